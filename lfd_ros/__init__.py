@@ -1,0 +1,32 @@
+"""Learn flight from demonstrations. Each public name is imported when first used."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "Controller": "control.controller",
+    "Cost": "skills.cost",
+    "Flight": "flights.flight",
+    "LfdError": "errors",
+    "Model": "dynamics.model",
+    "Reference": "skills.reference",
+    "Skill": "skills.skill",
+    "Vehicle": "skills.vehicle",
+    "learn": "learning.learn",
+    "lqr": "control.lqr",
+    "read_flight": "flights.formats",
+    "write_flight": "flights.formats",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'lfd_ros' has no attribute {name!r}")
+    return getattr(import_module(f"lfd_ros.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

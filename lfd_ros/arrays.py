@@ -1,0 +1,25 @@
+"""The array type, and the check that numbers from outside go through."""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from lfd_ros.errors import LfdError
+
+Array: TypeAlias = NDArray[np.float64]
+
+
+def checked(name: str, values: ArrayLike, *shape: int | None) -> Array:
+    """Return a copy of `values` as finite doubles of `shape`, in which None stands for any length."""
+    try:
+        array = np.array(values, dtype=float, order="C")
+    except (TypeError, ValueError) as error:
+        raise LfdError(f"{name} must hold numbers: {error}") from None
+    if array.ndim != len(shape) or any(want not in (None, got) for want, got in zip(shape, array.shape, strict=True)):
+        wanted = str(shape).replace("None", "any")
+        raise LfdError(f"{name} must have shape {wanted}, not {array.shape}")
+    if not np.isfinite(array).all():
+        index = np.argwhere(~np.isfinite(array))[0].tolist()
+        raise LfdError(f"{name} must be finite, but {name}{index or ''} is {array[tuple(index)]}")
+    return array

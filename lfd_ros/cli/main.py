@@ -1,0 +1,26 @@
+"""The `lfd` command. Each subcommand imports what it needs when it runs, so that `--help` is quick."""
+
+import logging
+import sys
+
+import typer
+
+from lfd_ros.errors import LfdError
+
+app = typer.Typer(
+    help="Learn flight from demonstrations. Start with: lfd demo",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("lfd_ros").setLevel(logging.INFO)
+    try:
+        app(prog_name="lfd")
+    except (LfdError, OSError) as error:
+        print(f"lfd: error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,1 @@
+"""Numba kernels: their cache, vector arithmetic, and code printed from SymPy."""

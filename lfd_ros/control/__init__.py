@@ -1,0 +1,1 @@
+"""Riccati, iLQR, the tracking controller and the safety rules."""

@@ -1,0 +1,1 @@
+"""The model family, its derivatives and its integration."""

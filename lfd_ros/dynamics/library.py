@@ -1,0 +1,51 @@
+"""The features that a model's accelerations are linear in, by name.
+
+The arguments may be numbers, arrays or symbols, so the regression and the compiled model share one definition.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from lfd_ros.geometry.state import COMMAND_NAMES
+
+# Keeps the speed differentiable at rest, in m²/s².
+SPEED_FLOOR = 1e-4
+
+
+def lagged_names(input_names: tuple[str, ...]) -> tuple[str, ...]:
+    """The inputs that produce force, each through a lag: the thrust of a command, or else all of them."""
+    return input_names[:1] if input_names == COMMAND_NAMES else input_names
+
+
+def _motion(velocity: Any, rates: Any) -> dict[str, Any]:
+    return dict(zip(("1", "vx", "vy", "vz", "wx", "wy", "wz"), (1, *velocity, *rates), strict=True))
+
+
+def force_features(velocity: Any, rates: Any, lagged: Mapping[str, Any]) -> dict[str, Any]:
+    """Features of the body-frame force per mass, from body velocity, body rates and the lagged inputs."""
+    vx, vy, vz = velocity
+    speed = (vx**2 + vy**2 + vz**2 + SPEED_FLOOR) ** 0.5
+    features = _motion(velocity, rates) | {f"u_{name}": value for name, value in lagged.items()}
+    features |= {"|v|*vx": speed * vx, "|v|*vy": speed * vy, "|v|*vz": speed * vz, "vx^2+vy^2": vx**2 + vy**2}
+    if "thrust" in lagged:
+        thrust = lagged["thrust"]
+        features |= {"u_thrust*vx": thrust * vx, "u_thrust*vy": thrust * vy, "u_thrust*vz": thrust * vz}
+        features["u_thrust^2"] = thrust**2
+    return features
+
+
+def torque_features(velocity: Any, rates: Any, inputs: Mapping[str, Any]) -> dict[str, Any]:
+    """Features of the angular acceleration that the actuators are asked for, from the inputs before any lag."""
+    wx, wy, wz = rates
+    features = _motion(velocity, rates) | {f"u_{name}": value for name, value in inputs.items()}
+    features |= {"wy*wz": wy * wz, "wz*wx": wz * wx, "wx*wy": wx * wy}
+    if tuple(inputs) == COMMAND_NAMES:
+        features |= {f"u_thrust*u_{name}": inputs["thrust"] * inputs[name] for name in ("wx", "wy")}
+    return features
+
+
+def feature_names(input_names: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The names of the force features, and of the torque features."""
+    zero = (0.0, 0.0, 0.0)
+    force = force_features(zero, zero, dict.fromkeys(lagged_names(input_names), 0.0))
+    return tuple(force), tuple(torque_features(zero, zero, dict.fromkeys(input_names, 0.0)))

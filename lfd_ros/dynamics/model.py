@@ -1,0 +1,75 @@
+"""A model of a vehicle: the coefficients of one member of the family in `lfd_ros.dynamics.family`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lfd_ros.arrays import Array, checked
+from lfd_ros.dynamics.library import feature_names
+from lfd_ros.errors import LfdError
+from lfd_ros.geometry.state import COMMAND_NAMES
+
+# Shorter lags than this are too stiff for the integrator, and act like a delay anyway.
+SHORTEST_LAG = 0.01
+LONGEST_LAG = 2.0
+LONGEST_DELAY = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """With u the inputs of `delay` seconds ago, f their lagged values and α the angular acceleration:
+
+    dv/dt = R · force @ force_features(Rᵀv, ω, f) − g        df/dt = (u − f) / thrust_lag
+    dω/dt = α                                                dα/dt = (torque @ torque_features(Rᵀv, ω, u) − α) / rate_lag
+    """
+
+    force: Array
+    """(3, force features): body x, y and z, in m/s²."""
+    torque: Array
+    """(3, torque features): about body x, y and z, in rad/s²."""
+    thrust_lag: float
+    rate_lag: float
+    delay: float = 0.0
+    input_names: tuple[str, ...] = COMMAND_NAMES
+
+    def __post_init__(self) -> None:
+        for name, features in zip(("force", "torque"), feature_names(self.input_names), strict=True):
+            object.__setattr__(self, name, checked(f"model.{name}", getattr(self, name), 3, len(features)))
+        for name, low, high in (
+            ("thrust_lag", SHORTEST_LAG, LONGEST_LAG),
+            ("rate_lag", SHORTEST_LAG, LONGEST_LAG),
+            ("delay", 0.0, LONGEST_DELAY),
+        ):
+            if not low <= getattr(self, name) <= high:
+                raise LfdError(f"model.{name} must be from {low:g} to {high:g} s, not {getattr(self, name):g}")
+
+    @classmethod
+    def nominal(
+        cls,
+        rate_gains: tuple[float, float, float],
+        thrust_lag: float,
+        rate_lag: float,
+        thrust_gain: float = 1.0,
+        delay: float = 0.0,
+    ) -> Model:
+        """A vehicle with no drag, whose rate loop asks for rate_gains · (command − rate), in 1/s."""
+        force_names, torque_names = feature_names(COMMAND_NAMES)
+        force = np.zeros((3, len(force_names)))
+        force[2, force_names.index("u_thrust")] = thrust_gain
+        torque = np.zeros((3, len(torque_names)))
+        for axis, rate in enumerate(("wx", "wy", "wz")):
+            torque[axis, torque_names.index(f"u_{rate}")] = rate_gains[axis]
+            torque[axis, torque_names.index(rate)] = -rate_gains[axis]
+        return cls(force, torque, thrust_lag, rate_lag, delay)
+
+    @property
+    def flyable(self) -> bool:
+        """Whether the inputs are the standard command. Other models predict, but cannot be flown."""
+        return self.input_names == COMMAND_NAMES
+
+    @property
+    def parameters(self) -> Array:
+        """The coefficients and lags, in the order that the compiled family takes them."""
+        return np.concatenate([self.force.ravel(), self.torque.ravel(), [self.thrust_lag, self.rate_lag]])

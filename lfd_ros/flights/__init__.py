@@ -1,0 +1,1 @@
+"""The Flight type, and one reader or writer a format."""

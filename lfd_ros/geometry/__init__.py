@@ -1,0 +1,1 @@
+"""Rotations, frames, the state and its tangent space."""

@@ -1,0 +1,1 @@
+"""The PyBullet world, its vehicles, the scripted pilot and the manoeuvres."""

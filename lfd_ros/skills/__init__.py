@@ -1,0 +1,1 @@
+"""Vehicle, Reference, Cost, Policy and Skill: checked data, and its files."""

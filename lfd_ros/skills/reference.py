@@ -1,0 +1,54 @@
+"""What the pilot meant to fly."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lfd_ros.arrays import Array, checked
+from lfd_ros.errors import LfdError
+from lfd_ros.flights.flight import Flight
+from lfd_ros.geometry.state import GRAVITY, ORIENTATION, continuous
+
+KNOT_PERIOD = 0.04
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """A trajectory as knots, `KNOT_PERIOD` apart from time zero."""
+
+    states: Array
+    """(K, 13)."""
+    inputs: Array
+    """(K, 4): the planned command as it takes effect, after any delay, from each knot to the next."""
+    corrections: Array
+    """(K, 6): what to add there to the model's force per mass and angular acceleration, in the body frame."""
+
+    def __post_init__(self) -> None:
+        states = checked("reference.states", self.states, None, 13)
+        if len(states) < 2:
+            raise LfdError(f"a reference needs at least 2 knots, not {len(states)}")
+        norms = np.linalg.norm(states[:, ORIENTATION], axis=1)
+        if abs(norms[worst := np.abs(norms - 1).argmax()] - 1) > 0.05:
+            raise LfdError(f"the reference's quaternion at knot {worst} has length {norms[worst]:.3g}, not 1")
+        states[:, ORIENTATION] = continuous(states[:, ORIENTATION])
+        object.__setattr__(self, "states", states)
+        object.__setattr__(self, "inputs", checked("reference.inputs", self.inputs, len(states), 4))
+        object.__setattr__(self, "corrections", checked("reference.corrections", self.corrections, len(states), 6))
+
+    @classmethod
+    def hover(cls, state: Array) -> Reference:
+        """Hold `state`, which is level and at rest."""
+        return cls(np.tile(state, (2, 1)), np.tile([GRAVITY, 0.0, 0.0, 0.0], (2, 1)), np.zeros((2, 6)))
+
+    @property
+    def times(self) -> Array:
+        return np.arange(len(self.states), dtype=float) * KNOT_PERIOD
+
+    @property
+    def duration(self) -> float:
+        return (len(self.states) - 1) * KNOT_PERIOD
+
+    def as_flight(self) -> Flight:
+        return Flight(self.times, self.states, self.inputs, name="reference")
