@@ -1,0 +1,119 @@
+"""The manoeuvres that a scripted pilot means to fly. Each goes from a hover above the origin to a hover."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from scipy.integrate import cumulative_trapezoid
+from scipy.optimize import brentq
+
+from lfd_ros.arrays import Array
+from lfd_ros.errors import LfdError
+from lfd_ros.flights.flight import Flight
+from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY
+from lfd_ros.simulation.airframe import PERIOD
+from lfd_ros.skills.flatness import flight_through
+from lfd_ros.skills.vehicle import Limits, Vehicle
+
+HEIGHT = 2.5
+PAUSE = 0.3
+"""Seconds of hover at each end."""
+
+
+def maneuver(name: str, vehicle: str | Path | Vehicle) -> Flight:
+    """The manoeuvre at 100 Hz from time zero, with the inputs that would fly it with no drag and no lag."""
+    if name not in MANEUVERS:
+        raise LfdError(f"there is no manoeuvre {name!r}: choose from {', '.join(MANEUVERS)}")
+    known = Vehicle.load(vehicle)
+    flight = MANEUVERS[name](known.limits)
+    for command, values, low, high in zip(
+        COMMAND_NAMES, flight.inputs.T, known.limits.lower, known.limits.upper, strict=True
+    ):
+        if values.min() < low or values.max() > high:
+            raise LfdError(
+                f"{name} needs {command} from {values.min():.3g} to {values.max():.3g}, "
+                f"but {known.name} is limited to {low:g} to {high:g}"
+            )
+    return replace(flight, name=name)
+
+
+def ticks(duration: float) -> Array:
+    """The times of the control ticks from zero to `duration`."""
+    return np.arange(round(duration / PERIOD) + 1, dtype=float) * PERIOD
+
+
+def ease(fraction: Array) -> Array:
+    """Rises from 0 to 1 as `fraction` does, with the least jerk."""
+    x = np.clip(fraction, 0.0, 1.0)
+    return np.asarray(x**3 * (10 - 15 * x + 6 * x**2))
+
+
+def _sweep(times: Array, angle: float, rate: float, ramp: float) -> Array:
+    """An angle that eases up to `rate` in `ramp` seconds from time zero, and eases down to stop at `angle`."""
+
+    def eased_time(times: Array) -> Array:
+        x = np.clip(times / ramp, 0.0, 1.0)
+        return np.asarray(ramp * x**4 * (2.5 - 3 * x + x**2) + np.maximum(times - ramp, 0.0))
+
+    return rate * (eased_time(times) - eased_time(times - angle / rate))
+
+
+def _two_laps(rate: float, ramp: float = 2.0) -> tuple[Array, Array]:
+    times = ticks(4 * np.pi / rate + ramp + 2 * PAUSE)
+    return times, _sweep(times - PAUSE, 4 * np.pi, rate, ramp)
+
+
+def _hover(_: Limits) -> Flight:
+    times = ticks(8.0)
+    return flight_through(times, np.tile([0.0, 0.0, HEIGHT], (len(times), 1)))
+
+
+def _circle(_: Limits) -> Flight:
+    """Radius 3 m at 4.2 m/s, nose first."""
+    times, angle = _two_laps(rate=1.4)
+    return flight_through(times, np.c_[3 * np.sin(angle), 3 - 3 * np.cos(angle), np.full_like(times, HEIGHT)], angle)
+
+
+def _figure_eight(_: Limits) -> Flight:
+    """8 m by 4 m, at 6.4 m/s through the middle, facing east."""
+    times, angle = _two_laps(rate=1.13)
+    return flight_through(times, np.c_[4 * np.sin(angle), 2 * np.sin(2 * angle), np.full_like(times, HEIGHT)])
+
+
+def _flip(limits: Limits) -> Flight:
+    """Punch upwards, pitch once round on little thrust, and punch again to stop the fall.
+
+    It is symmetric in time about the top, so it ends at rest at its first height if the punches cancel gravity.
+    """
+    rate, ramp = min(8.0, 0.7 * limits.rates[1]), 0.3
+    turn = 2 * np.pi / rate + ramp
+    coast = min(max(limits.thrust[0], 0.0) + 4.0, (limits.thrust[0] + GRAVITY) / 2)
+    punch = GRAVITY + min(8.0, 0.6 * (limits.thrust[1] - GRAVITY))
+
+    def accelerations(punch_time: float, from_top: Array) -> Array:
+        pitch = _sweep(from_top + turn / 2, 2 * np.pi, rate, ramp)
+        from_turn = np.abs(from_top) - turn / 2 + ramp
+        thrust = coast + (punch - coast) * ease(from_turn / ramp)
+        thrust += (GRAVITY - punch) * ease((from_turn - punch_time) / ramp)
+        return np.asarray(np.c_[thrust * np.sin(pitch), np.zeros_like(pitch), thrust * np.cos(pitch) - GRAVITY])
+
+    longest = 20.0
+    after_top = ticks(turn + longest) + PERIOD / 2
+    if accelerations(longest, after_top)[:, 2].sum() <= 0:
+        raise LfdError(f"flip needs more thrust than {limits.thrust[1]:g} m/s² to climb, and to stop its fall")
+    punch_time = brentq(lambda time: accelerations(time, after_top)[:, 2].sum(), 0.0, longest)
+    # An even count leaves no sample exactly inverted, where a path does not say which way the vehicle turns.
+    times = ticks(2 * PERIOD * round((turn / 2 + punch_time + 3 * PAUSE) / PERIOD) + PERIOD)
+    velocities = cumulative_trapezoid(accelerations(punch_time, times - times[-1] / 2), times, axis=0, initial=0)
+    return flight_through(times, cumulative_trapezoid(velocities, times, axis=0, initial=0) + np.array([0, 0, HEIGHT]))
+
+
+MANEUVERS: dict[str, Callable[[Limits], Flight]] = {
+    "hover": _hover,
+    "circle": _circle,
+    "figure-eight": _figure_eight,
+    "flip": _flip,
+}

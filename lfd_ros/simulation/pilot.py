@@ -1,0 +1,122 @@
+"""A scripted pilot, imperfect in the ways that people are. It knows the vehicle only as its user does."""
+
+from __future__ import annotations
+
+import math
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from lfd_ros.arrays import Array, checked
+from lfd_ros.errors import LfdError
+from lfd_ros.geometry.quaternion import conjugate, multiply, to_body
+from lfd_ros.geometry.state import GRAVITY, ORIENTATION, POSITION, RATES, VELOCITY
+from lfd_ros.simulation.anticipation import Anticipation
+from lfd_ros.simulation.disturbances import Wander, generator
+from lfd_ros.simulation.maneuvers import maneuver
+from lfd_ros.simulation.plans import Plan, approach, remembered
+from lfd_ros.skills.vehicle import Vehicle
+
+REACTION = (0.15, 0.2)
+"""The range of how late a pilot sees, in seconds."""
+LINK_DELAY = 0.02
+"""What any pilot allows for radio and electronics, in seconds."""
+
+POSITION_GAIN = 4.0
+VELOCITY_GAIN = 3.2
+ATTITUDE_GAIN = 5.0
+STEEPEST_LEAN = 0.7
+"""The most that the pilot tilts away from the plan, in radians."""
+
+# Errors of the hand on thrust (m/s²) and the three rates (rad/s), and the seconds for which they last.
+SLIPS = ((0.35, 0.1, 0.1, 0.15), 0.5)
+TREMOR = ((0.35, 0.15, 0.15, 0.12), 0.05)
+
+NEAR = 0.5
+"""How close to the start, in m, is close enough to begin."""
+
+
+class ScriptedPilot:
+    """Flies a manoeuvre take after take, each with fresh errors.
+
+    `phase` is "approach" on the way to the start, "waiting" there, and "flying" from `begin()` until the take is over.
+    """
+
+    def __init__(self, maneuver_name: str, vehicle: str | Path | Vehicle, seed: int = 0) -> None:
+        known = Vehicle.load(vehicle)
+        self.intended = maneuver(maneuver_name, known)
+        """What the pilot means to fly. It is for scoring: no learner may see it."""
+        self.phase: Literal["approach", "waiting", "flying"] = "approach"
+        self._lower, self._upper = np.array(known.limits.lower), np.array(known.limits.upper)
+        self._random = generator(seed, "pilot")
+        self._reaction = self._random.uniform(*REACTION)
+        self._response = 1 / known.nominal.rate_gains[0] + max(known.nominal.delay, LINK_DELAY)
+        self._hand = [Wander(sizes, memory, generator(seed, f"hand {memory}")) for sizes, memory in (SLIPS, TREMOR)]
+        self._take = remembered(self.intended, self._random)
+        self._plan = self._take
+        self._plan_began: float | None = None
+        self._mind: Anticipation | None = None
+
+    def begin(self) -> None:
+        """Start a take with the next step."""
+        if self.phase != "waiting":
+            raise LfdError(f"the pilot can begin a take only while waiting, but its phase is {self.phase}")
+        self.phase, self._plan, self._plan_began = "flying", self._take, None
+
+    def step(self, t: float, state: Array) -> Array:
+        """The sticks at time `t`. Call it at 100 Hz with the measured state."""
+        state = checked("state", state, 13)
+        if self._mind is None:
+            self._mind = Anticipation(state, self._reaction, self._response)
+            self._plan = approach(state, self._take.states[0])
+        imagined = self._mind.see(state)
+        elapsed = self._advance(t, imagined)
+        meant = self._within_limits(_steer(self._plan, elapsed + self._response, imagined, self._mind))
+        self._mind.remember(meant)
+        return self._within_limits(meant + sum(error.step() for error in self._hand))
+
+    def _advance(self, t: float, imagined: Array) -> float:
+        """Move on to the next phase if this one is done, and return the seconds into its plan."""
+        if self._plan_began is None:
+            self._plan_began = t
+        if t - self._plan_began >= self._plan.duration:
+            if self.phase == "flying":
+                self._take = remembered(self.intended, self._random)
+                self.phase, self._plan, self._plan_began = "approach", approach(imagined, self._take.states[0]), t
+            elif math.dist(imagined[POSITION], self._plan.states[-1, POSITION]) < NEAR:
+                self.phase = "waiting"
+        return t - self._plan_began
+
+    def _within_limits(self, command: Array) -> Array:
+        return np.minimum(np.maximum(command, self._lower), self._upper)
+
+
+def _steer(plan: Plan, time: float, state: Array, mind: Anticipation) -> Array:
+    """Fly the plan's attitude, leaning from it towards the force that is missing, and push with what that allows."""
+    now = plan.row(time)
+    aim = plan.states[now]
+    orientation = state[ORIENTATION].tolist()
+    pull = POSITION_GAIN * (aim[POSITION] - state[POSITION]) + VELOCITY_GAIN * (aim[VELOCITY] - state[VELOCITY])
+
+    def force(row: int) -> list[float]:
+        needed: list[float] = (pull + plan.forces[row] - mind.air_force(plan.states[row, VELOCITY])).tolist()
+        return needed
+
+    # A lean takes time to build, so it is chosen for a moment ahead.
+    soon = plan.row(time + 1 / ATTITUDE_GAIN)
+    lean = _lean(to_body(plan.states[soon, ORIENTATION].tolist(), force(soon)), plan.thrusts[soon])
+    off_plan = multiply(conjugate(orientation), aim[ORIENTATION].tolist())
+    error = multiply(off_plan, lean)
+    gain = math.copysign(2 * ATTITUDE_GAIN, error[3])
+    rates = (rate + gain * part for rate, part in zip(aim[RATES].tolist(), error[:3], strict=True))
+    return np.array([to_body(orientation, force(now))[2], *rates])
+
+
+def _lean(force: tuple[float, float, float], thrust: float) -> tuple[float, float, float, float]:
+    """The turn that tilts `thrust` towards `force`: the other way if it is negative, and fading where it is weak."""
+    forward, left, up = force
+    sideways = math.hypot(forward, left) + 1e-9
+    angle = min(math.atan2(sideways, max(abs(up), GRAVITY / 2)), STEEPEST_LEAN)
+    half = angle * min(max(thrust * abs(thrust) / GRAVITY**2, -1.0), 1.0) / 2
+    return (-left / sideways * math.sin(half), forward / sideways * math.sin(half), 0.0, math.cos(half))

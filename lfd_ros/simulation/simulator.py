@@ -1,0 +1,116 @@
+"""A vehicle in PyBullet, as its controller meets it: commands arrive late, and the state comes back late and noisy."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import yaml
+
+from lfd_ros.arrays import Array, checked
+from lfd_ros.errors import LfdError
+from lfd_ros.geometry.state import ORIENTATION, at_rest
+from lfd_ros.simulation.airframe import PERIOD, PHYSICS_PERIOD, SUBSTEPS
+from lfd_ros.simulation.disturbances import Sensor, Wind, generator
+from lfd_ros.simulation.physics import Physics
+from lfd_ros.simulation.quadrotor import QuadrotorPhysics
+from lfd_ros.simulation.window import Window
+from lfd_ros.simulation.world import World
+from lfd_ros.skills.vehicle import Vehicle, vehicle_path
+
+__all__ = ["PERIOD", "Simulator"]
+
+KINDS: dict[str, type[Physics]] = {"quadrotor": QuadrotorPhysics}
+
+Item = TypeVar("Item")
+
+
+class Simulator:
+    """Starts on the ground at the origin with its motors off, or at the state `start` with its motors at hover.
+
+    `wind` is the mean wind speed in m/s. The same `seed` and commands give the same flight, bit for bit.
+    """
+
+    def __init__(
+        self, vehicle: str | Path, *, seed: int = 0, wind: float = 0.0, gui: bool = False, start: Array | None = None
+    ) -> None:
+        if not 0 <= wind < math.inf:
+            raise LfdError(f"wind must be a speed of 0 m/s or more, not {wind:g}")
+        limits = Vehicle.load(vehicle).limits
+        physics = _read_physics(vehicle_path(vehicle))
+        self._airframe = physics.airframe(limits)
+        self._wind = Wind(wind, physics, generator(seed, "wind"))
+        self._sensor = Sensor(physics.noise, generator(seed, "sensor"))
+        body = self._airframe.body
+        self._world = World(body, at_rest((0, 0, body.half_extents[2])) if start is None else _checked_start(start))
+        # Compiles or loads the kernel now, rather than in the first tick. The motors stay off.
+        self._airframe.wrench(self._world.state, None, np.zeros(3))
+        self._commands = _delay_line(None if start is None else self._airframe.trim(), physics.command_delay)
+        self._states = _delay_line(self._world.state, physics.sensor_delay)
+        self._window = Window(self._airframe.parts, self._world.state) if gui else None
+        self._ticks = 0
+        self.state = self._sensor.measure(self._states[0])
+        """The measured state."""
+
+    @property
+    def time(self) -> float:
+        return self._ticks * PERIOD
+
+    @property
+    def crashed(self) -> bool:
+        """Whether the vehicle has ever met the ground hard or tilted."""
+        return self._world.crashed
+
+    def step(self, command: Array | None) -> Array:
+        """Hold `command` for `PERIOD`, and return the measured state. None turns the motors off."""
+        if command is not None:
+            command = checked("command", command, 4)
+        wind = self._wind.step()
+        for _ in range(SUBSTEPS):
+            self._commands.append(command)
+            self._world.step(*self._airframe.wrench(self._world.state, self._commands[0], wind))
+            self._states.append(self._world.state)
+        self._ticks += 1
+        self.state = self._sensor.measure(self._states[0])
+        if self._window:
+            self._window.show(self._world.state)
+        return self.state
+
+    def close(self) -> None:
+        self._world.close()
+        if self._window:
+            self._window.close()
+
+    def __enter__(self) -> Simulator:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _read_physics(path: Path) -> Physics:
+    section = yaml.safe_load(path.read_bytes()).get("simulation") or {}
+    kind = section.get("kind", "quadrotor") if isinstance(section, dict) else "quadrotor"
+    if str(kind) not in KINDS:
+        raise LfdError(f"{path}: simulation.kind must be {' or '.join(KINDS)}, not {kind!r}")
+    return KINDS[kind].model_validate(section)
+
+
+def _checked_start(start: Array) -> Array:
+    state = checked("start", start, 13)
+    length = np.linalg.norm(state[ORIENTATION])
+    if abs(length - 1) > 0.05:
+        raise LfdError(f"the start's quaternion has length {length:.3g}, not 1")
+    if state[2] < 0:
+        raise LfdError(f"the start is {-state[2]:.3g} m below the ground")
+    state[ORIENTATION] /= length
+    return state
+
+
+def _delay_line(initial: Item, delay: float) -> deque[Item]:
+    """Appended to at every physics step, its first item is `delay` seconds old."""
+    length = round(delay / PHYSICS_PERIOD) + 1
+    return deque([initial] * length, maxlen=length)

@@ -1,0 +1,67 @@
+"""One rigid body above level ground, in a PyBullet client of its own."""
+
+import math
+import weakref
+
+from lfd_ros.arrays import Array
+from lfd_ros.errors import LfdError
+from lfd_ros.geometry.quaternion import Vector, to_body, to_world
+from lfd_ros.geometry.state import GRAVITY, ORIENTATION, POSITION, RATES, VELOCITY
+from lfd_ros.simulation.airframe import PHYSICS_PERIOD, Body
+from lfd_ros.simulation.bullet import pybullet
+
+# To touch the ground faster than this (m/s), or more tilted (rad), is to crash.
+CRASH_SPEED = 2.0
+CRASH_TILT = math.radians(45)
+
+BASE = -1
+NORMAL_FORCE = 9
+"""Where PyBullet puts it in a contact point."""
+
+
+class World:
+    def __init__(self, body: Body, start: Array) -> None:
+        self._client = client = pybullet.connect(pybullet.DIRECT)
+        self.close = weakref.finalize(self, pybullet.disconnect, client)
+        pybullet.setGravity(0, 0, -GRAVITY, client)
+        pybullet.setTimeStep(PHYSICS_PERIOD, client)
+        ground = pybullet.createCollisionShape(pybullet.GEOM_PLANE, physicsClientId=client)
+        pybullet.createMultiBody(0, ground, physicsClientId=client)
+        box = pybullet.createCollisionShape(pybullet.GEOM_BOX, halfExtents=body.half_extents, physicsClientId=client)
+        self._body = pybullet.createMultiBody(body.mass, box, physicsClientId=client)
+        pybullet.changeDynamics(
+            self._body, BASE, mass=body.mass, localInertiaDiagonal=body.inertia, physicsClientId=client
+        )
+        pybullet.changeDynamics(self._body, BASE, linearDamping=0, angularDamping=0, physicsClientId=client)
+        pybullet.resetBasePositionAndOrientation(self._body, start[POSITION], start[ORIENTATION], client)
+        pybullet.resetBaseVelocity(self._body, start[VELOCITY], to_world(start[ORIENTATION], start[RATES]), client)
+        self._reach = math.hypot(*body.half_extents)
+        self.state = self._read()
+        """The true state."""
+        self.crashed = False
+
+    def step(self, force: Vector, torque: Vector) -> None:
+        """Advance by `PHYSICS_PERIOD`, under gravity and this wrench in the world frame."""
+        # PyBullet reuses a closed client's number, so going on could move another simulator's vehicle.
+        if not self.close.alive:
+            raise LfdError("the simulator is closed")
+        before = self.state
+        pybullet.applyExternalForce(self._body, BASE, force, before[POSITION], pybullet.WORLD_FRAME, self._client)
+        pybullet.applyExternalTorque(self._body, BASE, torque, pybullet.WORLD_FRAME, self._client)
+        pybullet.stepSimulation(self._client)
+        self.state = self._read()
+        if before[2] < self._reach and not self.crashed:
+            self.crashed = _too_rough_to_land(before) and self._touches_ground()
+
+    def _read(self) -> tuple[float, ...]:
+        position, orientation = pybullet.getBasePositionAndOrientation(self._body, self._client)
+        velocity, world_rates = pybullet.getBaseVelocity(self._body, self._client)
+        return (*position, *orientation, *velocity, *to_body(orientation, world_rates))
+
+    def _touches_ground(self) -> bool:
+        return any(point[NORMAL_FORCE] > 0 for point in pybullet.getContactPoints(physicsClientId=self._client))
+
+
+def _too_rough_to_land(state: tuple[float, ...]) -> bool:
+    upright: float = to_world(state[ORIENTATION], (0.0, 0.0, 1.0))[2]
+    return math.hypot(*state[VELOCITY]) > CRASH_SPEED or upright < math.cos(CRASH_TILT)
