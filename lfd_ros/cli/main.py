@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from lfd_ros.cli.convert import convert
 from lfd_ros.errors import LfdError
 
 app = typer.Typer(
@@ -14,6 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(convert)
 
 
 def main() -> None:

@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from lfd_ros.arrays import Array
+from lfd_ros.arrays import Array, checked
 from lfd_ros.errors import LfdError
-from lfd_ros.geometry.state import COMMAND_NAMES, ORIENTATION, POSITION, RATES, VELOCITY
+from lfd_ros.flights.sampling import held_means, interpolated, snapped
+from lfd_ros.geometry.state import COMMAND_NAMES, ORIENTATION, POSITION, RATES, VELOCITY, continuous
 
 CHANNELS = {"position": POSITION, "orientation": ORIENTATION, "velocity": VELOCITY, "rates": RATES}
 
@@ -63,3 +64,26 @@ class Flight:
         """Raise unless the flight holds all of `channels`."""
         if missing := [channel for channel in channels if not self.has(channel)]:
             raise LfdError(f"{self.name} has no {' and no '.join(missing)}, which {purpose} needs")
+
+    def resampled(self, times: ArrayLike) -> Flight:
+        """The flight at other, increasing `times`. It is NaN outside this one, and in its gaps.
+
+        States are cubic between the rows. Each input is its mean until the next of `times`, so it has the same effect.
+        """
+        times = checked("times", times, None)
+        if (np.diff(times) <= 0).any():
+            raise LfdError(f"the times at which to resample {self.name} must increase")
+        at = snapped(times, self.times)
+        states = np.full((len(times), 13), np.nan)
+        for channel, columns in CHANNELS.items():
+            known = np.isfinite(self.states[:, columns]).all(axis=1)
+            if not known.any():
+                continue
+            if channel == "orientation":
+                turns = interpolated(self.times[known], continuous(self.orientations[known]), at)
+                states[:, columns] = turns / np.linalg.norm(turns, axis=1, keepdims=True)
+            else:
+                states[:, columns] = interpolated(self.times[known], self.states[known, columns], at)
+        inputs = held_means(self.times, self.inputs, at)
+        inputs[at > self.times[-1]] = np.nan
+        return replace(self, times=times, states=states, inputs=inputs)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from lfd_ros.arrays import checked
@@ -39,3 +40,15 @@ class Skill:
     def default(cls, vehicle: Vehicle) -> Skill:
         """Hover, on the vehicle's nominal model and the default cost."""
         return cls(vehicle, vehicle.nominal.model, Reference.hover(at_rest(HOVER_POSITION)), Cost.default())
+
+    @classmethod
+    def load(cls, folder: str | Path) -> Skill:
+        from lfd_ros.skills.files import read_skill
+
+        return read_skill(Path(folder))
+
+    def save(self, folder: str | Path, force: bool = False) -> None:
+        """Write the whole skill, or nothing. `force` replaces a skill that is there, and keeps any other files."""
+        from lfd_ros.skills.files import write_skill
+
+        write_skill(self, Path(folder), force)

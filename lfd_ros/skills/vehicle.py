@@ -2,23 +2,35 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from pathlib import Path
 
-import yaml
-from pydantic import BaseModel, ConfigDict, PositiveFloat
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field, PositiveFloat, model_validator
 
-from lfd_ros.dynamics.model import Model
+from lfd_ros.arrays import Array
+from lfd_ros.documents import Section, read_yaml, validated
+from lfd_ros.dynamics.model import LONGEST_DELAY, LONGEST_LAG, SHORTEST_LAG, Model
+from lfd_ros.errors import LfdError
+from lfd_ros.geometry.state import GRAVITY
 
 SHIPPED = Path(__file__).parents[1] / "config" / "vehicles"
 
 
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
 class Limits(Section):
     thrust: tuple[float, float]
+    """The least and the most thrust per mass, in m/s²."""
     rates: tuple[PositiveFloat, PositiveFloat, PositiveFloat]
+    """The fastest roll, pitch and yaw, in rad/s."""
+
+    @model_validator(mode="after")
+    def _can_hover(self) -> Limits:
+        if not self.thrust[0] < GRAVITY < self.thrust[1]:
+            raise LfdError(
+                f"thrust {list(self.thrust)} cannot hover: it is in m/s², and must run from below {GRAVITY} to above it"
+            )
+        return self
 
     @property
     def lower(self) -> tuple[float, ...]:
@@ -30,21 +42,51 @@ class Limits(Section):
 
 
 class ThrustCurve(Section):
+    """Thrust per mass, in m/s², at each of the autopilot's throttles: straight between the points, flat beyond them."""
+
     throttle: tuple[float, ...]
     thrust: tuple[float, ...]
+
+    @model_validator(mode="after")
+    def _is_invertible(self) -> ThrustCurve:
+        if not len(self.throttle) == len(self.thrust) >= 2:
+            raise LfdError(
+                "throttle and thrust need the same number of points, at least 2, "
+                f"not {len(self.throttle)} and {len(self.thrust)}"
+            )
+        for name, points in (("throttle", self.throttle), ("thrust", self.thrust)):
+            for before, after in pairwise(points):
+                if after <= before:
+                    raise LfdError(f"{name} must rise from point to point, but goes from {before:g} to {after:g}")
+        if self.throttle[0] < 0 or self.throttle[-1] > 1:
+            raise LfdError(f"throttle must lie within 0 to 1, not {self.throttle[0]:g} to {self.throttle[-1]:g}")
+        return self
+
+    def thrust_at(self, throttle: ArrayLike) -> Array:
+        return np.interp(np.asarray(throttle, dtype=float), self.throttle, self.thrust)
+
+    def throttle_for(self, thrust: ArrayLike) -> Array:
+        return np.interp(np.asarray(thrust, dtype=float), self.thrust, self.throttle)
 
 
 class Fence(Section):
     min: tuple[float, float, float]
     max: tuple[float, float, float]
 
+    @model_validator(mode="after")
+    def _has_room(self) -> Fence:
+        for axis, low, high in zip("xyz", self.min, self.max, strict=True):
+            if low >= high:
+                raise LfdError(f"min must be below max, but along {axis} min is {low:g} and max is {high:g}")
+        return self
+
 
 class Nominal(Section):
     rate_gains: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (15.0, 15.0, 8.0)
-    thrust_lag: float = 0.03
-    rate_lag: float = 0.03
+    thrust_lag: float = Field(default=0.03, ge=SHORTEST_LAG, le=LONGEST_LAG)
+    rate_lag: float = Field(default=0.03, ge=SHORTEST_LAG, le=LONGEST_LAG)
     thrust_gain: PositiveFloat = 1.0
-    delay: float = 0.0
+    delay: float = Field(default=0.0, ge=0.0, le=LONGEST_DELAY)
 
     @property
     def model(self) -> Model:
@@ -52,22 +94,37 @@ class Nominal(Section):
 
 
 class Vehicle(Section):
+    read_elsewhere = ("simulation",)
+
     name: str
     limits: Limits
     thrust_curve: ThrustCurve | None = None
     fence: Fence | None = None
     nominal: Nominal = Nominal()
 
+    @model_validator(mode="after")
+    def _curve_covers_limits(self) -> Vehicle:
+        low, high = self.limits.thrust
+        if (curve := self.thrust_curve) and (low < curve.thrust[0] or high > curve.thrust[-1]):
+            raise LfdError(
+                f"limits.thrust runs from {low:g} to {high:g} m/s², "
+                f"but thrust_curve only from {curve.thrust[0]:g} to {curve.thrust[-1]:g}"
+            )
+        return self
+
     @classmethod
     def load(cls, vehicle: str | Path | Vehicle) -> Vehicle:
         """Read a vehicle file, or the shipped vehicle of that name."""
         if isinstance(vehicle, Vehicle):
             return vehicle
-        document = yaml.safe_load(vehicle_path(vehicle).read_bytes())
-        document.pop("simulation", None)
-        return cls.model_validate(document)
+        path = vehicle_path(vehicle)
+        return validated(cls, read_yaml(path), path)
 
 
 def vehicle_path(vehicle: str | Path) -> Path:
-    shipped = {path.stem: path for path in SHIPPED.glob("*.yaml")}
-    return shipped.get(str(vehicle), Path(vehicle))
+    """The file of the shipped vehicle of that name, or else the file at that path."""
+    shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.yaml"))}
+    path = shipped.get(str(vehicle), Path(vehicle))
+    if not path.is_file():
+        raise LfdError(f"the vehicle {str(vehicle)!r} is neither a file nor one of those shipped: {', '.join(shipped)}")
+    return path

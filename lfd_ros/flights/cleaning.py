@@ -1,0 +1,89 @@
+"""From the rows of any log to a Flight: what every reader does after decoding."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial.transform import Rotation
+
+from lfd_ros.arrays import Array
+from lfd_ros.errors import LfdError
+from lfd_ros.flights.flight import Flight
+from lfd_ros.flights.sampling import derivative
+from lfd_ros.geometry.quaternion import conjugate, multiply
+from lfd_ros.geometry.state import COMMAND_NAMES, ORIENTATION, RATES, VELOCITY, continuous
+
+log = logging.getLogger(__name__)
+
+Place = Callable[[int], str]
+"""Says where a row is in its file, such as "hover.csv, row 412"."""
+
+# If more rows than this share repeat a time with other values, the clock is too coarse to tell them apart.
+MOST_REPEATS = 0.2
+QUATERNION_TOLERANCE = 0.05
+
+
+def cleaned(raw: Flight, place: Place) -> Flight:
+    """`raw` with increasing times, continuous unit quaternions, inputs in a fixed order and what can be derived."""
+    flight = replace(raw, states=raw.states.copy())
+    _mend_orientations(flight, place)
+    flight = flight[distinct_rows(raw.times, np.c_[raw.states, raw.inputs], place)]
+    _derive(flight)
+    if not flight.input_names:
+        return replace(flight, inputs=np.full((len(flight), 4), np.nan), input_names=COMMAND_NAMES)
+    names = COMMAND_NAMES if set(flight.input_names) == set(COMMAND_NAMES) else tuple(sorted(flight.input_names))
+    return replace(flight, inputs=flight.inputs[:, list(map(flight.input_names.index, names))], input_names=names)
+
+
+def distinct_rows(times: Array, values: Array, place: Place) -> NDArray[np.bool_]:
+    """The rows to keep so that time increases: the last of those that share a stamp."""
+    if not np.isfinite(times).all():
+        raise LfdError(f"{place(int(np.isfinite(times).argmin()))}: the time is missing")
+    steps = np.diff(times)
+    if (steps < 0).any():
+        row = int((steps < 0).argmax()) + 1
+        raise LfdError(
+            f"{place(row)}: time goes back from {times[row - 1]} s to {times[row]} s. "
+            "If this is a second flight, split the file there."
+        )
+    repeats = np.flatnonzero(steps == 0)
+    same = np.isclose(values[repeats], values[repeats + 1], rtol=0, atol=0, equal_nan=True).all(axis=1)
+    if len(clashes := repeats[~same] + 1):
+        repeat = (
+            f"{place(int(clashes[0]))}: the time {times[clashes[0]]} s repeats with other values "
+            f"({len(clashes)} of {len(times)} rows do)."
+        )
+        if len(clashes) > MOST_REPEATS * len(times):
+            raise LfdError(f"{repeat} If the times were rounded, save them with more digits.")
+        log.warning("%s The last row of each time is kept.", repeat)
+    return np.r_[steps > 0, True]
+
+
+def _mend_orientations(flight: Flight, place: Place) -> None:
+    rows = np.flatnonzero(np.isfinite(flight.orientations).all(axis=1))
+    given = flight.orientations[rows]
+    norms = np.linalg.norm(given, axis=1)
+    if (wrong := np.abs(norms - 1) > QUATERNION_TOLERANCE).any():
+        first = wrong.argmax()
+        raise LfdError(f"{place(int(rows[first]))}: the quaternion has length {norms[first]:.3g}, not 1")
+    if len(rows):
+        mended = continuous(given)
+        # Normalising again would change the last digit of what was written exactly.
+        exact = np.abs(norms - 1) < 1e-12
+        mended[exact] = np.copysign(given, mended)[exact]
+        flight.states[rows, ORIENTATION] = mended
+
+
+def _derive(flight: Flight) -> None:
+    if np.isnan(flight.velocities).all():
+        known = np.isfinite(flight.positions).all(axis=1)
+        if known.sum() > 1:
+            flight.states[known, VELOCITY] = derivative(flight.times[known], np.diff(flight.positions[known], axis=0))
+    if np.isnan(flight.rates).all():
+        known = np.isfinite(flight.orientations).all(axis=1)
+        if known.sum() > 1:
+            orientations = flight.orientations[known].T
+            turns = np.array(multiply(conjugate(orientations[:, :-1]), orientations[:, 1:])).T
+            flight.states[known, RATES] = derivative(flight.times[known], Rotation.from_quat(turns).as_rotvec())

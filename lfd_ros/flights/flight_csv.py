@@ -1,0 +1,53 @@
+"""The flight CSV: `t`, the state's columns, then `u_NAME` for each input."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from lfd_ros.arrays import Array
+from lfd_ros.errors import LfdError
+from lfd_ros.flights.cleaning import cleaned
+from lfd_ros.flights.flight import CHANNELS, Flight
+from lfd_ros.flights.table import Table, read_table, write_table
+from lfd_ros.geometry.state import STATE_NAMES
+
+log = logging.getLogger(__name__)
+
+
+def read_csv(path: Path) -> Flight:
+    return flight_from_table(read_table(path, "t"))
+
+
+def write_csv(flight: Flight, path: Path) -> None:
+    write_table(flight_columns(flight), path)
+
+
+def flight_from_table(table: Table, read_elsewhere: tuple[str, ...] = ()) -> Flight:
+    for channel, columns in CHANNELS.items():
+        missing = [name for name in STATE_NAMES[columns] if name not in table.names]
+        if 0 < len(missing) < len(STATE_NAMES[columns]):
+            raise LfdError(
+                f"{table.path} has no column {' or '.join(missing)}: {channel} takes {', '.join(STATE_NAMES[columns])}"
+            )
+    inputs = [name for name in table.names if name.startswith("u_")]
+    numbers = table.numbers(["t", *(name for name in STATE_NAMES if name in table.names), *inputs])
+    unknown = np.full(len(table.lines), np.nan)
+    values = np.column_stack([numbers.get(name, unknown) for name in (*STATE_NAMES, *inputs)])
+    input_names = tuple(name.removeprefix("u_") for name in inputs)
+    flight = cleaned(Flight(numbers["t"], values[:, :13], values[:, 13:], input_names, table.path.name), table.place)
+    if unused := [name for name in table.names if name and name not in (*numbers, *read_elsewhere)]:
+        more = f" and {len(unused) - 6} more" if len(unused) > 6 else ""
+        log.warning("%s: skipped columns that a flight does not have: %s%s", table.path, ", ".join(unused[:6]), more)
+    return flight
+
+
+def flight_columns(flight: Flight) -> dict[str, Array]:
+    """The columns of `flight` by name, without the channels that it does not hold."""
+    groups = [(STATE_NAMES[columns], flight.states[:, columns]) for columns in CHANNELS.values()]
+    groups.append((tuple(f"u_{name}" for name in flight.input_names), flight.inputs))
+    columns = {"t": flight.times}
+    for names, values in groups:
+        if not np.isnan(values).all():
+            columns.update(zip(names, values.T, strict=True))
+    return columns

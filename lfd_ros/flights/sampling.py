@@ -1,0 +1,88 @@
+"""Signals sampled at uneven times: `times` is (N,) and increases, `values` is (N, columns). Nothing bridges a gap."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lfd_ros.arrays import Array
+
+# A step is a gap if it is longer than both of these.
+GAP_SECONDS = 0.1
+GAP_STEPS = 4.5
+# Times this close are one instant: a double holds Unix time only to 0.24 µs.
+SAME_TIME = 1e-6
+
+
+def longest_step(times: Array) -> float:
+    """The longest step between samples that is not a gap, in seconds."""
+    usual = float(np.median(np.diff(times))) if len(times) > 1 else 0.0
+    return max(GAP_SECONDS, GAP_STEPS * usual) + SAME_TIME
+
+
+def gaps(times: Array) -> NDArray[np.bool_]:
+    """Which of the N − 1 steps are gaps."""
+    return np.diff(times) > longest_step(times)
+
+
+def snapped(at: Array, times: Array) -> Array:
+    """`at`, moved onto those of `times` that differ from it only by rounding."""
+    nearest = times[np.rint(np.interp(at, times, np.arange(len(times)))).astype(int)]
+    return np.where(np.abs(nearest - at) <= SAME_TIME, nearest, at)
+
+
+def derivative(times: Array, changes: Array) -> Array:
+    """The rate of change at each sample, from the N − 1 `changes` between them. Exact for a parabola."""
+    steps = np.where(gaps(times), np.nan, np.diff(times))[:, None]
+    steps_before, steps_after = _either_side(steps)
+    before, after = _either_side(changes / steps)
+    share = steps_after / (steps_before + steps_after)
+    # The parabola leans on the shorter step, whose slope is mostly noise if it is very short. The chord does not.
+    share = np.where(np.abs(share - 0.5) < 0.35, share, 1 - share)
+    inner = share * before + (1 - share) * after
+    # Where a stretch starts or ends, continue the parabola of the sample beside it.
+    previous, following = _either_side(inner[:-1])[0], _either_side(inner[1:])[1]
+    for estimate in (2 * after - following, 2 * before - previous, after, before):
+        inner = np.where(np.isnan(inner), estimate, inner)
+    return inner
+
+
+def interpolated(times: Array, values: Array, at: Array) -> Array:
+    """Finite `values` at other times, by the cubic through each two samples and their derivatives."""
+    row = np.clip(np.searchsorted(times, at, side="right") - 1, 0, None)
+    result = np.where((times[row] == at)[:, None], values[row], np.nan)
+    between = (at > times[row]) & np.r_[~gaps(times), False][row]
+    row = row[between]
+    changes = np.diff(values, axis=0)
+    slopes = derivative(times, changes)
+    step = (times[row + 1] - times[row])[:, None]
+    along = (at[between] - times[row])[:, None] / step
+    bulge = (1 - along) * (step * slopes[row] - changes[row]) - along * (step * slopes[row + 1] - changes[row])
+    result[between] = values[row] + along * changes[row] + along * (1 - along) * bulge
+    return result
+
+
+def held_means(times: Array, values: Array, at: Array) -> Array:
+    """The mean of `values`, each held until the next, from each of `at` to the next. The last is the value in force."""
+    ends = np.r_[at[1:], at[-1:]]
+    first = np.clip(np.searchsorted(times, at, side="right") - 1, 0, None)
+    last = np.maximum(np.searchsorted(times, ends, side="left") - 1, first)
+
+    unknown = ~np.isfinite(values) | np.r_[gaps(times), False][:, None]
+    unknown_before = np.cumsum(unknown, axis=0) - unknown
+    spoilt = (unknown_before[last] + unknown[last] > unknown_before[first]) | (
+        (at < times[0]) | (ends > times[-1] + longest_step(times))
+    )[:, None]
+
+    known = np.where(unknown, 0.0, values)
+    areas = np.cumsum(np.r_[known[:1] * 0, known[:-1] * np.diff(times)[:, None]], axis=0)
+    area = areas[last] - areas[first]
+    area += known[last] * (ends - times[last])[:, None] - known[first] * (at - times[first])[:, None]
+    single = (first == last)[:, None]
+    means = np.divide(area, (ends - at)[:, None], out=values[first], where=~single)
+    # A sample is known at its own time, even if a gap follows.
+    return np.where(spoilt & ~(single & (at == times[first])[:, None]), np.nan, means)
+
+
+def _either_side(steps: Array) -> tuple[Array, Array]:
+    """What belongs to the step before each sample, and to the step after it."""
+    none = np.full((1, steps.shape[1]), np.nan)
+    return np.r_[none, steps], np.r_[steps, none]

@@ -1,0 +1,101 @@
+"""Which files in a folder are a skill's, and how they are replaced together."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from lfd_ros.documents import Section, read_yaml, validated
+from lfd_ros.errors import LfdError
+from lfd_ros.flights.output import draft_of, sync
+
+FORMAT = 1
+INDEX = "skill.yaml"
+PART_FILES = ("vehicle.yaml", "model.yaml", "cost.yaml", "policy.yaml", "reference.csv")
+
+
+class StoredFlight(Section):
+    file: Annotated[str, Field(pattern=r"^flights/[^/\\]+\.csv$")]
+    name: str
+
+
+class Index(Section):
+    format: Annotated[int, Field(ge=1)]
+    flights: tuple[StoredFlight, ...] = ()
+    findings: dict[str, dict[Any, Any]] = Field(default_factory=dict)
+
+
+def read_index(folder: Path) -> Index:
+    if not (folder / INDEX).is_file():
+        cause = f"it has no {INDEX}" if folder.is_dir() else "there is no such folder"
+        raise LfdError(f"{folder} is not a skill: {cause}")
+    document = read_yaml(folder / INDEX)
+    # Before anything else, because a newer format may have other keys.
+    if isinstance(version := document.get("format"), int | float) and version > FORMAT:
+        raise LfdError(f"{folder} has format {version}, and this lfd_ros reads up to format {FORMAT}. Upgrade lfd_ros.")
+    return validated(Index, document, folder / INDEX)
+
+
+def check_destination(folder: Path, force: bool) -> None:
+    """Raise if a skill may not be saved as `folder`. Call it before long work, to fail early."""
+    if Path.cwd().is_relative_to(folder.resolve()):
+        raise LfdError(f"cannot save a skill as {folder}, which holds the working directory. Name another folder.")
+    if _is_unused(folder):
+        return
+    if not (folder / INDEX).is_file():
+        raise LfdError(f"{folder} exists and is not a skill, so it is never replaced. Name a new or empty folder.")
+    if not force:
+        raise LfdError(f"{folder} exists. Use --force to replace it.")
+    read_index(folder)
+
+
+@contextmanager
+def new_skill_folder(folder: Path, force: bool) -> Iterator[Path]:
+    """A folder to write to, which becomes `folder` if the block succeeds, with any files of the user's carried over."""
+    check_destination(folder, force)
+    target = folder.resolve()
+    with draft_of(folder) as draft:
+        draft.mkdir()
+        yield draft
+        for path in draft.rglob("*.*"):
+            sync(path)
+        check_destination(folder, force)
+        if _is_unused(target):
+            draft.replace(target)
+            return
+        own = {target / name for name in (INDEX, *PART_FILES, *(flight.file for flight in read_index(target).flights))}
+        _carry_over(target, draft, own)
+        # Outside the draft's folder, so that no failure can delete the old skill before the new one is in place.
+        old = draft.parent.with_name(f"{target.name}.old{draft.parent.name}")
+        try:
+            target.rename(old)
+            draft.rename(target)
+        finally:
+            if not target.exists():
+                old.rename(target)
+        shutil.rmtree(old, ignore_errors=True)
+
+
+def _is_unused(folder: Path) -> bool:
+    return not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
+
+
+def _carry_over(source: Path, draft: Path, own: set[Path]) -> None:
+    for path in set(source.iterdir()) - own:
+        copy = draft / path.name
+        if path.is_dir() and not path.is_symlink() and not copy.is_file():
+            copy.mkdir(exist_ok=True)
+            _carry_over(path, copy, own)
+        elif copy.exists():
+            raise LfdError(f"{path} is not part of the old skill, and the new one needs its name. Move it.")
+        else:
+            try:
+                # A link is quick, and keeps a file that is still being written.
+                os.link(path, copy, follow_symlinks=False)
+            except OSError:
+                shutil.copy2(path, copy, follow_symlinks=False)
+    shutil.copymode(source, draft)
