@@ -12,6 +12,7 @@ NODES = [
     "trajectory_learner",
     "cost_learner",
     "policy_learner",
+    "lesson",
 ]
 
 setup(
@@ -28,6 +29,6 @@ setup(
         ("share/lfd_ros/launch", [str(path) for path in Path("launch").glob("*.launch.py")]),
     ],
     entry_points={
-        "console_scripts": ["lfd = lfd_ros.cli.main:main", *(f"{node} = lfd_ros.nodes.{node}:main" for node in NODES)]
+        "console_scripts": ["lfd = lfd_ros.cli.main:main", *(f"{node} = lfd_ros.nodes.__main__:main" for node in NODES)]
     },
 )

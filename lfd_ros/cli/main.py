@@ -6,6 +6,9 @@ import sys
 import typer
 
 from lfd_ros.cli.convert import convert
+from lfd_ros.cli.demo import demo
+from lfd_ros.cli.launch import launch
+from lfd_ros.cli.push import push
 from lfd_ros.errors import LfdError
 
 app = typer.Typer(
@@ -15,6 +18,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(demo)
+app.command()(launch)
+app.command()(push)
 app.command()(convert)
 
 

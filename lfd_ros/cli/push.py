@@ -1,0 +1,28 @@
+"""lfd push"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def push(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The skill.")],
+    node: Annotated[str, typer.Option(metavar="NAME", help="The controller, with its namespace.")] = "controller",
+) -> None:
+    """Send a skill to a running controller, which takes all of it or none.
+
+    Example: lfd push out/demo-001/skill --node /left/controller
+    """
+    from lfd_ros.nodes.environment import keep_to_loopback, require_ros
+
+    require_ros()
+    keep_to_loopback()
+    from lfd_ros.nodes import push as pushing
+    from lfd_ros.nodes.caller import Caller, ros
+    from lfd_ros.skills.skill import Skill
+
+    skill = Skill.load(folder)
+    with ros():
+        pushing.push(Caller(), node, lambda in_use: pushing.on_vehicle(skill, in_use.vehicle))
+    print(f"{node} has taken {folder}. A new reference starts from the next hover.")

@@ -1,0 +1,81 @@
+"""Run one node, as its own executable or as `python -m lfd_ros.nodes NAME`.
+
+Nothing heavy is imported until signals are taken care of, so that a node stops quietly at any moment.
+"""
+
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from lfd_ros.errors import LfdError
+from lfd_ros.nodes.environment import PARENT, STOP_SIGNALS, keep_to_loopback, require_ros, use_one_thread
+
+# How long a callback may go on after a stop, in s.
+GRACE = 1.0
+
+
+class Stop(threading.Thread):
+    """Waits for a signal or for the launcher's death, then ends the process, even in the middle of a long callback."""
+
+    def __init__(self) -> None:
+        super().__init__(daemon=True)
+        self.requested = False
+        self.executor: Any = None
+        signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+        self.start()
+
+    def run(self) -> None:
+        launcher = os.environ.get(PARENT)
+        while launcher in (None, str(os.getppid())) and not signal.sigtimedwait(STOP_SIGNALS, 0.2):
+            pass
+        self.requested = True
+        if self.executor:
+            self.executor.wake()
+            time.sleep(GRACE)
+        os._exit(0)
+
+
+def spin(name: str, stop: Stop) -> None:
+    require_ros()
+    keep_to_loopback()
+    import rclpy
+    from rclpy.executors import SingleThreadedExecutor
+    from rclpy.signals import SignalHandlerOptions
+
+    # The four learners share one class.
+    kind = name.rpartition("_")[2]
+    node_class = getattr(import_module(f"lfd_ros.nodes.{kind}"), f"{kind.title()}Node")
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    node = node_class(name)
+    stop.executor = executor = SingleThreadedExecutor()
+    executor.add_node(node)
+    try:
+        while not stop.requested:
+            executor.spin_once()
+    finally:
+        node.close()
+        node.destroy_node()
+        rclpy.shutdown()
+
+
+def main(name: str | None = None) -> None:
+    stop = Stop()
+    name = name or Path(sys.argv[0]).name
+    use_one_thread()
+    logging.basicConfig(format=f"{name}: %(message)s")
+
+    try:
+        spin(name, stop)
+    except (LfdError, OSError) as error:
+        print(f"{name}: error: {error}", file=sys.stderr)
+        sys.exit(2)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

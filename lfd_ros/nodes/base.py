@@ -1,0 +1,92 @@
+"""What every node has: checked settings, the quality of service, and a line on /diagnostics."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from builtin_interfaces.msg import Time
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
+from rclpy.clock import Clock, ClockType
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+from lfd_ros.errors import LfdError
+
+Setting = TypeVar("Setting", bool, int, float, str)
+
+# Messages that a reader who must miss nothing may fall behind by.
+BACKLOG = 1000
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+def nanoseconds(stamp: Time) -> int:
+    return int(stamp.sec * 10**9 + stamp.nanosec)
+
+
+class BaseNode(Node):
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.lockstep = self.setting("lockstep", False, "Whether the simulator waits for every command.")
+        self.stamp = Time()
+        """Of the latest state that this node has dealt with."""
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        # In lockstep a paused world waits for these reports.
+        self.every(0.1 if self.lockstep else 0.5, self.report)
+
+    def setting(self, name: str, default: Setting, description: str, *, fixed: bool = True) -> Setting:
+        """Declare a parameter and return its value. An integer will do for a double."""
+        descriptor = ParameterDescriptor(description=description, read_only=fixed, dynamic_typing=True)
+        value = self.declare_parameter(name, default, descriptor).value
+        if type(value) is int and type(default) is float:
+            value = float(value)
+        if type(value) is not type(default):
+            raise LfdError(f"{name} must be a {type(default).__name__}, not {value!r}")
+        return cast(Setting, value)
+
+    def on_update(self, apply: Callable[[dict[str, Any]], None]) -> None:
+        """Hand each atomic update of parameters to `apply`, which takes all of it or raises `LfdError`."""
+
+        def update(parameters: list[Any]) -> SetParametersResult:
+            try:
+                apply({parameter.name: parameter.value for parameter in parameters})
+            except LfdError as error:
+                self.get_logger().warning(f"Refused an update: {error}")
+                return SetParametersResult(successful=False, reason=str(error))
+            return SetParametersResult(successful=True)
+
+        self.add_on_set_parameters_callback(update)
+
+    def every(self, period: float, callback: Callable[[], None]) -> Any:
+        """A timer on wall time, whatever `use_sim_time` says."""
+        return self.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def listen(
+        self, message_type: type, topic: str, callback: Callable[[Any], None], depth: int = 1, raw: bool = False
+    ) -> None:
+        """Subscribe reliably in lockstep. Otherwise best-effort, which hears any publisher."""
+        reliability = ReliabilityPolicy.RELIABLE if self.lockstep else ReliabilityPolicy.BEST_EFFORT
+        self.create_subscription(
+            message_type, topic, callback, QoSProfile(depth=depth, reliability=reliability), raw=raw
+        )
+
+    def status(self) -> dict[str, Any]:
+        """The figures for /diagnostics."""
+        return {}
+
+    def fault(self) -> str | None:
+        return None
+
+    def report(self) -> None:
+        fault = self.fault()
+        status = DiagnosticStatus(
+            level=DiagnosticStatus.ERROR if fault else DiagnosticStatus.OK,
+            name=f"{self.get_namespace().rstrip('/')}/{self.get_name()}",
+            message=fault or "ok",
+            values=[KeyValue(key=key, value=str(value)) for key, value in self.status().items()],
+        )
+        message = DiagnosticArray(status=[status])
+        message.header.stamp = self.stamp
+        self._diagnostics.publish(message)
+
+    def close(self) -> None:
+        """Release what the node holds besides ROS."""

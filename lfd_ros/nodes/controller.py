@@ -1,0 +1,88 @@
+"""The iLQR controller. Its skill is its parameters."""
+
+from array import array
+from dataclasses import replace
+from typing import Any
+
+from rcl_interfaces.msg import ParameterDescriptor
+
+from lfd_ros.arrays import Array
+from lfd_ros.control.gate import check
+from lfd_ros.control.mission import Mission
+from lfd_ros.errors import LfdError
+from lfd_ros.nodes.flier import FlierNode
+from lfd_ros.nodes.push import REPLACES, STALE, VEHICLE, on_vehicle
+from lfd_ros.skills.parameters import FIELDS, digest, to_parameters, with_parameters
+from lfd_ros.skills.reference import Reference
+from lfd_ros.skills.skill import Skill
+from lfd_ros.skills.vehicle import Vehicle
+
+
+class ControllerNode(FlierNode):
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        skill = self._first_skill()
+        anchor = self.setting("anchor", "stored", "Fly the reference where it is 'stored', or from 'here'.")
+        repeat = self.setting("repeat", False, "Fly the reference again and again.")
+        self._values = {name: self._declare(name, value) for name, value in to_parameters(skill).items()}
+        self._skill = with_parameters(skill, self._values)
+        check(self._skill)
+        self._digest = digest(self._values)
+        self._mission = Mission(self._skill, anchor=anchor, repeat=repeat)
+        self.setting(VEHICLE, skill.vehicle.model_dump_json(), "The vehicle that skills are checked against, as JSON.")
+        self.setting(REPLACES, "", "Set with an update to have it refused unless this skill is in use.", fixed=False)
+        self.start()
+
+    def _first_skill(self) -> Skill:
+        vehicle = Vehicle.load(self.setting("vehicle", "quadrotor", "A shipped vehicle, or a vehicle file."))
+        folder = self.setting("skill", "", "The folder of a skill to start with.")
+        name = self.setting("maneuver", "", "Without a skill, a manoeuvre to fly on the nominal model. Or else hover.")
+        if folder:
+            return on_vehicle(Skill.load(folder), vehicle)
+        if not name:
+            return Skill.default(vehicle)
+        from lfd_ros.simulation.maneuvers import maneuver
+
+        return replace(Skill.default(vehicle), reference=Reference.from_flight(maneuver(name, vehicle)))
+
+    def _declare(self, name: str, value: Any) -> Any:
+        """Declare one field of the skill, and return its value, which a parameter file may have overridden."""
+        # Any type is let through to `update`, which takes integers for doubles and explains a refusal.
+        descriptor = ParameterDescriptor(description=FIELDS[name].description, dynamic_typing=True)
+        # rclpy copies an array into a message far faster than a list.
+        return self.declare_parameter(name, array("d", value) if FIELDS[name].shape else value, descriptor).value
+
+    def update(self, changes: dict[str, Any]) -> None:
+        if changes.get(REPLACES, "") not in ("", self._digest):
+            raise LfdError(STALE)
+        if fields := {name: value for name, value in changes.items() if name in FIELDS}:
+            skill = with_parameters(self._skill, fields)
+            check(skill)
+            self._mission.update(skill)
+            self._skill = skill
+            self._values |= fields
+            self._digest = digest(self._values)
+
+    @property
+    def phase(self) -> str:
+        return self._mission.phase
+
+    def take_over(self, t: float, state: Array) -> None:
+        self._mission.engage(t, state)
+
+    def let_go(self) -> None:
+        self._mission.disengage()
+
+    def step(self, t: float, state: Array) -> Array:
+        return self._mission.step(t, state)
+
+    def status(self) -> dict[str, Any]:
+        controller = self._mission.controller
+        return super().status() | {
+            "skill": self._digest,
+            "solve_time_ms": round(1e3 * controller.solve_time, 3),
+            "tracking_error_m": round(controller.tracking_error, 4),
+        }
+
+    def fault(self) -> str | None:
+        return super().fault() or self._mission.controller.fault

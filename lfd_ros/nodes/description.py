@@ -1,0 +1,36 @@
+"""A node graph as `ros2 launch` wants it."""
+
+import os
+from typing import Any
+
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch.launch_description import LaunchDescription
+from launch_ros.actions import Node
+
+from lfd_ros.nodes.environment import PARENT
+from lfd_ros.nodes.graphs import GRAPHS
+
+
+def launch_description(name: str) -> LaunchDescription:
+    graph = GRAPHS[name]
+
+    def nodes(context: Any) -> list[Node]:
+        given = {argument: context.launch_configurations[argument] for argument in graph.arguments}
+        return [
+            Node(
+                package="lfd_ros",
+                executable=process.executable,
+                namespace=process.namespace if process.namespace != "/" else None,
+                arguments=process.arguments,
+                additional_env={PARENT: str(os.getpid())},
+                output="screen",
+                on_exit=Shutdown(reason=f"{process.executable} has stopped"),
+            )
+            for process in graph.processes(given)
+        ]
+
+    declarations = [
+        DeclareLaunchArgument(argument, default_value=known.default_text, description=known.description)
+        for argument, known in graph.arguments.items()
+    ]
+    return LaunchDescription([*declarations, OpaqueFunction(function=nodes)])

@@ -1,0 +1,156 @@
+"""Which nodes each launch starts, and with what. `lfd launch` and the launch files both read this."""
+
+import json
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lfd_ros.errors import LfdError
+from lfd_ros.nodes.numbering import new_folder
+
+LEARNERS = ("dynamics_learner", "trajectory_learner", "cost_learner", "policy_learner")
+
+
+@dataclass(frozen=True)
+class Argument:
+    default: bool | int | float | str
+    description: str
+    pattern: str = ".*"
+    """What a string must match."""
+
+    @property
+    def default_text(self) -> str:
+        return str(self.default).lower() if isinstance(self.default, bool) else str(self.default)
+
+    def parse(self, name: str, text: str) -> Any:
+        if isinstance(self.default, str):
+            if not re.fullmatch(self.pattern, text):
+                raise LfdError(f"{name} cannot be {text!r}. {self.description}")
+            return text
+        if isinstance(self.default, bool):
+            if text.lower() not in ("true", "false", "1", "0"):
+                raise LfdError(f"{name} must be true or false, not {text!r}")
+            return text.lower() in ("true", "1")
+        try:
+            number = type(self.default)(text)
+        except ValueError:
+            number = math.nan
+        if not 0 <= number < 2**31:
+            kind = "whole number" if isinstance(self.default, int) else "number"
+            raise LfdError(f"{name} must be a {kind} from 0 to {2**31 - 1}, not {text!r}")
+        return number
+
+
+@dataclass(frozen=True)
+class Process:
+    executable: str
+    namespace: str
+    parameters: Mapping[str, Any]
+
+    @property
+    def arguments(self) -> list[str]:
+        """The parameters on a command line. JSON is YAML, and its quotes keep a folder called 1 a string."""
+        pairs = (("-p", f"{name}:={json.dumps(value, ensure_ascii=False)}") for name, value in self.parameters.items())
+        return ["--ros-args", *(word for pair in pairs for word in pair)]
+
+
+Nodes = dict[str, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Graph:
+    arguments: Mapping[str, Argument]
+    nodes: Callable[[Mapping[str, Any]], Nodes]
+    """From the arguments' values to each executable's parameters."""
+
+    def processes(self, given: Mapping[str, str]) -> list[Process]:
+        if unknown := [name for name in given if name not in self.arguments]:
+            raise LfdError(f"there is no argument {unknown[0]!r}. Choose from: {', '.join(self.arguments)}")
+        values = {
+            name: known.parse(name, given.get(name, known.default_text)) for name, known in self.arguments.items()
+        }
+        nodes = self.nodes(values)
+        if values["lockstep"]:
+            nodes["simulator"]["wait_for"] = " ".join(
+                name for name in ("pilot", "controller", "recorder") if name in nodes
+            )
+        namespace = "/" + values["namespace"].strip("/")
+        return [Process(name, namespace, own | _pick(values, "lockstep")) for name, own in nodes.items()]
+
+
+def _pick(values: Mapping[str, Any], *names: str) -> dict[str, Any]:
+    return {name: values[name] for name in names}
+
+
+def _flying(values: Mapping[str, Any]) -> Nodes:
+    return {
+        "simulator": _pick(values, "vehicle", "seed", "wind", "gui", "clock"),
+        "supervisor": _pick(values, "vehicle"),
+        "controller": _pick(values, "vehicle", "skill", "anchor", "repeat"),
+        "pilot": _pick(values, "vehicle", "maneuver", "seed"),
+    }
+
+
+def _sim(values: Mapping[str, Any]) -> Nodes:
+    nodes = _flying(values)
+    nodes["controller"] |= _pick(values, "maneuver")
+    if not values["pilot"]:
+        del nodes["pilot"]
+        nodes["supervisor"]["engage"] = True
+    if values["record"]:
+        nodes["recorder"] = {"folder": values["record"], "record": True}
+    return nodes
+
+
+def _learn(values: Mapping[str, Any]) -> Nodes:
+    out = Path(values["out"] or new_folder(Path("out"), "learn"))
+    flights, skill = str(out / "demonstrations"), out / "skill"
+    if skill.exists() and not values["force"]:
+        raise LfdError(f"{skill} exists. Choose another folder, or replace the skill with force:=true")
+    nodes = _flying(values) | {"recorder": {"folder": flights}}
+    nodes |= {name: {"flights": flights, "skill": str(skill), "method": values["method"]} for name in LEARNERS}
+    if values["takes"]:
+        nodes["lesson"] = _pick(values, "takes")
+        if values["lockstep"]:
+            nodes["pilot"]["pause_in"] = "flying"
+    return nodes
+
+
+_COMMON = {
+    "vehicle": Argument("quadrotor", "A shipped vehicle, or a vehicle file."),
+    "maneuver": Argument("figure-eight", "The manoeuvre to fly."),
+    "skill": Argument("", "The folder of a skill for the controller to start with."),
+    "anchor": Argument("stored", "Fly the reference where it is 'stored', or from 'here'.", "stored|here"),
+    "repeat": Argument(True, "Have the controller fly its reference again and again."),
+    "wind": Argument(0.0, "Mean wind speed, in m/s."),
+    "seed": Argument(0, "Seed of the gusts, the sensor noise and the scripted pilot."),
+    "gui": Argument(False, "Show the world in a window."),
+    "lockstep": Argument(False, "Run as fast as the nodes answer, and repeatably, instead of in real time."),
+    "clock": Argument(True, "Publish the simulated time on /clock."),
+    "namespace": Argument(
+        "", "A ROS namespace for every node, such as left or lab/left.", r"(?a)/?([A-Za-z_]\w*(/|$))*"
+    ),
+}
+GRAPHS = {
+    "sim": Graph(
+        _COMMON
+        | {
+            "pilot": Argument(False, "Have the scripted pilot fly until the controller is engaged."),
+            "record": Argument("", "A folder to record the whole flight in."),
+        },
+        _sim,
+    ),
+    "learn": Graph(
+        _COMMON
+        | {
+            "takes": Argument(5, "How many takes to record and learn from. With 0, you call the services."),
+            "method": Argument("default", "The learning method: 'default' or 'paper'.", "default|paper"),
+            "out": Argument("", "The folder for demonstrations/ and skill/. By default a new out/learn-NNN."),
+            "force": Argument(False, "Replace a skill in that folder."),
+        },
+        _learn,
+    ),
+}

@@ -1,0 +1,100 @@
+"""Start and stop the processes of a node graph."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+from lfd_ros.errors import LfdError
+from lfd_ros.nodes.environment import PARENT, STOP_SIGNALS
+from lfd_ros.nodes.graphs import Process
+
+# How long the nodes get to stop before they are killed, in s.
+GRACE = 2.0
+
+
+class Child:
+    def __init__(self, process: Process, show: Callable[[str], None]) -> None:
+        self.name = process.executable
+        self._last_words = ""
+        command = [sys.executable, "-m", "lfd_ros.nodes", self.name, *process.arguments]
+        self.popen = subprocess.Popen(
+            [*command, "-r", f"__ns:={process.namespace}"],
+            env=os.environ | {PARENT: str(os.getpid())},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+        )
+        self._reader = threading.Thread(target=self._read, args=[show], daemon=True)
+        self._reader.start()
+
+    def _read(self, show: Callable[[str], None]) -> None:
+        assert self.popen.stdout
+        with self.popen.stdout as lines:
+            for line in filter(None, map(str.rstrip, lines)):
+                _, is_cause, cause = line.partition(f"{self.name}: error: ")
+                self._last_words = cause or line
+                if not is_cause:
+                    show(line)
+
+    def check(self) -> None:
+        """Raise if the node has stopped."""
+        if (code := self.popen.poll()) is None:
+            return
+        if code < 0:
+            raise LfdError(f"{self.name} was ended by a signal: {signal.strsignal(-code)}")
+        self._reader.join(GRACE)
+        raise LfdError(f"{self.name} has stopped: {self._last_words}" if code else f"{self.name} was told to stop")
+
+
+@contextmanager
+def _signals_deferred() -> Iterator[None]:
+    """Children inherit the mask, so a Ctrl-C while their Python starts waits until they can take it quietly."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _interrupt(*_: object) -> None:
+    # A second Ctrl-C must not cut the stopping short.
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
+def interrupt_on_signals() -> None:
+    """Make SIGTERM, and a SIGINT that a shell has had a background job ignore, act like Ctrl-C."""
+    for number in STOP_SIGNALS:
+        signal.signal(number, _interrupt)
+
+
+@contextmanager
+def running(processes: Iterable[Process], show: Callable[[str], None]) -> Iterator[Callable[[], None]]:
+    """Run `processes`, passing each line they print to `show`. Yields a function that raises if one has stopped."""
+    children: list[Child] = []
+
+    def check() -> None:
+        for child in children:
+            child.check()
+
+    try:
+        with _signals_deferred():
+            children.extend(Child(process, show) for process in processes)
+        yield check
+    finally:
+        for child in children:
+            child.popen.terminate()
+        deadline = time.monotonic() + GRACE
+        for child in children:
+            try:
+                child.popen.wait(max(deadline - time.monotonic(), 0))
+            except subprocess.TimeoutExpired:
+                child.popen.kill()
+                child.popen.wait()

@@ -1,0 +1,70 @@
+"""The one way in which a skill, or a part of one, reaches a running controller."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+
+from rcl_interfaces.msg import Parameter as ParameterMessage
+from rcl_interfaces.srv import GetParameters
+from rclpy.exceptions import InvalidServiceNameException
+from rclpy.parameter import Parameter
+
+from lfd_ros.control.gate import check
+from lfd_ros.errors import LfdError
+from lfd_ros.nodes.caller import PATIENCE, Caller
+from lfd_ros.skills.parameters import FIELDS, digest, to_parameters, with_parameters
+from lfd_ros.skills.skill import Skill
+from lfd_ros.skills.vehicle import Vehicle
+
+log = logging.getLogger(__name__)
+
+VEHICLE, REPLACES = "vehicle_json", "replaces"
+STALE = "the skill in use has changed since this update was made"
+ATTEMPTS = 8
+
+
+def on_vehicle(skill: Skill, vehicle: Vehicle) -> Skill:
+    """`skill` with the limits of the vehicle that is to fly it."""
+    if skill.vehicle.name != vehicle.name:
+        log.warning("This skill was learned for %s, but the vehicle is %s.", skill.vehicle.name, vehicle.name)
+    return replace(skill, vehicle=vehicle)
+
+
+def fetch(caller: Caller, controller: str) -> tuple[Skill, str]:
+    """The skill in use by the node called `controller`, and its digest."""
+    service, names = f"{controller}/get_parameters", [VEHICLE, *FIELDS]
+    try:
+        client = caller.client(GetParameters, service)
+    except InvalidServiceNameException:
+        raise LfdError(f"{controller!r} is not the name of a node") from None
+    if not caller.wait(client.service_is_ready, PATIENCE / 2):
+        full_name = caller.node.resolve_topic_name(controller)
+        raise LfdError(f"no controller is running as {full_name}. Start one, for example with: lfd launch sim")
+    # A controller that is still compiling answers when it has finished.
+    answers = caller.call(GetParameters, service, GetParameters.Request(names=names), timeout=6 * PATIENCE).values
+    values = {
+        name: Parameter.from_parameter_msg(ParameterMessage(name=name, value=answer)).value
+        for name, answer in zip(names, answers, strict=False)
+    }
+    if not (vehicle := values.pop(VEHICLE, None)):
+        raise LfdError(f"{controller} is not a controller: it has no skill")
+    return with_parameters(Skill.default(Vehicle.model_validate_json(vehicle)), values), digest(values)
+
+
+def push(caller: Caller, controller: str, merge: Callable[[Skill], Skill]) -> Skill:
+    """Replace the skill in use with `merge` of it, gated as a whole, in one atomic call. Returns the new skill.
+
+    If another update lands in between, the controller refuses this one, and `merge` is called again on the newer skill.
+    """
+    for _ in range(ATTEMPTS):
+        in_use, its_digest = fetch(caller, controller)
+        skill = merge(in_use)
+        check(skill)
+        before = to_parameters(in_use)
+        changes = {name: value for name, value in to_parameters(skill).items() if value != before[name]}
+        refusal = caller.set_parameters(controller, changes | {REPLACES: its_digest})
+        if refusal is None:
+            return skill
+        if refusal != STALE:
+            break
+    raise LfdError(f"{controller} refused the skill: {refusal}")

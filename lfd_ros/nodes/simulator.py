@@ -1,0 +1,94 @@
+"""The PyBullet world, in real time or in lockstep with the commands."""
+
+from typing import Any
+
+import numpy as np
+from builtin_interfaces.msg import Time
+from geometry_msgs.msg import TwistStamped
+from nav_msgs.msg import Odometry
+from rosgraph_msgs.msg import Clock
+
+from lfd_ros.arrays import Array
+from lfd_ros.flights.messages import command_from_twist, fill_odometry, fill_twist
+from lfd_ros.nodes.base import BACKLOG, BaseNode
+from lfd_ros.simulation.simulator import PERIOD, Simulator
+
+# In real time the motors stop when the latest command is this old, in simulated s.
+COMMAND_LIFE = 0.5
+# In lockstep a state is repeated after this long without an answer, in s of wall time.
+PATIENCE = 0.25
+
+
+class SimulatorNode(BaseNode):
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self._simulator = Simulator(
+            self.setting("vehicle", "quadrotor", "A shipped vehicle, or a vehicle file."),
+            seed=self.setting("seed", 0, "Seed of the gusts and the sensor noise."),
+            wind=self.setting("wind", 0.0, "Mean wind speed, in m/s."),
+            gui=self.setting("gui", False, "Show the world in a window."),
+        )
+        self._awaited = set(
+            self.setting("wait_for", "", "In lockstep, the nodes that must hear the first state.").split()
+        )
+        self._command: Array | None = None
+        self._commanded_at = 0.0
+        self._stalled_at: Time | None = None
+        self._odometry, self._applied = Odometry(), TwistStamped()
+        self._odometry.header.frame_id = "odom"
+        self._odometry.child_frame_id = self._applied.header.frame_id = "base_link"
+        self._states = self.create_publisher(Odometry, "odom", BACKLOG)
+        self._inputs = self.create_publisher(TwistStamped, "applied_command", BACKLOG)
+        clock = self.setting("clock", True, "Publish the simulated time on /clock.")
+        self._times = self.create_publisher(Clock, "/clock", 1) if clock else None
+        self.listen(TwistStamped, "command", self._on_command, depth=10)
+        if self.lockstep:
+            self.every(PATIENCE, self._prompt)
+        else:
+            self._publish_state()
+            self.every(PERIOD, self._advance)
+
+    def _on_command(self, message: TwistStamped) -> None:
+        command = command_from_twist(message)
+        if not np.isfinite(command).all() or (self.lockstep and message.header.stamp != self.stamp):
+            return
+        self._command, self._commanded_at = command, self._simulator.time
+        if self.lockstep:
+            self._advance()
+
+    def _prompt(self) -> None:
+        """Send the first state once everyone listens, and repeat a state whose answer may have been lost."""
+        if self._awaited:
+            listeners = self.get_subscriptions_info_by_topic(self.resolve_topic_name("odom"))
+            self._awaited -= {listener.node_name for listener in listeners}
+        if not self._awaited and self.stamp == self._stalled_at:
+            self._publish_state()
+        self._stalled_at = self.stamp
+
+    def _advance(self) -> None:
+        command = self._command if self._simulator.time - self._commanded_at < COMMAND_LIFE else None
+        self._applied.header.stamp = self.stamp
+        self._simulator.step(command)
+        self._publish_state()
+        fill_twist(self._applied, np.zeros(4) if command is None else command)
+        self._inputs.publish(self._applied)
+
+    def _publish_state(self) -> None:
+        seconds, fraction = divmod(round(self._simulator.time * 1e6) * 1000, 10**9)
+        self.stamp = self._odometry.header.stamp = Time(sec=seconds, nanosec=fraction)
+        fill_odometry(self._odometry, self._simulator.state)
+        self._states.publish(self._odometry)
+        if self._times:
+            self._times.publish(Clock(clock=self.stamp))
+
+    def status(self) -> dict[str, Any]:
+        return {"time_s": round(self._simulator.time, 2), "waiting_for": " ".join(sorted(self._awaited))}
+
+    def fault(self) -> str | None:
+        if not self._simulator.crashed:
+            return None
+        self.get_logger().error("The vehicle has crashed.", once=True)
+        return "the vehicle has crashed"
+
+    def close(self) -> None:
+        self._simulator.close()

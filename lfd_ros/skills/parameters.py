@@ -1,0 +1,90 @@
+"""A skill as flat, named values: the controller node's parameters. Each is called `part.field`, as on `Skill`."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from lfd_ros.arrays import checked
+from lfd_ros.errors import LfdError
+from lfd_ros.skills.policy import Policy
+from lfd_ros.skills.skill import Skill
+
+NO_POLICY = Policy((), np.zeros((4, 0)))
+
+
+@dataclass(frozen=True)
+class Field:
+    shape: tuple[int, ...] | None
+    """What the flat numbers are folded into, row by row, with -1 for any length. None for a list of names."""
+    description: str
+
+
+FIELDS = {
+    "cost.q": Field((12,), "Weights on the errors in position, attitude, velocity and rates, three each."),
+    "cost.r": Field((4,), "Weights on the departures from the planned thrust and three rates."),
+    "model.force": Field((3, -1), "Coefficients of the force features: one row each for body x, y and z."),
+    "model.torque": Field((3, -1), "Coefficients of the torque features: one row each for body x, y and z."),
+    "model.thrust_lag": Field((), "Time constant of the thrust, in s."),
+    "model.rate_lag": Field((), "Time constant of the angular acceleration, in s."),
+    "model.delay": Field((), "Time from a state to the effect of the command that answers it, in s."),
+    "reference.states": Field((-1, 13), "The state at each knot."),
+    "reference.inputs": Field((-1, 4), "The planned command at each knot."),
+    "reference.corrections": Field((-1, 6), "Force per mass and angular acceleration added to the model at each knot."),
+    "policy.features": Field(None, "Names of the policy's features. Empty when there is no policy."),
+    "policy.weights": Field((4, -1), "Weights of those features: one row each for thrust and the three rates."),
+}
+
+
+def to_parameters(skill: Skill) -> dict[str, Any]:
+    """Every field of `skill`, as a number, a list of numbers or a list of names."""
+    parameters = {}
+    for name, field in FIELDS.items():
+        part, attribute = name.split(".")
+        value = getattr(getattr(skill, part) or NO_POLICY, attribute)
+        if field.shape is None:
+            parameters[name] = list(value)
+        else:
+            parameters[name] = np.ravel(value).tolist() if field.shape else float(value)
+    return parameters
+
+
+def with_parameters(skill: Skill, parameters: Mapping[str, Any]) -> Skill:
+    """`skill` with some or all of its fields replaced, and checked. Parts that are not named stay the same objects."""
+    changes: dict[str, dict[str, Any]] = {}
+    for name, value in parameters.items():
+        part, attribute = name.split(".")
+        changes.setdefault(part, {})[attribute] = _folded(name, value)
+    parts = {part: replace(getattr(skill, part) or NO_POLICY, **fields) for part, fields in changes.items()}
+    skill = replace(skill, **parts)
+    return skill if skill.policy and skill.policy.features else replace(skill, policy=None)
+
+
+def digest(parameters: Mapping[str, Any]) -> str:
+    """A short name for a full set of valid parameters, which changes when any of them does."""
+    hashed = hashlib.sha256()
+    for name, field in FIELDS.items():
+        value = parameters[name]
+        hashed.update(name.encode())
+        hashed.update(" ".join(value).encode() if field.shape is None else np.asarray(value, dtype=float).tobytes())
+    return hashed.hexdigest()[:12]
+
+
+def _folded(name: str, value: Any) -> Any:
+    shape = FIELDS[name].shape
+    if shape is None:
+        if isinstance(value, str) or not isinstance(value, Sequence) or not all(isinstance(v, str) for v in value):
+            raise LfdError(f"{name} must be a list of names")
+        return tuple(value)
+    numbers = np.asarray(value)
+    if numbers.dtype.kind not in "if" or numbers.ndim != bool(shape):
+        raise LfdError(f"{name} must be {'a list of numbers' if shape else 'a number'}")
+    if not shape:
+        return float(checked(name, numbers))
+    try:
+        return numbers.reshape(shape if numbers.size else [max(length, 0) for length in shape])
+    except ValueError:
+        multiple = "a multiple of " if -1 in shape else ""
+        raise LfdError(f"{name} must hold {multiple}{max(shape)} numbers, not {numbers.size}") from None
