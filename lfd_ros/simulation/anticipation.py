@@ -12,10 +12,12 @@ from lfd_ros.geometry.state import GRAVITY
 from lfd_ros.simulation.airframe import PERIOD
 
 # How fast a surprise is put down to a steady push, and to drag, in 1/s; and the most that either is believed to be.
-PUSH_LEARNING = 0.7
+PUSH_LEARNING = 2.0
 DRAG_LEARNING = 1.5
 STRONGEST_PUSH = 6.0
 STRONGEST_DRAG = 1.5
+USUAL_DRAG = 0.3
+"""What a practised pilot expects of any small rotorcraft, in 1/s."""
 
 
 class Anticipation:
@@ -28,7 +30,7 @@ class Anticipation:
         late = round(reaction / PERIOD)
         self._sights = deque([state.copy()] * (late + 2), maxlen=late + 2)
         self._sticks = np.tile([GRAVITY, 0.0, 0.0, 0.0], (late + round(response / PERIOD) + 1, 1))
-        self._feel = np.zeros(4)
+        self._feel = np.array([0.0, 0.0, 0.0, USUAL_DRAG])
         """A steady push in the world frame (m/s²), then drag (1/s)."""
 
     def see(self, state: Array) -> Array:

@@ -32,7 +32,7 @@ class Wander:
 
     def step(self) -> Array:
         self._value = self._kept * self._value + self._fresh * self._random.standard_normal(len(self._value))
-        return self._value
+        return np.asarray(self._value)
 
 
 class Wind:

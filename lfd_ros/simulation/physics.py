@@ -5,8 +5,9 @@ from typing import Annotated
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
+from lfd_ros.documents import Section
 from lfd_ros.simulation.airframe import Airframe
-from lfd_ros.skills.vehicle import Limits, Section
+from lfd_ros.skills.vehicle import Limits
 
 Delay = Annotated[float, Field(ge=0.0, le=1.0)]
 

@@ -23,9 +23,9 @@ REACTION = (0.15, 0.2)
 LINK_DELAY = 0.02
 """What any pilot allows for radio and electronics, in seconds."""
 
-POSITION_GAIN = 4.0
-VELOCITY_GAIN = 3.2
-ATTITUDE_GAIN = 5.0
+POSITION_GAIN = 5.0
+VELOCITY_GAIN = 3.6
+ATTITUDE_GAIN = 6.0
 STEEPEST_LEAN = 0.7
 """The most that the pilot tilts away from the plan, in radians."""
 
@@ -89,7 +89,7 @@ class ScriptedPilot:
         return t - self._plan_began
 
     def _within_limits(self, command: Array) -> Array:
-        return np.minimum(np.maximum(command, self._lower), self._upper)
+        return np.asarray(np.minimum(np.maximum(command, self._lower), self._upper))
 
 
 def _steer(plan: Plan, time: float, state: Array, mind: Anticipation) -> Array:

@@ -16,7 +16,7 @@ from lfd_ros.skills.flatness import flight_through
 
 PACE_BETWEEN_TAKES = 0.1
 """A take is flown up to this much faster or slower than intended."""
-PACE_WITHIN_TAKE = 0.04
+PACE_WITHIN_TAKE = 0.05
 """The RMS of the pace about that."""
 DRIFT = (0.38, 0.55)
 """The range of the RMS distance, in m, by which the pilot misjudges the path in a take."""

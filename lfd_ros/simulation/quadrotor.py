@@ -108,7 +108,9 @@ def _mix(quad: Any, command: Array, rates: Vector) -> tuple[float, float, float,
     """
     roll = quad.inertia[0] * quad.rate_gains[0] * (command[1] - rates[0]) / (4 * quad.offset)
     pitch = quad.inertia[1] * quad.rate_gains[1] * (command[2] - rates[1]) / (4 * quad.offset)
-    yaw = quad.inertia[2] * quad.rate_gains[2] * (command[3] - rates[2]) / (4 * quad.torque_per_thrust)
+    # Rotor drag resists yaw enough to leave this weak loop well short, so it is fed forward.
+    yaw_drag = quad.mass * quad.rotor_drag * quad.arm**2 * command[3]
+    yaw = (quad.inertia[2] * quad.rate_gains[2] * (command[3] - rates[2]) + yaw_drag) / (4 * quad.torque_per_thrust)
     spread = abs(roll) + abs(pitch)
     scale = quad.full_thrust / max(2 * spread, quad.full_thrust)
     thrust = min(max(quad.mass * command[0] / 4, scale * spread), quad.full_thrust - scale * spread)

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-import yaml
 
 from lfd_ros.arrays import Array, checked
+from lfd_ros.documents import read_yaml, validated
 from lfd_ros.errors import LfdError
 from lfd_ros.geometry.state import ORIENTATION, at_rest
 from lfd_ros.simulation.airframe import PERIOD, PHYSICS_PERIOD, SUBSTEPS
@@ -92,11 +92,11 @@ class Simulator:
 
 
 def _read_physics(path: Path) -> Physics:
-    section = yaml.safe_load(path.read_bytes()).get("simulation") or {}
+    section = read_yaml(path).get("simulation") or {}
     kind = section.get("kind", "quadrotor") if isinstance(section, dict) else "quadrotor"
     if str(kind) not in KINDS:
         raise LfdError(f"{path}: simulation.kind must be {' or '.join(KINDS)}, not {kind!r}")
-    return KINDS[kind].model_validate(section)
+    return validated(KINDS[kind], section, f"{path}, simulation")
 
 
 def _checked_start(start: Array) -> Array:

@@ -1,13 +1,16 @@
 """A window on a flight. It is a PyBullet client of its own, so that watching cannot change the physics."""
 
+import ctypes
+import math
 import os
 import sys
 import time
 import weakref
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
-import numpy as np
+import pybullet_data
 
 from lfd_ros.errors import LfdError
 from lfd_ros.geometry.state import ORIENTATION, POSITION
@@ -20,11 +23,7 @@ SKY = "--background_color_red=0.72 --background_color_green=0.84 --background_co
 
 class Window:
     def __init__(self, parts: list[Part], state: tuple[float, ...]) -> None:
-        import pybullet_data
-
-        if sys.platform == "linux" and not os.environ.get("DISPLAY"):
-            raise LfdError("the simulator's window needs a display, but DISPLAY is not set")
-        with silenced():
+        with _display() if sys.platform == "linux" else nullcontext(), silenced():
             try:
                 self._client = client = pybullet.connect(pybullet.GUI, options=SKY)
             except pybullet.error as error:
@@ -34,8 +33,9 @@ class Window:
                 pybullet.configureDebugVisualizer(feature, False, physicsClientId=client)
             pybullet.loadURDF(str(Path(pybullet_data.getDataPath()) / "plane.urdf"), physicsClientId=client)
             self._vehicle = _assemble(parts, client)
-        size = max(np.linalg.norm(part.position) + max(part.size) / 2 for part in parts)
-        pybullet.resetDebugVisualizerCamera(5 * size, -60, -20, state[POSITION], client)
+        size = max(math.hypot(*part.position) + max(part.size) / 2 for part in parts)
+        self._view = (4 * size, -60.0, -28.0)
+        self._target: tuple[float, ...] = (math.inf,) * 3
         self._next_frame = 0.0
         self.show(state)
 
@@ -45,10 +45,30 @@ class Window:
             return
         # The flight goes on if the user closes the window.
         with suppress(pybullet.error):
-            *_, yaw, pitch, distance, _ = pybullet.getDebugVisualizerCamera(self._client)
+            *_, yaw, pitch, distance, target = pybullet.getDebugVisualizerCamera(self._client)
+            # Until PyBullet has drawn our first view, the camera that it reports is not ours.
+            if math.dist(target, self._target) < 1e-3:
+                self._view = (distance, yaw, pitch)
+            self._target = state[POSITION]
             pybullet.resetBasePositionAndOrientation(self._vehicle, state[POSITION], state[ORIENTATION], self._client)
-            pybullet.resetDebugVisualizerCamera(distance, yaw, pitch, state[POSITION], self._client)
+            pybullet.resetDebugVisualizerCamera(*self._view, self._target, self._client)
         self._next_frame = time.monotonic() + FRAME_PERIOD
+
+
+@contextmanager
+def _display() -> Iterator[None]:
+    """PyBullet ends the process if it cannot reach the X server, so try first. Hold on, or an idle server resets."""
+    try:
+        x11 = ctypes.CDLL("libX11.so.6")
+    except OSError:
+        raise LfdError("the simulator's window needs libX11, which is not installed") from None
+    x11.XOpenDisplay.restype = ctypes.c_void_p
+    if not (display := x11.XOpenDisplay(None)):
+        raise LfdError(f"there is no display for the simulator: DISPLAY is {os.environ.get('DISPLAY', 'not set')}")
+    try:
+        yield
+    finally:
+        x11.XCloseDisplay(ctypes.c_void_p(display))
 
 
 def _assemble(parts: list[Part], client: int) -> int:
