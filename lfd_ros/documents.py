@@ -76,7 +76,7 @@ def write_yaml(document: Mapping[str, Any], path: Path) -> None:
     """Write plain data to a new file, in the order given."""
     yaml = YAML(typ="safe", pure=True)
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-    yaml.width = 120
+    yaml.width = 4096
     with path.open("x", encoding="utf-8") as file:
         yaml.dump(dict(document), file)
 

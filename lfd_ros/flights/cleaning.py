@@ -58,7 +58,7 @@ def distinct_rows(times: Array, values: Array, place: Place) -> NDArray[np.bool_
         if len(clashes) > MOST_REPEATS * len(times):
             raise LfdError(f"{repeat} If the times were rounded, save them with more digits.")
         log.warning("%s The last row of each time is kept.", repeat)
-    return np.r_[steps > 0, True]
+    return np.append(steps > 0, True)
 
 
 def _mend_orientations(flight: Flight, place: Place) -> None:

@@ -44,8 +44,8 @@ def flight_from_table(table: Table, read_elsewhere: tuple[str, ...] = ()) -> Fli
 
 def flight_columns(flight: Flight) -> dict[str, Array]:
     """The columns of `flight` by name, without the channels that it does not hold."""
-    groups = [(STATE_NAMES[columns], flight.states[:, columns]) for columns in CHANNELS.values()]
-    groups.append((tuple(f"u_{name}" for name in flight.input_names), flight.inputs))
+    groups = [(list(STATE_NAMES[columns]), flight.states[:, columns]) for columns in CHANNELS.values()]
+    groups.append(([f"u_{name}" for name in flight.input_names], flight.inputs))
     columns = {"t": flight.times}
     for names, values in groups:
         if not np.isnan(values).all():

@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import cache
 from io import BytesIO
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from mcap.data_stream import ReadDataStream
 from mcap.exceptions import McapError
@@ -59,7 +59,7 @@ class Recording:
             raise LfdError(f"{path} exists, and a recording never replaces a file") from None
         self._channels: dict[tuple[str, str], int] = {}
         self._flushed_at, self._flushed_stamp = time.monotonic(), 0
-        self._writer = Writer(self._file)
+        self._writer: Any = Writer(self._file)
         self._writer.start(profile="ros2")
         try:
             self._writer.flush()
@@ -116,7 +116,7 @@ class Recording:
 def read_messages(path: Path) -> Iterator[tuple[Topic, bytes]]:
     """Each message in the order written, up to the last whole one if the file was cut off.
 
-    The records are walked here because the library needs a file's end, or else takes several times as long.
+    The records are walked here because the library's readers do not tell a cut-off file from a damaged one.
     """
     type_names: dict[int, str] = {}
     topics: dict[int, Topic] = {}

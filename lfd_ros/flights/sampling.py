@@ -12,15 +12,13 @@ GAP_STEPS = 4.5
 SAME_TIME = 1e-6
 
 
-def longest_step(times: Array) -> float:
-    """The longest step between samples that is not a gap, in seconds."""
-    usual = float(np.median(np.diff(times))) if len(times) > 1 else 0.0
-    return max(GAP_SECONDS, GAP_STEPS * usual) + SAME_TIME
+def usual_step(times: Array) -> float:
+    return float(np.median(np.diff(times))) if len(times) > 1 else 0.0
 
 
 def gaps(times: Array) -> NDArray[np.bool_]:
     """Which of the N − 1 steps are gaps."""
-    return np.diff(times) > longest_step(times)
+    return np.diff(times) > max(GAP_SECONDS, GAP_STEPS * usual_step(times)) + SAME_TIME
 
 
 def snapped(at: Array, times: Array) -> Array:
@@ -68,9 +66,10 @@ def held_means(times: Array, values: Array, at: Array) -> Array:
 
     unknown = ~np.isfinite(values) | np.r_[gaps(times), False][:, None]
     unknown_before = np.cumsum(unknown, axis=0) - unknown
-    spoilt = (unknown_before[last] + unknown[last] > unknown_before[first]) | (
-        (at < times[0]) | (ends > times[-1] + longest_step(times))
-    )[:, None]
+    # The last sample holds for one usual step: a log that was cut off does not say what came next.
+    expiry = times[-1] + usual_step(times)
+    outside = (at < times[0]) | (at > expiry - SAME_TIME) | (ends > expiry + SAME_TIME)
+    spoilt = (unknown_before[last] + unknown[last] > unknown_before[first]) | outside[:, None]
 
     known = np.where(unknown, 0.0, values)
     areas = np.cumsum(np.r_[known[:1] * 0, known[:-1] * np.diff(times)[:, None]], axis=0)

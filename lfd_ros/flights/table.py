@@ -21,6 +21,8 @@ from lfd_ros.errors import LfdError
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 100
 UNKNOWN = ["", "nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None"]
+# Spreadsheets write #N/A, #REF! and #### in cells. Those rows are faults, not comments.
+COMMENT = re.compile(rf"#(?!(N/A|[A-Z/0]+[!?]|#+)[{DELIMITERS}])")
 NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 MAYBE_THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
 
@@ -31,7 +33,7 @@ class Table:
 
     path: Path
     names: list[str]
-    """The header, in lower case."""
+    """The header, in lower case and with underscores for spaces."""
     delimiter: str
     lines: list[int]
     """The line of the file that each row is on."""
@@ -92,7 +94,7 @@ def read_table(path: Path, key: str) -> Table:
         names, delimiter = _header(path, numbered, key)
         body, lines = bytearray(), []
         for number, line in numbered:
-            if (start := line.lstrip(f'{DELIMITERS}" \xa0\n')) and not line.startswith("#"):
+            if (start := line.lstrip(f'{DELIMITERS}" \xa0\n')) and not COMMENT.match(line):
                 if '"' in line and line.count('"') % 2:
                     raise LfdError(f"{path}, row {number}: a quotation mark is not closed in {start.strip()!r:.40}")
                 body += _fitted(line, delimiter, len(names)).encode()
@@ -100,29 +102,7 @@ def read_table(path: Path, key: str) -> Table:
     if not lines:
         raise LfdError(f"{path} has a header, but no rows")
 
-    ragged = []
-    keys = [str(index) for index in range(len(names))]
-    try:
-        cells = pyarrow.csv.read_csv(
-            pa.BufferReader(body),
-            pyarrow.csv.ReadOptions(column_names=keys, use_threads=False),
-            pyarrow.csv.ParseOptions(
-                delimiter=delimiter, invalid_row_handler=lambda row: ragged.append(row) or "error"
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(keys, pa.string()), null_values=UNKNOWN, strings_can_be_null=True
-            ),
-        )
-    except pa.ArrowInvalid as error:
-        if not ragged:
-            raise LfdError(f"{path}: {str(error).splitlines()[0]}") from None
-        count = ragged[0].actual_columns
-        advice = " With decimal commas, put semicolons between cells." if delimiter == "," and count > len(keys) else ""
-        raise LfdError(
-            f"{path}, row {lines[ragged[0].number - 1]}: the header has {len(keys)} cells, but this row has {count}."
-            + advice
-        ) from None
-    return Table(path, names, delimiter, lines, cells)
+    return Table(path, names, delimiter, lines, _cells(path, body, lines, delimiter, len(names)))
 
 
 def write_table(columns: Mapping[str, Array], path: Path) -> None:
@@ -138,9 +118,9 @@ def _header(path: Path, numbered: Iterator[tuple[int, str]], key: str) -> tuple[
     for _, line in islice(numbered, HEADER_WITHIN):
         delimiter = max(DELIMITERS, key=line.count)
         cells = next(csv.reader([line.lstrip("#")[:100_000].replace("\0", "\ufffd")], delimiter=delimiter), [])
-        names = [cell.strip().strip('"').strip().lower() for cell in cells]
+        names = ["_".join(cell.replace('"', "").lower().split()) for cell in cells]
         # A comment may name the columns too, as NumPy's header does, but then it holds nothing else.
-        if key in names and (not line.startswith("#") or all(re.fullmatch(r"\w+", name) for name in names)):
+        if key in names and not (line.startswith("#") and any(len(cell.split()) > 1 for cell in cells)):
             while not names[-1]:
                 names.pop()
             return names, delimiter
@@ -148,6 +128,32 @@ def _header(path: Path, numbered: Iterator[tuple[int, str]], key: str) -> tuple[
         f"{path}: no header with a column named {key} in the first {HEADER_WITHIN} rows. "
         "It must be UTF-8 text, with commas, semicolons or tabs between the cells."
     )
+
+
+def _cells(path: Path, body: bytearray, lines: list[int], delimiter: str, width: int) -> pa.Table:
+    ragged = []
+
+    def refuse(row: Any) -> str:
+        ragged.append(row)
+        return "error"
+
+    keys = [str(index) for index in range(width)]
+    try:
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(body),
+            # With threads, a bad row's number is not known.
+            pyarrow.csv.ReadOptions(column_names=keys, use_threads=False),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, invalid_row_handler=refuse),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(keys, pa.string()), null_values=UNKNOWN, strings_can_be_null=True
+            ),
+        )
+    except pa.ArrowInvalid as error:
+        if not ragged:
+            raise LfdError(f"{path}: {str(error).splitlines()[0]}") from None
+        line, count = lines[ragged[0].number - 1], ragged[0].actual_columns
+        advice = " With decimal commas, put semicolons between cells." if delimiter == "," and count > width else ""
+        raise LfdError(f"{path}, row {line}: the header has {width} cells, but this row has {count}.{advice}") from None
 
 
 def _fitted(line: str, delimiter: str, width: int) -> str:

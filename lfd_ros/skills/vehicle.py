@@ -6,7 +6,6 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike
 from pydantic import Field, PositiveFloat, model_validator
 
 from lfd_ros.arrays import Array
@@ -62,11 +61,11 @@ class ThrustCurve(Section):
             raise LfdError(f"throttle must lie within 0 to 1, not {self.throttle[0]:g} to {self.throttle[-1]:g}")
         return self
 
-    def thrust_at(self, throttle: ArrayLike) -> Array:
-        return np.interp(np.asarray(throttle, dtype=float), self.throttle, self.thrust)
+    def thrust_at(self, throttle: float | Array) -> Array:
+        return np.asarray(np.interp(throttle, self.throttle, self.thrust))
 
-    def throttle_for(self, thrust: ArrayLike) -> Array:
-        return np.interp(np.asarray(thrust, dtype=float), self.thrust, self.throttle)
+    def throttle_for(self, thrust: float | Array) -> Array:
+        return np.asarray(np.interp(thrust, self.thrust, self.throttle))
 
 
 class Fence(Section):
