@@ -11,16 +11,23 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from lfd_ros.errors import LfdError
+from lfd_ros.flights.messages import NANOSECONDS
 
 Setting = TypeVar("Setting", bool, int, float, str)
 
+# The control period, in ns.
+TICK = 10_000_000
 # Messages that a reader who must miss nothing may fall behind by.
 BACKLOG = 1000
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 def nanoseconds(stamp: Time) -> int:
-    return int(stamp.sec * 10**9 + stamp.nanosec)
+    return int(stamp.sec * NANOSECONDS + stamp.nanosec)
+
+
+def stamp_at(time_ns: int) -> Time:
+    return Time(sec=time_ns // NANOSECONDS, nanosec=time_ns % NANOSECONDS)
 
 
 class BaseNode(Node):

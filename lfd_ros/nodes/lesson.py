@@ -13,13 +13,12 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from std_srvs.srv import SetBool, Trigger
 
 from lfd_ros.errors import LfdError
-from lfd_ros.nodes.base import BaseNode, nanoseconds
+from lfd_ros.nodes.base import TICK, BaseNode, nanoseconds
 from lfd_ros.nodes.caller import Caller
 from lfd_ros.skills.skill import PARTS
 
 # The longest that a phase may take to come, in simulated ns.
 LONGEST_PHASE = 300 * 10**9
-TICK = 10**7
 
 
 class Lesson:
@@ -83,7 +82,7 @@ class Lesson:
 
     def _caught_up(self, stamp: int) -> bool:
         recorder = self._statuses["recorder"]
-        inputs_until = int(recorder.get("applied_command_ns", -TICK)) + TICK
+        inputs_until = int(recorder["applied_command_ns"]) + TICK
         return bool(recorder["stamp"] == inputs_until == self._statuses["controller"]["stamp"] == stamp)
 
     def _pause_in(self, flier: str, phase: str) -> None:

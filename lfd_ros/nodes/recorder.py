@@ -1,28 +1,26 @@
 """Records flights to numbered MCAP files, without decoding the messages."""
 
-import struct
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from builtin_interfaces.msg import Time
 from geometry_msgs.msg import TwistStamped
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import Joy
 from std_srvs.srv import SetBool
 
 from lfd_ros.errors import LfdError
-from lfd_ros.flights.bag import Recording
-from lfd_ros.nodes.base import BACKLOG, BaseNode
+from lfd_ros.flights.cdr import STAMP
+from lfd_ros.flights.messages import NANOSECONDS
+from lfd_ros.flights.recording import Recording, typestore
+from lfd_ros.nodes.base import BACKLOG, BaseNode, stamp_at
 from lfd_ros.nodes.numbering import next_numbered
 
-TOPICS = {"odom": Odometry, "applied_command": TwistStamped, "joy": Joy}
-
-
-def header_stamp(serialized: bytes) -> int:
-    """The stamp of a message that starts with a header, in ns. CDR's second byte gives the byte order."""
-    seconds, fraction = struct.unpack_from("<iI" if serialized[1] & 1 else ">iI", serialized, 4)
-    return int(seconds * 10**9 + fraction)
+TOPICS = {
+    "odom": (Odometry, "nav_msgs/msg/Odometry"),
+    "applied_command": (TwistStamped, "geometry_msgs/msg/TwistStamped"),
+    "joy": (Joy, "sensor_msgs/msg/Joy"),
+}
 
 
 class RecorderNode(BaseNode):
@@ -30,34 +28,44 @@ class RecorderNode(BaseNode):
         super().__init__(name)
         self.setting("folder", "out/demonstrations", "Where the next recording goes.", fixed=False)
         self._recording: Recording | None = None
-        self._path: Path | None = None
-        self._latest: dict[str, bytes] = {}
+        self._outcome = "nothing has been recorded"
+        self._failure: str | None = None
+        self._state: bytes | None = None
+        self._stamps = dict.fromkeys(TOPICS, -1)
+        # Loading the types takes a moment, which must not come out of the first flight.
+        typestore()
         if self.setting("record", False, "Record from the start."):
             self._begin()
-        for topic, message_type in TOPICS.items():
+        for topic, (message_type, _) in TOPICS.items():
             self.listen(message_type, topic, partial(self._on_message, topic), depth=BACKLOG, raw=True)
         self.create_service(SetBool, "recorder/record", self._on_record)
 
-    def _on_message(self, topic: str, serialized: bytes) -> None:
-        repeated = topic == "odom" and serialized[:12] == self._latest.get(topic, b"")[:12]
-        self._latest[topic] = serialized
-        if not repeated:
-            self._write(topic)
+    def _on_message(self, topic: str, serialised: bytes) -> None:
+        seconds, fraction = STAMP.unpack_from(serialised, 4)
+        # A gamepad keeps its own time, so its messages are filed under the state's.
+        stamp = self._stamps["odom"] if topic == "joy" else seconds * NANOSECONDS + fraction
+        if topic == "odom":
+            if stamp == self._stamps[topic]:
+                return
+            self._state = serialised
+        self._stamps[topic] = stamp
+        self._write(topic, serialised)
 
-    def _write(self, topic: str) -> None:
+    def _write(self, topic: str, serialised: bytes) -> None:
         if self._recording:
-            message_type, serialized = TOPICS[topic], self._latest[topic]
-            type_name = f"{message_type.__module__.partition('.')[0]}/msg/{message_type.__name__}"
-            self._recording.write(f"/{topic}", type_name, header_stamp(serialized), serialized)
+            try:
+                self._recording.write(topic, TOPICS[topic][1], max(self._stamps[topic], 0), serialised)
+            except LfdError as error:
+                # A full disk ends the recording, and must not end the flight.
+                self._recording, self._failure = None, str(error)
+                self.get_logger().error(self._failure)
 
     def _begin(self) -> None:
-        folder = Path(str(self.get_parameter("folder").value))
-        folder.mkdir(parents=True, exist_ok=True)
-        self._path = next_numbered(folder, "flight", ".mcap")
-        self._recording = Recording(self._path)
-        if self.lockstep and "odom" in self._latest:
+        self._recording = Recording(next_numbered(Path(str(self.get_parameter("folder").value)), "flight", ".mcap"))
+        self._outcome, self._failure = str(self._recording.path), None
+        if self.lockstep and self._state:
             # The state in which the world is paused is the flight's first.
-            self._write("odom")
+            self._write("odom", self._state)
 
     def _on_record(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:
         try:
@@ -65,22 +73,23 @@ class RecorderNode(BaseNode):
                 self.close()
             elif not self._recording:
                 self._begin()
-            response.success, response.message = True, str(self._path or "nothing has been recorded")
         except (LfdError, OSError) as error:
-            response.success, response.message = False, str(error)
+            self._failure = str(error)
+        response.success, response.message = not self._failure, self._failure or self._outcome
         return response
 
     def report(self) -> None:
-        if "odom" in self._latest:
-            seconds, fraction = divmod(header_stamp(self._latest["odom"]), 10**9)
-            self.stamp = Time(sec=seconds, nanosec=fraction)
+        self.stamp = stamp_at(max(self._stamps["odom"], 0))
         super().report()
 
     def status(self) -> dict[str, Any]:
-        stamps = {f"{topic}_ns": header_stamp(serialized) for topic, serialized in self._latest.items()}
-        return {"recording": self._path if self._recording else "", **stamps}
+        recording = self._recording.path if self._recording else ""
+        return {"recording": recording, "applied_command_ns": self._stamps["applied_command"]}
+
+    def fault(self) -> str | None:
+        return self._failure
 
     def close(self) -> None:
-        if self._recording:
-            self._recording.close()
-            self._recording = None
+        recording, self._recording = self._recording, None
+        if recording:
+            recording.close()

@@ -10,7 +10,7 @@ from rosgraph_msgs.msg import Clock
 
 from lfd_ros.arrays import Array
 from lfd_ros.flights.messages import command_from_twist, fill_odometry, fill_twist
-from lfd_ros.nodes.base import BACKLOG, BaseNode
+from lfd_ros.nodes.base import BACKLOG, TICK, BaseNode, stamp_at
 from lfd_ros.simulation.simulator import PERIOD, Simulator
 
 # In real time the motors stop when the latest command is this old, in simulated s.
@@ -74,8 +74,7 @@ class SimulatorNode(BaseNode):
         self._inputs.publish(self._applied)
 
     def _publish_state(self) -> None:
-        seconds, fraction = divmod(round(self._simulator.time * 1e6) * 1000, 10**9)
-        self.stamp = self._odometry.header.stamp = Time(sec=seconds, nanosec=fraction)
+        self.stamp = self._odometry.header.stamp = stamp_at(round(self._simulator.time / PERIOD) * TICK)
         fill_odometry(self._odometry, self._simulator.state)
         self._states.publish(self._odometry)
         if self._times:
