@@ -56,7 +56,9 @@ def read_yaml(path: str | Path) -> dict[str, Any]:
     try:
         if Path(path).stat().st_size > LARGEST_DOCUMENT:
             raise LfdError(f"it is over the limit of {LARGEST_DOCUMENT / 1e6:g} MB for a YAML file")
-        document = YAML(typ="safe", pure=True).load(Path(path).read_bytes())
+        # Text pasted from a web page holds no-break spaces, which YAML does not count as spaces.
+        text = Path(path).read_text(encoding="utf-8-sig").replace("\xa0", " ")
+        document = YAML(typ="safe", pure=True).load(text)
         if not isinstance(document, dict):
             raise LfdError("it is empty" if document is None else "it must hold lines of the form 'key: value'")
         return _with_plain_keys(document)
@@ -66,7 +68,7 @@ def read_yaml(path: str | Path) -> dict[str, Any]:
         cause = ", ".join(part for part in (error.context, error.problem) if part)
         cause = "indent with spaces, not tabs" if "'\\t'" in cause else re.sub(r" with value .*", "", cause, flags=re.S)
         raise LfdError(f"{path}, line {(error.problem_mark or error.context_mark).line + 1}: {cause}") from None
-    except YAMLError as error:
+    except (YAMLError, UnicodeDecodeError) as error:
         raise LfdError(f"{path} is not YAML in UTF-8: {str(error).splitlines()[0]}") from None
     except (ValueError, TypeError, RecursionError) as error:
         raise LfdError(f"{path}: {error}") from None

@@ -3,6 +3,8 @@
 The messages are a NumPy record array with the fields of the ROS type.
 """
 
+from __future__ import annotations
+
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass

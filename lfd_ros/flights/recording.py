@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import cache
 from io import BytesIO
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, cast
 
 from mcap.data_stream import ReadDataStream
 from mcap.exceptions import McapError
@@ -59,7 +59,7 @@ class Recording:
             raise LfdError(f"{path} exists, and a recording never replaces a file") from None
         self._channels: dict[tuple[str, str], int] = {}
         self._flushed_at, self._flushed_stamp = time.monotonic(), 0
-        self._writer: Any = Writer(self._file)
+        self._writer = cast(Any, Writer(self._file))  # Its flush and finish have no types.
         self._writer.start(profile="ros2")
         try:
             self._writer.flush()
@@ -104,7 +104,7 @@ class Recording:
             raise LfdError(f"cannot record {topic}: {type_name!r} is not a standard type like nav_msgs/msg/Odometry")
         definition, _ = self._types.generate_msgdef(type_name, ros_version=2)
         schema = self._writer.register_schema(type_name, "ros2msg", definition.encode())
-        return self._writer.register_channel(topic, "cdr", schema, {"offered_qos_profiles": ""})
+        return int(self._writer.register_channel(topic, "cdr", schema, {"offered_qos_profiles": ""}))
 
     def _abandoned(self, error: OSError) -> LfdError:
         """Stop for good: anything written after half a record would hide where the file was cut."""

@@ -42,6 +42,7 @@ def test_an_unknown_name_lists_the_shipped_vehicles():
         CLEAN.replace("0.001", "'0.001'"),
         CLEAN.upper().replace("MY-QUAD", "my-quad"),
         CLEAN.replace("thrust_curve", "Thrust curve"),
+        CLEAN.replace(": ", ":\xa0"),
         CLEAN.replace("  delay", "  rate_lag:\n  delay"),
     ],
 )
