@@ -18,7 +18,7 @@ PACE_BETWEEN_TAKES = 0.1
 """A take is flown up to this much faster or slower than intended."""
 PACE_WITHIN_TAKE = 0.05
 """The RMS of the pace about that."""
-DRIFT = (0.38, 0.55)
+DRIFT = (0.45, 0.6)
 """The range of the RMS distance, in m, by which the pilot misjudges the path in a take."""
 DRIFT_SHAPE = np.array([1.0, 1.0, 0.6])
 SLOW_WAVES = (0.2, 1.2)
