@@ -1,7 +1,7 @@
 """Compile with Numba, through a cache that cannot go stale.
 
 Numba notices a change only in a function's own file. Here a kernel's folder is named by a hash of that file, of every
-file of ours that it imports, however indirectly, and of the library versions. Any folder may be deleted.
+file of ours that it imports, however indirectly, of the library versions and of the processor's features.
 """
 
 import hashlib
@@ -19,6 +19,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from filelock import FileLock
+from llvmlite import binding
 from numba.core import event
 from numba.extending import register_jitable
 from platformdirs import user_cache_path
@@ -32,6 +33,8 @@ log = logging.getLogger(__name__)
 # Unlike full fast-math, these keep NaN and infinity, which the solver's checks rely on.
 OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "nsz", "arcp"}}
 
+_subjects: dict[str, Any] = {}
+
 
 def cache_folder() -> Path:
     return Path(os.environ.get("LFD_CACHE") or user_cache_path("lfd_ros"))
@@ -44,30 +47,36 @@ def fingerprint(source: str) -> str:
         for module in re.findall(r"^\s*from (lfd_ros[\w.]*) import", text, flags=re.MULTILINE):
             if (imported := _source_of(module)) not in sources:
                 sources.append(imported)
-    return hashlib.sha256("\0".join([_versions(), *sources]).encode()).hexdigest()[:20]
+    return hashlib.sha256("\0".join([_platform(), *sources]).encode()).hexdigest()[:20]
+
+
+def _path_of(module: str) -> Path:
+    return Path(__file__).parents[2].joinpath(*module.split("."))
 
 
 @cache
 def _source_of(module: str) -> str:
-    path = Path(__file__).parents[2].joinpath(*module.split("."))
+    path = _path_of(module)
     files = sorted(path.glob("*.py")) if path.is_dir() else [path.with_suffix(".py")]
     return "".join(file.read_text(encoding="utf-8") for file in files)
 
 
 @cache
-def _versions() -> str:
-    return " ".join([sys.version, *map(version, ("numba", "llvmlite", "numpy", "sympy"))])
+def _platform() -> str:
+    libraries = map(version, ("numba", "llvmlite", "numpy", "sympy"))
+    return " ".join([sys.version, *libraries, binding.get_host_cpu_features().flatten()])
+
+
+@cache
+def _announce_once() -> None:
+    log.warning("Compiling for this computer. It takes up to half a minute, and is done once.")
 
 
 class _Announcer(event.Listener):
-    """Says why nothing seems to happen. Numba raises this event only when its cache has missed."""
-
-    announced = False
+    """Numba raises its compile event only when its cache has missed."""
 
     def on_start(self, _: event.Event) -> None:
-        if not _Announcer.announced:
-            _Announcer.announced = True
-            log.warning("Compiling for this computer. It takes up to half a minute, and is done once.")
+        _announce_once()
 
     def on_end(self, _: event.Event) -> None:
         pass
@@ -76,7 +85,7 @@ class _Announcer(event.Listener):
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, on first use, and keep it on disk."""
     source = Path(function.__code__.co_filename).read_text(encoding="utf-8")
-    folder = cache_folder() / f"{function.__name__}-{fingerprint(source)}"
+    folder = cache_folder() / f"{function.__name__}-{fingerprint(function.__module__ + source)}"
     users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)  # type: ignore[attr-defined]
     try:
         dispatcher = numba.njit(cache=True, nogil=True, **OPTIONS)(function)  # type: ignore[call-overload]
@@ -85,6 +94,8 @@ def kernel(function: Function) -> Function:
     load_or_compile = dispatcher.compile
 
     def one_process_at_a_time(signature: Any) -> Any:
+        # A constant argument in a calling kernel must not cause another compilation.
+        signature = tuple(map(numba.types.unliteral, signature))
         with FileLock(folder / "lock"), event.install_listener("numba:compile", _Announcer()):
             return load_or_compile(signature)
 
@@ -93,31 +104,41 @@ def kernel(function: Function) -> Function:
 
 
 def routine(function: Function) -> Function:
-    """Let kernels call `function`. It is compiled into them, with any constant integer arguments built in."""
+    """Let kernels call `function`. It is compiled into them."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **OPTIONS}
     return cast(Function, numba.njit(**options)(function))  # type: ignore[call-overload]
 
 
-def generated_module(key: str, write: Callable[[], str]) -> ModuleType:
-    """Import the source that `write` returns, which is called only if no module is stored for `key`.
+def lean(function: Function) -> Function:
+    """A `routine` that allocates nothing, and so pays for no reference counts."""
+    return cast(Function, register_jitable(_nrt=False, **OPTIONS)(function))
 
-    Numba caches only functions that live in a real file. `key` must determine the source.
+
+def inlined(function: Function) -> Function:
+    """A `lean` routine that is copied into its callers, so that their constant sizes unroll its loops."""
+    return cast(Function, register_jitable(_nrt=False, forceinline=True, **OPTIONS)(function))
+
+
+def specialised(template: str, key: str, subject: Any) -> ModuleType:
+    """A copy of the module named `template` in which `subject_of(__name__)` is `subject`, compiled and cached apart.
+
+    Numba treats a module's globals as constants, so sizes and formulas drawn from the subject are built in.
+    `key` must tell apart any two subjects that would compile differently.
     """
-    name = f"lfd_generated_{fingerprint(key)}"
+    name = f"{template}_{fingerprint(key)}"
     if name not in sys.modules:
-        path = cache_folder() / name / f"{name}.py"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.with_name("lock")):
-            if not path.exists():
-                _Announcer().on_start(cast(event.Event, None))
-                path.with_suffix(".part").write_text(write(), encoding="utf-8")
-                path.with_suffix(".part").replace(path)
-        spec = importlib.util.spec_from_file_location(name, path)
-        assert spec and spec.loader
+        _subjects[name] = subject
+        spec = importlib.util.spec_from_file_location(name, _path_of(template).with_suffix(".py"))
+        assert spec is not None
+        assert spec.loader is not None
         module = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(module)
         sys.modules[name] = module
     return sys.modules[name]
+
+
+def subject_of(module: str) -> Any:
+    return _subjects[module]
 
 
 for _function in (quaternion.cross, quaternion.conjugate, quaternion.multiply, quaternion.to_world, quaternion.to_body):

@@ -9,7 +9,7 @@ import numpy as np
 from lfd_ros.arrays import Array, checked
 from lfd_ros.dynamics.library import feature_names
 from lfd_ros.errors import LfdError
-from lfd_ros.geometry.state import COMMAND_NAMES
+from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY
 
 # Shorter lags than this are too stiff for the integrator, and act like a delay anyway.
 SHORTEST_LAG = 0.01
@@ -44,6 +44,7 @@ class Model:
         ):
             if not low <= getattr(self, name) <= high:
                 raise LfdError(f"model.{name} must be from {low:g} to {high:g} s, not {getattr(self, name):g}")
+            object.__setattr__(self, name, float(getattr(self, name)))
 
     @classmethod
     def nominal(
@@ -68,6 +69,19 @@ class Model:
     def flyable(self) -> bool:
         """Whether the inputs are the standard command. Other models predict, but cannot be flown."""
         return self.input_names == COMMAND_NAMES
+
+    @property
+    def thrust_gain(self) -> float:
+        """Of a flyable model: the upward force per unit of thrust commanded, near hover."""
+        row = dict(zip(feature_names(COMMAND_NAMES)[0], self.force[2], strict=True))
+        return float(row["u_thrust"] + 2 * GRAVITY * row["u_thrust^2"])
+
+    @property
+    def rate_gains(self) -> Array:
+        """Of a flyable model: the angular acceleration asked for per unit of each rate commanded, (3, 3), in hover."""
+        columns = dict(zip(feature_names(COMMAND_NAMES)[1], self.torque.T, strict=True))
+        rates = COMMAND_NAMES[1:]
+        return np.array([columns[f"u_{rate}"] + GRAVITY * columns.get(f"u_thrust*u_{rate}", 0.0) for rate in rates]).T
 
     @property
     def parameters(self) -> Array:

@@ -42,6 +42,13 @@ class Reference:
         """Hold `state`, which is level and at rest."""
         return cls(np.tile(state, (2, 1)), np.tile([GRAVITY, 0.0, 0.0, 0.0], (2, 1)), np.zeros((2, 6)))
 
+    @classmethod
+    def from_flight(cls, flight: Flight) -> Reference:
+        """The knots of a flight that is already smooth and complete."""
+        count = int(flight.duration / KNOT_PERIOD + 1e-6) + 1
+        knots = flight.resampled(flight.times[0] + KNOT_PERIOD * np.arange(count))
+        return cls(knots.states, knots.inputs, np.zeros((count, 6)))
+
     @property
     def times(self) -> Array:
         return np.arange(len(self.states), dtype=float) * KNOT_PERIOD

@@ -1,0 +1,167 @@
+"""The tracking controller: iLQR over a receding horizon, one warm iteration a step."""
+
+from __future__ import annotations
+
+import math
+import time
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lfd_ros.arrays import Array
+from lfd_ros.control import horizon
+from lfd_ros.control.gate import check
+from lfd_ros.control.ilqr import ILQR, Budget, Stop, Weights
+from lfd_ros.control.observer import HISTORY, Observer, observe
+from lfd_ros.control.problem import BARRIER
+from lfd_ros.control.transit import joined, stop_after
+from lfd_ros.dynamics.family import family
+from lfd_ros.dynamics.system import NO_JACOBIANS
+from lfd_ros.errors import LfdError
+from lfd_ros.geometry.state import ORIENTATION, at_rest
+from lfd_ros.skills.skill import Skill
+
+# One second ahead, finest where the command will really be applied.
+DURATIONS = np.repeat([0.01, 0.02, 0.025], [4, 8, 32])
+# The last error is charged as if it lasted this long, in s.
+FINAL_TIME = 0.3
+# Changing an input's departure from the plan by d within this time, in s, costs as much as departing by d.
+CHANGE_TIME = 0.03
+# After a longer silence than this, in s, the last plan is of no use.
+LONGEST_SILENCE = 0.5
+
+FIRST_SOLVE = Budget(iterations=20, tolerance=1e-3)
+WARM_SOLVE = Budget(iterations=1, tolerance=1e-3)
+
+
+class Controller:
+    """Turns each state into a command that tracks the skill's reference, and hovers once that has ended.
+
+    It remembers its plan, its commands and the disturbances it has seen, until `reset()`. Making one compiles it.
+    """
+
+    solve_time: float
+    """How long the last step took, in s."""
+    tracking_error: float
+    """How far the last state was from the reference, in m."""
+    fault: str | None
+    """Why the last step followed an older plan, or None."""
+
+    def __init__(self, skill: Skill) -> None:
+        self._integrate = family().integrate
+        self._solver = ILQR(
+            family(),
+            Weights(np.ones(12), np.ones(4), change=np.ones(4)),
+            np.zeros((len(DURATIONS) + 1, 17)),
+            DURATIONS,
+            parameters=np.zeros(len(family().parameters)),
+        )
+        self._plan = self._solver.begin()
+        self.update(skill)
+        self.reset()
+        # The first steps compile or load every kernel, which must never happen in flight.
+        for t in (0.0, 0.01):
+            self.step(t, at_rest(skill.reference.states[0, :3]))
+        self.reset()
+
+    def update(self, skill: Skill) -> None:
+        """Fly this skill from the next step on."""
+        check(skill)
+        self.skill = skill
+        self._knots = horizon.knot_table(joined(skill.reference, stop_after(skill.reference)))
+        self._thrust_gain, self._steering = skill.model.thrust_gain, np.linalg.inv(skill.model.rate_gains).copy()
+
+        problem, cost = self._solver.problem, skill.cost
+        limits = np.array([skill.vehicle.limits.lower, skill.vehicle.limits.upper])
+        if (limits != problem.limits).any():
+            problem.limits[:] = limits
+            self._plan.settings[BARRIER] = 0.0
+        problem.parameters[:] = skill.model.parameters
+        # Only the weights' ratios matter, and a common scale lets the barrier carry over from one cost to the next.
+        q, r = cost.q / cost.r.max(), cost.r / cost.r.max()
+        problem.state_weights[:] = np.outer([*DURATIONS, FINAL_TIME], q)
+        problem.input_weights[:] = np.outer(DURATIONS, r)
+        problem.change_weights[:] = np.outer(CHANGE_TIME**2 / DURATIONS, r)
+
+    def reset(self) -> None:
+        """Forget everything, as before a new flight."""
+        self._observer = Observer.new()
+        self._newest = 0
+        self._stepped = self._measured = -math.inf
+        self._command = np.clip(self.skill.reference.inputs[0], *self._solver.problem.limits)
+        self.solve_time, self.tracking_error, self.fault = 0.0, 0.0, None
+
+    def rewind(self, seconds: float) -> None:
+        """Carry on as if `t` had always been this much less, as when a new reference starts its own time."""
+        self._stepped -= seconds
+        self._measured -= seconds
+        self._observer.history[:, 0] -= seconds
+
+    def step(self, t: float, state: ArrayLike) -> Array:
+        """The command, (4,), for the state, (13,), that was measured `t` seconds into the reference.
+
+        It is always finite and within the limits. If the state is unusable or the solve fails, it comes from the last
+        good plan, and `fault` says why.
+        """
+        began = time.perf_counter()
+        t, state = float(t), np.array(state, dtype=float)
+        if state.shape != (13,):
+            raise LfdError(f"the state must have shape (13,), not {state.shape}")
+        if not math.isfinite(t):
+            self.fault = f"the time is {t}"
+            return self._command.copy()
+
+        if not 0 <= t - self._stepped <= LONGEST_SILENCE:
+            self._start(t)
+        horizon.shift_plan(self._plan, DURATIONS, t - self._stepped)
+        self.fault = self._replan(t, state)
+
+        self._command, self._stepped = self._plan.inputs[0].copy(), t
+        self._solver.problem.last_departure[:] = self._command - self._solver.problem.planned[0]
+        self._newest += 1
+        issued = self._observer.history[self._newest % HISTORY]
+        issued[0], issued[1:] = t, self._command
+        self.solve_time = time.perf_counter() - began
+        return self._command.copy()
+
+    def _start(self, t: float) -> None:
+        """Begin as if the reference had been flown until now."""
+        self.reset()
+        problem, model = self._solver.problem, self.skill.model
+        horizon.aim(problem, self._knots, t, model.thrust_lag, self._observer.disturbance)
+        self._plan.inputs[:] = np.clip(problem.planned, *problem.limits)
+        self._plan.settings[BARRIER] = 0.0
+        self._observer.state[:] = problem.reference[0]
+        self._observer.history[0] = -math.inf, *self._plan.inputs[0]
+        problem.last_departure[:] = 0.0
+        self._stepped = t
+
+    def _replan(self, t: float, state: Array) -> str | None:
+        problem, plan, model, observer = self._solver.problem, self._plan, self.skill.model, self._observer
+        length = math.hypot(*state[ORIENTATION].tolist())
+        if not (math.isfinite(state.dot(state)) and 0.5 < length < 2):
+            return "the state is not finite, or its quaternion is far from unit length"
+        state[ORIENTATION] /= length
+        self.tracking_error = horizon.distance(self._knots, t, state)
+
+        horizon.aim(problem, self._knots, t + model.delay, model.thrust_lag, observer.disturbance)
+        cold = plan.settings[BARRIER] == 0
+        if cold:
+            plan.states[:] = problem.reference
+        if t - self._measured > LONGEST_SILENCE:
+            observer.state[:13], self._measured = state, t
+        observe(observer, problem, self._newest, state, self._measured, t, model.delay, plan.states[0])
+        self._measured = t
+
+        data = problem.durations, problem.parameters, problem.node_parameters, self._solver.work.successors
+        self._integrate(problem.reference, problem.planned, *data, NO_JACOBIANS, 0)
+        thrust_gain = max(self._thrust_gain + observer.disturbance[2], 0.2 * self._thrust_gain)
+        horizon.trim(problem, data[-1], plan.states[0], model.rate_lag, thrust_gain, self._steering)
+
+        stop = self._solver.advance(plan, FIRST_SOLVE if cold else WARM_SOLVE).stop
+        if stop in (Stop.STALLED, Stop.NOT_FINITE):
+            plan.settings[BARRIER] = 0.0
+            if not np.isfinite(np.r_[observer.state, observer.disturbance]).all():
+                observer.state[:], observer.disturbance[:], self._measured = 0.0, 0.0, -math.inf
+            return f"the solve failed: {stop.value}"
+        return None

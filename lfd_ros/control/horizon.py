@@ -1,0 +1,132 @@
+"""What the controller does to the solver's arrays before each solve: aim at the reference, and shift the last plan."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from lfd_ros.arrays import Array
+from lfd_ros.compiled.cache import inlined, kernel, lean
+from lfd_ros.control.problem import Iterate, Problem
+from lfd_ros.geometry.quaternion import multiply, to_body
+from lfd_ros.skills.reference import KNOT_PERIOD, Reference
+
+# Columns of the table of knots, after the 13 of the state.
+INPUTS, CORRECTIONS = 13, 17
+# Below this thrust, in m/s², tilting does little against a side force, so the target tilts less.
+USEFUL_THRUST = 6.0
+# A path further off than this, in m, is approached as if it were this near, since a quadratic cost would lunge at it.
+REACH = 1.5
+
+
+def knot_table(reference: Reference) -> Array:
+    """States, inputs and corrections side by side, after one extrapolated knot that the first cubic piece leans on."""
+    table = np.c_[reference.states, reference.inputs, reference.corrections]
+    return np.asarray(np.r_[[3 * table[0] - 3 * table[1] + table[min(2, len(table) - 1)]], table])
+
+
+@inlined
+def _cubic(knots: Array, t: float, column: int) -> Any:
+    """Catmull-Rom interpolation of one column, held at both ends."""
+    last = len(knots) - 1
+    place = min(max(t / KNOT_PERIOD + 1, 1.0), last)
+    index = int(place)
+    s = place - index
+    a, b = knots[index - 1, column], knots[index, column]
+    c, d = knots[min(index + 1, last), column], knots[min(index + 2, last), column]
+    return b + 0.5 * s * (c - a + s * (2 * a - 5 * b + 4 * c - d + s * (3 * (b - c) + d - a)))
+
+
+@inlined
+def _held(knots: Array, t: float, column: int) -> Any:
+    """A column whose knots are means over the period that follows them."""
+    return _cubic(knots, t - KNOT_PERIOD / 2, column)
+
+
+@kernel
+def distance(knots: Array, t: float, state: Array) -> float:
+    """How far the state's position is from the reference's at `t`."""
+    squares = 0.0
+    for axis in range(3):
+        squares += (state[axis] - _cubic(knots, t, axis)) ** 2
+    return math.sqrt(squares)
+
+
+@kernel
+def aim(problem: Problem, knots: Array, t: float, thrust_lag: float, disturbance: Array) -> None:
+    """Set the targets, and the model's additions, for a horizon that starts `t` seconds into the reference."""
+    for k in range(len(problem.reference)):
+        target = problem.reference[k]
+        for i in range(13):
+            target[i] = _cubic(knots, t, i)
+        for axis in range(3):
+            ahead, behind = _cubic(knots, t + KNOT_PERIOD / 2, 10 + axis), _cubic(knots, t - KNOT_PERIOD / 2, 10 + axis)
+            target[13 + axis] = (ahead - behind) / KNOT_PERIOD
+        target[16] = _held(knots, t - thrust_lag, INPUTS)
+        if k < len(problem.planned):
+            middle = t + problem.durations[k] / 2
+            for j in range(4):
+                problem.planned[k, j] = _held(knots, middle, INPUTS + j)
+            additions = problem.node_parameters[k]
+            for i in range(9):
+                additions[i] = disturbance[i] if i >= 3 else 0.0
+            for i in range(6):
+                additions[i] += _held(knots, middle, CORRECTIONS + i)
+            additions[2] += disturbance[2] * target[16]
+            t += problem.durations[k]
+
+
+@kernel
+def trim(
+    problem: Problem, successors: Array, start: Array, rate_lag: float, thrust_gain: float, steering: Array
+) -> None:
+    """Move the targets of attitude and input to what the model, with the disturbance, needs to stay on the path.
+
+    Otherwise the cost would trade a position error against the tilt and thrust that wind or a payload calls for.
+    `successors` are where the model takes each target, and `steering` turns angular acceleration into rate commands.
+    """
+    away = (problem.reference[0, 0] - start[0], problem.reference[0, 1] - start[1], problem.reference[0, 2] - start[2])
+    beyond_reach = 1 - REACH / max(REACH, math.sqrt(away[0] ** 2 + away[1] ** 2 + away[2] ** 2))
+    turn = (0.0, 0.0, 0.0, 1.0)
+    for k in range(len(problem.reference)):
+        target = problem.reference[k]
+        orientation = (target[3], target[4], target[5], target[6])
+        if k < len(problem.planned):
+            dt, wanted, reached = problem.durations[k], problem.reference[k + 1], successors[k]
+            missed = ((wanted[7] - reached[7]) / dt, (wanted[8] - reached[8]) / dt, (wanted[9] - reached[9]) / dt)
+            x, y, z = to_body(orientation, missed)
+            thrust = thrust_gain * target[16]
+            z += thrust
+            lean_over = z / max(z * z, USEFUL_THRUST**2)
+            length = math.sqrt(1 + (x * x + y * y) * lean_over**2)
+            problem.planned[k, 0] += ((z + (x * x + y * y) * lean_over) / length - thrust) / thrust_gain
+            scale = 1 / math.sqrt(2 * length * (length + 1))
+            turn = (-y * lean_over * scale, x * lean_over * scale, 0.0, (length + 1) * scale)
+            settled = 1 - math.exp(-dt / rate_lag)
+            for j in range(3):
+                for axis in range(3):
+                    problem.planned[k, 1 + j] += steering[j, axis] * (wanted[13 + axis] - reached[13 + axis]) / settled
+        target[3], target[4], target[5], target[6] = multiply(orientation, turn)
+        for axis in range(3):
+            target[axis] -= beyond_reach * away[axis]
+
+
+@lean
+def _shift(values: Array, durations: Array, elapsed: float) -> None:
+    """Resample a plan, in place, for nodes that start `elapsed` later. Its end is held."""
+    source, past = 0, elapsed
+    for k in range(len(values)):
+        while source < len(values) - 1 and past >= durations[source]:
+            past -= durations[source]
+            source += 1
+        following = min(source + 1, len(values) - 1)
+        share = past / durations[source] if following > source else 0.0
+        for i in range(values.shape[1]):
+            values[k, i] = values[source, i] + share * (values[following, i] - values[source, i])
+        past += durations[min(k, len(durations) - 1)]
+
+
+@kernel
+def shift_plan(now: Iterate, durations: Array, elapsed: float) -> None:
+    _shift(now.states, durations, elapsed)
+    _shift(now.inputs, durations, elapsed)

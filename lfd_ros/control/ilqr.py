@@ -1,0 +1,199 @@
+"""Iterative LQR: the inputs, within limits, that best make a nonlinear system follow a reference."""
+
+from __future__ import annotations
+
+import math
+import time
+from dataclasses import dataclass
+from enum import Enum
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lfd_ros.arrays import Array, checked
+from lfd_ros.compiled.cache import specialised
+from lfd_ros.compiled.simd import aligned_zeros
+from lfd_ros.control.problem import CONVERGED, NOT_FINITE, RUNNING, STALLED, Iterate, Problem, Structure, Workspace
+from lfd_ros.dynamics.system import System
+from lfd_ros.errors import LfdError
+
+
+class Stop(str, Enum):
+    """Why a solve ended."""
+
+    CONVERGED = "converged"
+    ITERATIONS = "out of iterations"
+    TIME = "out of time"
+    STALLED = "no step improves the merit"
+    NOT_FINITE = "the model or its derivatives are not finite"
+
+
+_STOPS = {CONVERGED: Stop.CONVERGED, RUNNING: Stop.ITERATIONS, STALLED: Stop.STALLED, NOT_FINITE: Stop.NOT_FINITE}
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Diagonals in ½ Σ (eᵀ q e + dᵀ r d + Δdᵀ change Δd) + ½ eᵀ final e: one row for all steps, or a row a step.
+
+    e is the system's difference from the reference, and d the input's departure from the planned one.
+    """
+
+    q: ArrayLike
+    r: ArrayLike
+    final: ArrayLike | None = None
+    """By default, the last step's q."""
+    change: ArrayLike | None = None
+
+
+@dataclass(frozen=True)
+class Budget:
+    """When to stop. `tolerance` bounds the gaps, and the cost that could still be saved as a share of the cost."""
+
+    iterations: int = 500
+    seconds: float = math.inf
+    """Checked after each iteration."""
+    tolerance: float = 1e-6
+
+    def __post_init__(self) -> None:
+        if not (self.iterations >= 1 and self.seconds > 0 and self.tolerance > 0):
+            raise LfdError(f"a budget's iterations, seconds and tolerance must be positive, not {self}")
+
+
+DEFAULT_BUDGET = Budget()
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    iterate: Iterate
+    cost: float
+    gap: float
+    """The largest sum over one step of |F(x[k], u[k]) − x[k + 1]|. The states obey the model to this."""
+    iterations: int
+    stop: Stop
+
+    @property
+    def states(self) -> Array:
+        """(N + 1, n)."""
+        return self.iterate.states
+
+    @property
+    def inputs(self) -> Array:
+        """(N, m), within the limits whyever the solve ended."""
+        return self.iterate.inputs
+
+    @property
+    def converged(self) -> bool:
+        return self.stop is Stop.CONVERGED
+
+
+class ILQR:
+    """A tracking problem, and the memory to solve it in. Between solves, `problem`'s arrays may be rewritten in place.
+
+    `reference` is (N + 1, n). `planned` inputs are (m,) or (N, m), and `limits` the lower and the upper, (2, m).
+    `dt` is one duration or N, and `nodes` holds the system's node parameters, a row a step.
+    """
+
+    def __init__(
+        self,
+        system: System,
+        weights: Weights,
+        reference: ArrayLike,
+        dt: ArrayLike,
+        *,
+        planned: ArrayLike | None = None,
+        limits: ArrayLike | None = None,
+        parameters: ArrayLike = (),
+        nodes: ArrayLike | None = None,
+    ) -> None:
+        n, m, errors = len(system.states), len(system.inputs), len(system.errors)
+        reference = checked("reference", reference, None, n)
+        steps = len(reference) - 1
+        if steps < 1:
+            raise LfdError(f"the reference needs at least 2 rows, not {len(reference)}")
+        q = _weights("q", weights.q, steps, errors)
+        final = q[-1:] if weights.final is None else _weights("final", weights.final, 1, errors)
+        r = _weights("r", weights.r, steps, m)
+        if not r.all():
+            raise LfdError("r must be positive, but has a zero")
+        self.problem = Problem(
+            reference,
+            _rows("planned", np.zeros(m) if planned is None else planned, steps, m),
+            np.concatenate([q, final]),
+            r,
+            _weights("change", np.zeros(m) if weights.change is None else weights.change, steps, m),
+            np.zeros(m),
+            _limits(limits, m),
+            *system.data((steps,), dt, parameters, nodes),
+        )
+
+        structure = Structure(system, weights.change is not None)
+        one, width = structure.one, structure.width
+        shapes = (steps + 1, n), (steps, m), (steps, n), (steps, one + 1, width), (steps, m, width), (steps, m), (24,)
+        self.work = Workspace(*(aligned_zeros(*shape) for shape in shapes))
+        self.work.tune[:11] = [0.2, 0.1, 0.99, 0.95, 2.0, 0.1, 1e-13, 0.3, 2.0, 0.0, 0.0]
+        self.work.dynamics[:, one, one] = 1.0
+        self.work.dynamics[:, n:one, one + 1 : one + 1 + m] = np.eye(one - n, m)
+        self._iterate = specialised("lfd_ros.control.shooting", f"{system.key} {one}", structure).iterate
+
+    def solve(
+        self,
+        start: ArrayLike,
+        guess: Solution | tuple[ArrayLike, ArrayLike] | None = None,
+        budget: Budget = DEFAULT_BUDGET,
+    ) -> Solution:
+        """Solve from the state `start`.
+
+        The guess is an earlier solution, for a warm start; or states and inputs, which need not obey the model; or by
+        default the reference and the planned inputs.
+        """
+        now = self.begin(guess)
+        now.states[0] = checked("start", start, now.states.shape[1])
+        return self.advance(now, budget)
+
+    def begin(self, guess: Solution | tuple[ArrayLike, ArrayLike] | None = None) -> Iterate:
+        """A new iterate, from a guess as `solve` takes it."""
+        reference, planned, (lower, upper) = self.problem.reference, self.problem.planned, self.problem.limits
+        if guess is None:
+            states, inputs = reference.copy(), planned.copy()
+        else:
+            given = (guess.states, guess.inputs) if isinstance(guess, Solution) else guess
+            states = checked("the guess's states", given[0], *reference.shape)
+            inputs = checked("the guess's inputs", given[1], *planned.shape)
+        if isinstance(guess, Solution) and ((lower < inputs) & (inputs < upper)).all():
+            return Iterate(states, inputs, guess.iterate.duals.copy(), guess.iterate.settings.copy())
+        return Iterate(states, inputs, np.empty((len(inputs), 2, len(lower))), np.zeros(3))
+
+    def advance(self, now: Iterate, budget: Budget) -> Solution:
+        """Improve `now` in place, with its first state fixed."""
+        deadline = time.perf_counter() + budget.seconds
+        stride = budget.iterations if budget.seconds == math.inf else 1
+        iterations = 0
+        while True:
+            code, done, cost, gap = self._iterate(self.problem, now, self.work, stride, budget.tolerance)
+            iterations += done
+            if code != RUNNING or iterations >= budget.iterations:
+                return Solution(now, cost, gap, iterations, _STOPS[code])
+            if time.perf_counter() >= deadline:
+                return Solution(now, cost, gap, iterations, Stop.TIME)
+
+
+def _rows(name: str, values: ArrayLike, steps: int, width: int) -> Array:
+    if np.ndim(values) == 2:
+        return checked(name, values, steps, width)
+    return np.tile(checked(name, values, width), (steps, 1))
+
+
+def _weights(name: str, values: ArrayLike, steps: int, width: int) -> Array:
+    weights = _rows(name, values, steps, width)
+    if weights.min() < 0:
+        raise LfdError(f"{name} must not be negative, but holds {weights.min():g}")
+    return weights
+
+
+def _limits(limits: ArrayLike | None, inputs: int) -> Array:
+    bounds = (
+        np.outer([-np.inf, np.inf], np.ones(inputs)) if limits is None else np.array(limits, dtype=float, order="C")
+    )
+    if bounds.shape != (2, inputs) or not (bounds[0] < bounds[1]).all():
+        raise LfdError(f"limits must be {inputs} lower limits and {inputs} greater ones, not {bounds.tolist()}")
+    return bounds

@@ -1,0 +1,177 @@
+"""Linear-quadratic regulators in discrete time: minimise Σ (xᵀQx + uᵀRu), with x' = A x + B u + c."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lfd_ros.arrays import Array, checked
+from lfd_ros.compiled.cache import kernel
+from lfd_ros.compiled.simd import aligned_zeros, padded
+from lfd_ros.control.riccati import minimise, pull_back
+from lfd_ros.errors import LfdError
+
+if TYPE_CHECKING:
+    from lfd_ros.dynamics.system import System
+
+TOLERANCE = 1e-13
+# Each round of the infinite horizon costs a Riccati step, and Newton's method needs only tens.
+MOST_ROUNDS = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Regulator:
+    """The best input is u = −gain @ x + offset. Over a finite horizon, each has a first axis for the step."""
+
+    gain: Array
+    value: Array
+    """P in the cost-to-go xᵀPx. Over a horizon of T there are T + 1, the last being the final cost."""
+    offset: Array
+    """Zero unless the dynamics have a constant term."""
+
+
+def lqr(
+    A: ArrayLike,
+    B: ArrayLike,
+    Q: ArrayLike,
+    R: ArrayLike,
+    horizon: int | None = None,
+    *,
+    final: ArrayLike | None = None,
+    constant: ArrayLike | None = None,
+) -> Regulator:
+    """The regulator over `horizon` steps, or for ever if that is None.
+
+    Any of the matrices may be a stack with one a step, which then sets the horizon. Q and R may be given as diagonals.
+    `final` weighs the last state, by default as the last Q does. `constant` is c, (T, n).
+    """
+    a, b = _stack("A", A), _stack("B", B)
+    n, m = b.shape[1:]
+    if a.shape[1:] != (n, n) or not n * m:
+        raise LfdError(f"A must be square, with as many rows as B, but they are {a.shape[1:]} and {b.shape[1:]}")
+    q, r = _weights("Q", Q, n, definite=False), _weights("R", R, m, definite=True)
+    c = np.zeros((1, n)) if constant is None else checked("constant", constant, None, n)
+
+    stacks = {"A": A, "B": B, "Q": Q, "R": R}
+    lengths = {name: np.shape(given)[0] for name, given in stacks.items() if np.ndim(given) == 3}
+    lengths |= {} if constant is None else {"constant": len(c)}
+    lengths |= {} if horizon is None else {"horizon": horizon}
+    if not lengths:
+        if final is not None:
+            raise LfdError("a final cost needs a horizon")
+        return _infinite(a[0], b[0], q[0], r[0])
+    steps = min(lengths.values())
+    if steps < 1 or steps != max(lengths.values()) or steps != int(steps):
+        raise LfdError(f"there must be one whole, positive number of steps, not {lengths}")
+    last = q[-1] if final is None else _weights("final", final, n, definite=False)[-1]
+    return _finite(a, b, q, r, last, int(steps), c)
+
+
+def lqr_around(
+    system: System,
+    states: ArrayLike,
+    inputs: ArrayLike,
+    dt: ArrayLike,
+    Q: ArrayLike,
+    R: ArrayLike,
+    *,
+    final: ArrayLike | None = None,
+    parameters: ArrayLike = (),
+) -> Regulator:
+    """The regulator about a trajectory of T + 1 states and T inputs: u = inputs[k] − gain[k] @ (x − states[k]) + offset[k].
+
+    The offsets make up for a trajectory that the system cannot follow exactly.
+    """
+    states = checked("states", states, None, len(system.states))
+    successors, a, b = system.linearise(states[:-1], inputs, dt, parameters)
+    return lqr(a, b, Q, R, final=final, constant=successors - states[1:])
+
+
+@kernel
+def _sweep(dynamics: Array, costs: Array, gains: Array, values: Array, scratch: Array, s: int, m: int) -> int:
+    """Fill `gains` and `values` from the last value. Return the step at which R + BᵀPB was singular, or −1."""
+    width = scratch.shape[2]
+    hessian = scratch[0]
+    for k in range(len(gains) - 1, -1, -1):
+        pull_back(values[k + 1], dynamics[k % len(dynamics)], hessian, scratch[1], s, m, width)
+        for row in range(s + m):
+            for column in range(s + m):
+                hessian[row, column] += costs[k % len(costs), row, column]
+        if not minimise(hessian, gains[k], values[k], s, m, width):
+            return k
+    return -1
+
+
+def _finite(a: Array, b: Array, q: Array, r: Array, final: Array, steps: int, c: Array) -> Regulator:
+    """Each stack holds one entry, or one a step."""
+    n, m = b.shape[1:]
+    s = n + 1
+    width = padded(s + m)
+    dynamics = aligned_zeros(max(len(a), len(b), len(c)), s, width)
+    dynamics[:, :n, :n], dynamics[:, :n, n], dynamics[:, :n, s : s + m], dynamics[:, n, n] = a, c, b, 1.0
+    costs = np.zeros((max(len(q), len(r)), s + m, s + m))
+    costs[:, :n, :n], costs[:, s:, s:] = q, r
+    gains, values = aligned_zeros(steps, m, width), aligned_zeros(steps + 1, s, width)
+    values[-1, :n, :n] = final
+    failed = _sweep(dynamics, costs, gains, values, aligned_zeros(2, width, width), s, m)
+    if failed >= 0 or not np.isfinite(values[0, :n, :n]).all():
+        raise LfdError("the cost-to-go grows without bound: the inputs cannot stabilise the system")
+    return Regulator(gains[:, :, :n], values[:, :n, :n], -gains[:, :, n])
+
+
+def _infinite(a: Array, b: Array, q: Array, r: Array) -> Regulator:
+    """Run the recursion until its gain stabilises, then take Newton steps: evaluate that gain, and improve it once."""
+    from scipy.linalg import solve_discrete_lyapunov
+
+    _require_stabilisable(a, b)
+    problem, no_constant = (a[None], b[None], q[None], r[None]), np.zeros((1, len(a)))
+    # A final cost on every state finds the stabilising solution, even where Q does not see an unstable mode.
+    value = q + np.eye(len(a)) * max(q.max(), r.max())
+    steps, change = len(a), np.inf
+    for _ in range(MOST_ROUNDS):
+        regulator = _finite(*problem, value, steps, no_constant)
+        gain = regulator.gain[0]
+        if np.abs(np.linalg.eigvals(a - b @ gain)).max() >= 1:
+            value, steps = regulator.value[0], min(2 * steps, 1024)
+            continue
+        evaluated = solve_discrete_lyapunov((a - b @ gain).T, q + gain.T @ r @ gain)
+        evaluated = (evaluated + evaluated.T) / 2
+        last_change, change = change, np.abs(evaluated - value).max() / max(np.abs(evaluated).max(), TOLERANCE)
+        # Newton's steps shrink until rounding stops them.
+        if steps == 1 and (change < TOLERANCE or last_change <= change < 1e-6):
+            return Regulator(gain.copy(), evaluated, np.zeros(len(gain)))
+        value, steps = evaluated, 1
+    raise LfdError("no gain is both best and stabilising: Q does not weigh a mode that neither grows nor decays")
+
+
+def _require_stabilisable(a: Array, b: Array) -> None:
+    """The Popov-Belevitch-Hautus test: [A − λI, B] has full rank at every eigenvalue that does not decay."""
+    directions = b / np.maximum(np.linalg.norm(b, axis=0), np.finfo(float).tiny)
+    for mode in np.unique(np.linalg.eigvals(a)):
+        if abs(mode) > 1 - 1e-12 and np.linalg.matrix_rank(np.c_[a - mode * np.eye(len(a)), directions]) < len(a):
+            raise LfdError(f"the system is not stabilisable: no input reaches its mode with eigenvalue {mode:.4g}")
+
+
+def _stack(name: str, matrices: ArrayLike) -> Array:
+    return (
+        checked(name, matrices, None, None, None)
+        if np.ndim(matrices) == 3
+        else checked(name, matrices, None, None)[None]
+    )
+
+
+def _weights(name: str, weights: ArrayLike, size: int, definite: bool) -> Array:
+    stack = _stack(name, np.diag(checked(name, weights, size)) if np.ndim(weights) == 1 else weights)
+    if stack.shape[1:] != (size, size):
+        raise LfdError(f"{name} must be {size} by {size}, not {stack.shape[1]} by {stack.shape[2]}")
+    scale = np.abs(stack).max(initial=0.0)
+    if np.abs(stack - stack.transpose(0, 2, 1)).max(initial=0.0) > 1e-9 * scale:
+        raise LfdError(f"{name} must be symmetric")
+    least = np.linalg.eigvalsh(stack).min(initial=np.inf)
+    if least <= 0 if definite else least < -1e-12 * scale:
+        kind = "definite" if definite else "semidefinite"
+        raise LfdError(f"{name} must be positive {kind}, but has the eigenvalue {least:.3g}")
+    return stack

@@ -1,0 +1,79 @@
+"""A whole autonomous flight: take off, fly to the reference's start, fly it, and hover."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from lfd_ros.arrays import Array
+from lfd_ros.control.controller import Controller
+from lfd_ros.control.gate import check
+from lfd_ros.control.transit import anchored, joined, run_up_to, stop_after, stop_from, transit
+from lfd_ros.errors import LfdError
+from lfd_ros.geometry.state import at_rest, heading
+from lfd_ros.skills.skill import Skill
+
+ANCHORS = ("stored", "here")
+# A vehicle that starts lower than the reference first climbs straight up, by at most this much, in m.
+CLIMB = 1.0
+SAME_TIME = 1e-6
+
+
+class Mission:
+    """`anchor="here"` moves the reference to where the vehicle is engaged. `repeat` flies it again after each hover."""
+
+    def __init__(self, skill: Skill, anchor: str = "stored", repeat: bool = False) -> None:
+        if anchor not in ANCHORS:
+            raise LfdError(f"anchor must be {' or '.join(ANCHORS)}, not {anchor!r}")
+        self.skill = skill
+        self.controller = Controller(skill)
+        self.phase = "idle"
+        """Then "approach", "track" and "hover"."""
+        self._anchor = anchor
+        self._repeat = repeat
+        self._unflown = False
+
+    def engage(self, t: float, state: Array) -> None:
+        self.controller.reset()
+        self._set_out(t, state)
+
+    def disengage(self) -> None:
+        self.phase = "idle"
+
+    def update(self, skill: Skill) -> None:
+        """Use the skill's model and cost from the next step on. A new reference waits until the vehicle hovers."""
+        check(skill)
+        self.controller.update(replace(skill, reference=self.controller.skill.reference))
+        new, old = skill.reference, self.skill.reference
+        self._unflown |= not (new.states.shape == old.states.shape and np.allclose(new.states, old.states))
+        self.skill = skill
+
+    def step(self, t: float, state: Array) -> Array:
+        """The command for the state measured at `t`, in seconds on any clock."""
+        if self.phase == "idle":
+            raise LfdError("the mission is not engaged")
+        route = self.controller.skill.reference
+        if (self._unflown or self._repeat) and t - self._began >= route.duration:
+            self.controller.rewind(t - self._began)
+            self._set_out(t, route.states[-1])
+        elapsed = t - self._began
+        start, end = self._tracked
+        self.phase = "approach" if elapsed < start - SAME_TIME else "track" if elapsed < end + SAME_TIME else "hover"
+        return self.controller.step(elapsed, state)
+
+    def _set_out(self, t: float, state: Array) -> None:
+        """Hand the controller the whole route from `state` to the final hover."""
+        stop = stop_from(state, np.zeros(3))
+        here = stop.states[-1]
+        reference = self.skill.reference
+        if self._anchor == "here":
+            reference = anchored(reference, here)
+        run_up = run_up_to(reference)
+        climb = np.clip(run_up.states[0, 2] - here[2], 0.0, CLIMB)
+        above = at_rest(here[:3] + np.array([0.0, 0.0, climb]), float(heading(here)))
+        approach = joined(stop, transit(here, above), transit(above, run_up.states[0]), run_up)
+
+        self.controller.update(replace(self.skill, reference=joined(approach, reference, stop_after(reference))))
+        self._began, self._tracked = t, (approach.duration, approach.duration + reference.duration)
+        self.phase, self._unflown = "approach", False

@@ -1,0 +1,89 @@
+"""Smooth references that lead to a manoeuvre, and away from it."""
+
+import math
+
+import numpy as np
+from scipy.interpolate import BPoly
+from scipy.spatial.transform import Rotation
+
+from lfd_ros.arrays import Array
+from lfd_ros.geometry.state import ORIENTATION, POSITION, VELOCITY, heading
+from lfd_ros.skills.flatness import flight_through
+from lfd_ros.skills.reference import KNOT_PERIOD, Reference
+
+# Peak values, in m/s, m/s² and rad/s.
+CRUISE_SPEED = 2.0
+CRUISE_ACCELERATION = 2.0
+BRAKING = 4.0
+TURN_RATE = 1.0
+SHORTEST_STOP = 1.0
+# Rest to rest in unit time and distance, the seventh-degree polynomial peaks at this speed and acceleration.
+PEAK_SPEED, PEAK_ACCELERATION = 35 / 16, 7.52
+
+
+def joined(*pieces: Reference) -> Reference:
+    """One after another. Where two meet, the knot is the later one's."""
+    parts = [(piece.states, piece.inputs, piece.corrections) for piece in pieces]
+    return Reference(
+        *(np.concatenate([*(rows[:-1] for rows in part), part[-1][-1:]]) for part in zip(*parts, strict=True))
+    )
+
+
+def transit(start: Array, end: Array) -> Reference:
+    """A straight line from rest at one state's position and heading to rest at another's."""
+    distance = float(np.linalg.norm(end[POSITION] - start[POSITION]))
+    turn = math.remainder(float(heading(end) - heading(start)), math.tau)
+    duration = max(
+        PEAK_SPEED * max(distance / CRUISE_SPEED, abs(turn) / TURN_RATE),
+        math.sqrt(PEAK_ACCELERATION * distance / CRUISE_ACCELERATION),
+    )
+    points = np.repeat([[*start[POSITION], heading(start)], [*end[POSITION], heading(start) + turn]], 4, axis=0)
+    return _curve(points, _whole_knots(duration))
+
+
+def stop_from(state: Array, acceleration: Array) -> Reference:
+    """Brake to a hover."""
+    return _curve(*_stop(state, state[VELOCITY], acceleration))
+
+
+def stop_after(reference: Reference) -> Reference:
+    end, before = reference.states[-1], reference.states[-2]
+    return stop_from(end, (end - before)[VELOCITY] / KNOT_PERIOD)
+
+
+def run_up_to(reference: Reference) -> Reference:
+    """From a hover to the reference's first state: a stop, with time reversed."""
+    start, after = reference.states[:2]
+    points, duration = _stop(start, -start[VELOCITY], (after - start)[VELOCITY] / KNOT_PERIOD)
+    return _curve(points[::-1], duration)
+
+
+def anchored(reference: Reference, state: Array) -> Reference:
+    """The reference moved, and turned about the vertical, to start at the state's position and heading."""
+    states = reference.states.copy()
+    turn = Rotation.from_rotvec([0.0, 0.0, float(heading(state) - heading(states[0]))])
+    states[:, POSITION] = turn.apply(states[:, POSITION] - states[0, POSITION]) + state[POSITION]
+    states[:, ORIENTATION] = (turn * Rotation.from_quat(states[:, ORIENTATION])).as_quat()
+    states[:, VELOCITY] = turn.apply(states[:, VELOCITY])
+    return Reference(states, reference.inputs, reference.corrections)
+
+
+def _whole_knots(duration: float) -> float:
+    return KNOT_PERIOD * max(math.ceil(duration / KNOT_PERIOD), 4)
+
+
+def _stop(state: Array, velocity: Array, acceleration: Array) -> tuple[Array, float]:
+    """Bézier points whose velocity falls to zero along a quintic, with no jerk at either end, and the duration."""
+    duration = _whole_knots(max(SHORTEST_STOP, 15 / 8 * float(np.linalg.norm(velocity)) / BRAKING))
+    velocities = np.zeros((7, 3))
+    velocities[1:4] = velocity + np.outer([0, 1, 2], acceleration) * duration / 5
+    positions = state[POSITION] + np.cumsum(velocities, axis=0) * duration / 6
+    return np.c_[positions, np.full(7, heading(state))], duration
+
+
+def _curve(points: Array, duration: float) -> Reference:
+    """The Bézier curve whose points are position and heading."""
+    times = np.linspace(0, duration, round(duration / KNOT_PERIOD) + 1)
+    path = BPoly(points[:, None], [0, duration])(times)
+    flight = flight_through(times, path[:, :3], path[:, 3])
+    return Reference(flight.states, flight.inputs, np.zeros((len(times), 6)))

@@ -1,0 +1,63 @@
+"""The one family of models, written symbolically, and prediction with it. `Model` gives the equations.
+
+The full state is the 13 of a state, the angular acceleration (3), then the lagged inputs. Each step also takes nine
+additions: body-frame force per mass, angular acceleration asked for, and world-frame force per mass.
+"""
+
+from functools import cache
+from typing import Any
+
+import sympy
+
+from lfd_ros.dynamics.library import force_features, lagged_names, torque_features
+from lfd_ros.dynamics.system import System
+from lfd_ros.geometry.quaternion import conjugate, multiply, to_body, to_world
+from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY, ORIENTATION, POSITION, RATES, VELOCITY
+
+SPIN_UP = slice(13, 16)
+LAGGED = slice(16, None)
+ADDITIONS = 9
+
+
+def family(input_names: tuple[str, ...] = COMMAND_NAMES) -> System:
+    """The system whose parameters are `Model.parameters`, for models with these inputs."""
+    if input_names != COMMAND_NAMES:
+        input_names = tuple(str(index) for index in range(len(input_names)))
+    return _family(input_names)
+
+
+@cache
+def _family(input_names: tuple[str, ...]) -> System:
+    state = sympy.symbols(f"x:{16 + len(lagged_names(input_names))}")
+    inputs = sympy.symbols(f"u:{len(input_names)}")
+    additions = sympy.symbols(f"addition:{ADDITIONS}")
+    lags = thrust_lag, rate_lag = sympy.symbols("thrust_lag rate_lag")
+    orientation, rates, spin_up, lagged = state[ORIENTATION], state[RATES], state[SPIN_UP], state[LAGGED]
+    coefficients: list[Any] = []
+
+    def linear_in(features: dict[str, Any], addition: Any) -> Any:
+        row = sympy.symbols(f"c{len(coefficients)}:{len(coefficients) + len(features)}")
+        coefficients.extend(row)
+        return sympy.Add(addition, *(c * feature for c, feature in zip(row, features.values(), strict=True)))
+
+    velocity = to_body(orientation, state[VELOCITY])
+    forcing = force_features(velocity, rates, dict(zip(lagged_names(input_names), lagged, strict=True)))
+    turning = torque_features(velocity, rates, dict(zip(input_names, inputs, strict=True)))
+    force = to_world(orientation, [linear_in(forcing, addition) for addition in additions[:3]])
+    asked = [linear_in(turning, addition) for addition in additions[3:6]]
+    derivative = [
+        *state[VELOCITY],
+        *(entry / 2 for entry in multiply(orientation, (*rates, 0))),
+        *(force[axis] + additions[6 + axis] - (0, 0, GRAVITY)[axis] for axis in range(3)),
+        *spin_up,
+        *((asked[axis] - spin_up[axis]) / rate_lag for axis in range(3)),
+        *((inputs[index] - lagged[index]) / thrust_lag for index in range(len(lagged))),
+    ]
+    return System(state, inputs, derivative, [*coefficients, *lags], additions, _difference)
+
+
+def _difference(state: Any, reference: Any) -> list[Any]:
+    """The 12 errors. The attitude's is 2 sin(angle / 2) about the axis, whose square ignores the quaternions' signs."""
+    turn = multiply(conjugate(reference[ORIENTATION]), state[ORIENTATION])
+    plain = [entry - target for entry, target in zip(state, reference, strict=True)]
+    return [*plain[POSITION], *(2 * entry for entry in turn[:3]), *plain[VELOCITY], *plain[RATES]]
