@@ -7,7 +7,9 @@ import typer
 
 from lfd_ros.cli.convert import convert
 from lfd_ros.cli.demo import demo
+from lfd_ros.cli.fly import fly
 from lfd_ros.cli.launch import launch
+from lfd_ros.cli.learn import learn
 from lfd_ros.cli.push import push
 from lfd_ros.errors import LfdError
 
@@ -20,6 +22,8 @@ app = typer.Typer(
 )
 app.command()(demo)
 app.command()(launch)
+app.command()(fly)
+app.command()(learn)
 app.command()(push)
 app.command()(convert)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -14,6 +15,10 @@ from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
 from lfd_ros.simulation.pilot import ScriptedPilot
 from lfd_ros.simulation.simulator import PERIOD, Simulator
+from lfd_ros.skills.skill import Skill
+from lfd_ros.skills.vehicle import SHIPPED, Vehicle
+
+log = logging.getLogger(__name__)
 
 LONGEST_APPROACH = 30.0
 
@@ -39,6 +44,22 @@ def fly(
         raise LfdError(f"a flight's duration must be positive, not {duration:g} s")
     with Simulator(vehicle, seed=seed, wind=wind, start=start) as simulator:
         return _record(simulator, step, lambda: simulator.time > duration + PERIOD / 2)
+
+
+def fly_skill(skill: Skill, vehicle: str | Path, *, seed: int = 0, wind: float = 0.0) -> Trial:
+    """Fly the skill's reference with the controller, from its first state, within the limits of `vehicle`."""
+    from lfd_ros.control.controller import Controller
+
+    controller = Controller(replace(skill, vehicle=Vehicle.load(vehicle)))
+    return fly(vehicle, controller.step, skill.reference.states[0], skill.reference.duration, seed=seed, wind=wind)
+
+
+def vehicle_of(skill: Skill, folder: Path) -> str | Path:
+    """What to simulate for a stored skill: the shipped vehicle that it names, or else one that meets its limits."""
+    if (SHIPPED / f"{skill.vehicle.name}.yaml") in SHIPPED.iterdir():
+        return skill.vehicle.name
+    log.warning("Simulating a generic quadrotor with the limits of %s. --vehicle names its file.", skill.vehicle.name)
+    return folder / "vehicle.yaml"
 
 
 def demonstrate(vehicle: str | Path, maneuver: str, *, seed: int = 0, wind: float = 0.0) -> Trial:

@@ -38,9 +38,10 @@ class Reference:
         object.__setattr__(self, "corrections", checked("reference.corrections", self.corrections, len(states), 6))
 
     @classmethod
-    def hover(cls, state: Array) -> Reference:
+    def hover(cls, state: Array, duration: float = KNOT_PERIOD) -> Reference:
         """Hold `state`, which is level and at rest."""
-        return cls(np.tile(state, (2, 1)), np.tile([GRAVITY, 0.0, 0.0, 0.0], (2, 1)), np.zeros((2, 6)))
+        count = round(duration / KNOT_PERIOD) + 1
+        return cls(np.tile(state, (count, 1)), np.tile([GRAVITY, 0.0, 0.0, 0.0], (count, 1)), np.zeros((count, 6)))
 
     @classmethod
     def from_flight(cls, flight: Flight) -> Reference:

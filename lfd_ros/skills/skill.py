@@ -18,6 +18,7 @@ from lfd_ros.skills.vehicle import Vehicle
 
 PARTS = ("dynamics", "trajectory", "cost", "policy")
 HOVER_POSITION = (0.0, 0.0, 1.5)
+HOVER_TIME = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +40,7 @@ class Skill:
     @classmethod
     def default(cls, vehicle: Vehicle) -> Skill:
         """Hover, on the vehicle's nominal model and the default cost."""
-        return cls(vehicle, vehicle.nominal.model, Reference.hover(at_rest(HOVER_POSITION)), Cost.default())
+        return cls(vehicle, vehicle.nominal.model, Reference.hover(at_rest(HOVER_POSITION), HOVER_TIME), Cost.default())
 
     @classmethod
     def load(cls, folder: str | Path) -> Skill:

@@ -1,0 +1,70 @@
+"""`lfd fly`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lfd_ros.cli.options import AsJson, Force, Seed
+from lfd_ros.errors import LfdError
+
+
+def fly(
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The .mcap or .csv file to write.")],
+    vehicle: Annotated[
+        str | None, typer.Option(metavar="V", help="A shipped vehicle or a vehicle file. By default the skill's.")
+    ] = None,
+    maneuver: Annotated[str | None, typer.Option(metavar="M", help="Fly this on the nominal model.")] = None,
+    pilot: Annotated[bool, typer.Option("--pilot", help="Let the scripted pilot fly the manoeuvre.")] = False,
+    skill: Annotated[Path | None, typer.Option(metavar="DIR", help="Fly this skill.")] = None,
+    wind: Annotated[float, typer.Option(metavar="M/S", help="The mean wind, which comes with gusts.")] = 0.0,
+    seed: Seed = 0,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Fly once in the simulator, without ROS.
+
+    Example: lfd fly --maneuver figure-eight --pilot --seed 1 --out take-1.mcap
+    """
+    if (maneuver is None) == (skill is None):
+        raise LfdError("give either --maneuver or --skill")
+    if pilot and skill:
+        raise LfdError("--pilot flies a --maneuver, not a --skill")
+
+    from dataclasses import replace
+
+    from rich.console import Console
+
+    from lfd_ros.flights.formats import write_flight
+    from lfd_ros.flights.output import check_free
+    from lfd_ros.learning.scoring import path_distance, tracking_error
+    from lfd_ros.simulation import maneuvers, trials
+    from lfd_ros.skills.reference import Reference
+    from lfd_ros.skills.skill import Skill
+    from lfd_ros.skills.vehicle import Vehicle
+
+    check_free(out, force)
+    with Console(stderr=True).status("Flying"):
+        if maneuver is None:
+            assert skill is not None
+            flown = Skill.load(skill)
+            trial = trials.fly_skill(flown, vehicle or trials.vehicle_of(flown, skill), seed=seed, wind=wind)
+            error = tracking_error(trial.flight, flown.reference)
+        else:
+            vehicle = vehicle or "quadrotor"
+            intended = maneuvers.maneuver(maneuver, vehicle)
+            if pilot:
+                trial = trials.demonstrate(vehicle, maneuver, seed=seed, wind=wind)
+                error = path_distance(trial.flight, intended)
+            else:
+                flown = replace(Skill.default(Vehicle.load(vehicle)), reference=Reference.from_flight(intended))
+                trial = trials.fly_skill(flown, vehicle, seed=seed, wind=wind)
+                error = tracking_error(trial.flight, flown.reference)
+        write_flight(trial.flight, out, force)
+
+    if as_json:
+        print(json.dumps({"rms_reference_m": error, "crashed": trial.crashed, "duration_s": trial.flight.duration}))
+    else:
+        ending = "Crashed after" if trial.crashed else "Flew"
+        print(f"{ending} {trial.flight.duration:.1f} s, {error:.3f} m RMS from the reference. Wrote {out}")

@@ -1,0 +1,56 @@
+"""`lfd learn`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lfd_ros.cli.options import AsJson, Force, Map, VehicleName
+
+
+def learn(
+    flights: Annotated[
+        list[Path], typer.Argument(metavar="FLIGHT...", help="The demonstrations, as any supported log.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to save the skill in.")],
+    vehicle: VehicleName = "quadrotor",
+    only: Annotated[str | None, typer.Option(metavar="PARTS", help="Some of dynamics,trajectory,cost,policy.")] = None,
+    reference: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The trajectory to fly, instead of learning it.")
+    ] = None,
+    method: Annotated[str, typer.Option(help="default, or paper: plain ridge regression and max-margin.")] = "default",
+    column_map: Map = None,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Learn a skill from flights: the model, the reference, the cost and the policy.
+
+    Example: lfd learn demonstrations/*.mcap --out skill
+    """
+    from rich.console import Console
+
+    from lfd_ros.flights.formats import read_flight
+    from lfd_ros.learning import learn as learning
+    from lfd_ros.skills.folder import check_destination
+
+    check_destination(out, force)
+    learning.chosen_parts(only)
+    with Console(stderr=True).status("Reading the flights") as status:
+        skill = learning.learn(
+            [read_flight(path, **({"map": column_map} if column_map else {})) for path in flights],
+            vehicle,
+            only=only,
+            reference=reference,
+            method=method,
+            announce=lambda part: status.update(f"Learning the {part}"),
+        )
+        skill.save(out, force)
+
+    if as_json:
+        print(json.dumps({"skill": str(out), **skill.findings}))
+        return
+    for part, findings in skill.findings.items():
+        for note in findings.get("notes", ()):
+            print(f"{part}: {note}")
+    print(f"Saved the skill in {out}")

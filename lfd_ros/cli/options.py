@@ -1,0 +1,13 @@
+"""Options that several commands share."""
+
+from typing import Annotated
+
+import typer
+
+Force = Annotated[bool, typer.Option("--force", help="Replace the output if it exists.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
+Seed = Annotated[int, typer.Option(metavar="N", min=0, help="The same seed gives the same flight.")]
+VehicleName = Annotated[str, typer.Option("--vehicle", metavar="V", help="A shipped vehicle, or a vehicle file.")]
+Map = Annotated[
+    str | None, typer.Option("--map", metavar="MAP", help="A map file, or a shipped map, for a log with other columns.")
+]

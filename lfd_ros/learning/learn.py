@@ -1,0 +1,88 @@
+"""Learn a skill from flights, whole or a part at a time."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from lfd_ros.errors import LfdError
+from lfd_ros.flights.flight import Flight
+from lfd_ros.flights.formats import read_flight
+from lfd_ros.skills.skill import PARTS, Skill
+from lfd_ros.skills.vehicle import Vehicle
+
+log = logging.getLogger(__name__)
+
+METHODS = ("default", "paper")
+
+
+def learn(
+    flights: Iterable[Flight],
+    vehicle: str | Path | Vehicle = "quadrotor",
+    *,
+    only: str | Iterable[str] | None = None,
+    reference: Flight | str | Path | None = None,
+    method: str = "default",
+    announce: Callable[[str], None] = lambda part: None,
+) -> Skill:
+    """Learn the parts named in `only`, by default all, and take the vehicle's defaults for the rest.
+
+    `reference` supplies the trajectory instead of learning it; times and positions are enough. The method "paper" uses
+    plain ridge regression and max-margin inverse RL. `announce` is called with each part as it starts.
+    """
+    flights = (flights,) if isinstance(flights, Flight) else tuple(flights)
+    if strangers := [flight for flight in flights if not isinstance(flight, Flight)]:
+        raise LfdError(f"learn takes flights, as read_flight returns them, not {strangers[0]!r}")
+    parts = chosen_parts(only)
+    supplied = read_flight(reference) if isinstance(reference, str | Path) else reference
+    if not flights and (supplied is None or parts != ("trajectory",)):
+        raise LfdError("there are no flights to learn from")
+
+    skill = Skill.default(Vehicle.load(vehicle))
+    for part in PARTS:
+        if part in parts or (part == "trajectory" and supplied is not None):
+            announce(part)
+            skill = learn_part(part, flights, skill, method, supplied)
+    return skill
+
+
+def chosen_parts(only: str | Iterable[str] | None) -> tuple[str, ...]:
+    if only is None:
+        return PARTS
+    names = [name.strip().lower() for name in (only.split(",") if isinstance(only, str) else only)]
+    if not names or not set(names) <= set(PARTS):
+        raise LfdError(f"the parts to learn must be among {', '.join(PARTS)}, not {', '.join(names) or 'none'}")
+    return tuple(part for part in PARTS if part in names)
+
+
+def learn_part(
+    part: str, flights: Iterable[Flight], skill: Skill, method: str = "default", supplied: Flight | None = None
+) -> Skill:
+    """`skill` with one part learned anew from `flights`, given its other parts."""
+    if method not in METHODS:
+        raise LfdError(f"the method must be {' or '.join(METHODS)}, not {method!r}")
+    flights = tuple(flights)
+    learner = learner_of(part)
+    learned: Any
+    if part == "dynamics":
+        field, (learned, findings) = "model", learner.learn_dynamics(flights, skill.vehicle, method)
+    elif part == "trajectory":
+        field, (learned, findings) = "reference", learner.learn_reference(flights, skill, supplied)
+    elif part == "cost":
+        field, (learned, findings) = "cost", learner.learn_cost(flights, skill, method)
+    else:
+        field, (learned, findings) = "policy", learner.learn_policy(flights, skill)
+    return replace(skill, flights=flights, findings={**skill.findings, part: findings}, **{field: learned})
+
+
+def learner_of(part: str) -> Any:
+    """The module that learns a part. Each brings heavy libraries of its own, so only those in use are imported."""
+    return import_module(f"lfd_ros.learning.{chosen_parts(part)[0]}")
+
+
+def warm_up(part: str) -> None:
+    learner_of(part)
