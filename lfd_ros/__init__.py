@@ -6,16 +6,22 @@ from typing import Any
 __version__ = "0.1.0"
 
 _HOMES = {
+    "Budget": "control.ilqr",
     "Controller": "control.controller",
     "Cost": "skills.cost",
     "Flight": "flights.flight",
+    "ILQR": "control.ilqr",
     "LfdError": "errors",
     "Model": "dynamics.model",
     "Reference": "skills.reference",
     "Skill": "skills.skill",
+    "Stop": "control.ilqr",
+    "System": "dynamics.system",
     "Vehicle": "skills.vehicle",
+    "Weights": "control.ilqr",
     "learn": "learning.learn",
     "lqr": "control.lqr",
+    "lqr_around": "control.lqr",
     "read_flight": "flights.formats",
     "write_flight": "flights.formats",
 }
