@@ -11,6 +11,7 @@ from lfd_ros.cli.fly import fly
 from lfd_ros.cli.launch import launch
 from lfd_ros.cli.learn import learn
 from lfd_ros.cli.push import push
+from lfd_ros.cli.report import report
 from lfd_ros.errors import LfdError
 
 app = typer.Typer(
@@ -26,6 +27,7 @@ app.command()(fly)
 app.command()(learn)
 app.command()(push)
 app.command()(convert)
+app.command()(report)
 
 
 def main() -> None:

@@ -1,0 +1,31 @@
+"""`lfd report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def report(
+    sources: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="DIR|FLIGHT...", help="A skill or a demo's folder, flights, or a folder and flights flown with it."
+        ),
+    ],
+    out: Annotated[Path, typer.Option(metavar="FILE.html", help="The page to write.")],
+    force: Annotated[bool, typer.Option("--force", help="Replace the page if it exists.")] = False,
+) -> None:
+    """Write one offline page of plots, with a verdict on top.
+
+    Example: lfd report skill flight.mcap --out report.html
+    """
+    from rich.console import Console
+
+    from lfd_ros.report.page import check_destination, write_report
+    from lfd_ros.report.sources import read_sources
+
+    check_destination(out, force)
+    with Console(stderr=True).status("Writing the report"):
+        write_report(out, *read_sources(sources), force=force)
+    typer.echo(f"Wrote {out}")

@@ -1,0 +1,20 @@
+"""What the page is made of. Every string here is plain text, which the template escapes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from lfd_ros.report.charts import Chart
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    text: str
+    charts: Sequence[Chart] = ()
+    tables: Sequence[Table] = ()
