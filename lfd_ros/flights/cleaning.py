@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from lfd_ros.arrays import Array
 from lfd_ros.errors import LfdError
-from lfd_ros.flights.flight import Flight
+from lfd_ros.flights.flight import CHANNELS, Flight
 from lfd_ros.flights.sampling import derivative
 from lfd_ros.geometry.quaternion import conjugate, multiply
 from lfd_ros.geometry.state import COMMAND_NAMES, ORIENTATION, RATES, VELOCITY, continuous
@@ -31,6 +31,7 @@ def cleaned(raw: Flight, place: Place) -> Flight:
     _mend_orientations(flight, place)
     flight = flight[distinct_rows(raw.times, np.c_[raw.states, raw.inputs], place)]
     _derive(flight)
+    flight = replace(flight, derived=tuple(name for name in CHANNELS if flight.has(name) and not raw.has(name)))
     if not flight.input_names:
         return replace(flight, inputs=np.full((len(flight), 4), np.nan), input_names=COMMAND_NAMES)
     names = COMMAND_NAMES if set(flight.input_names) == set(COMMAND_NAMES) else tuple(sorted(flight.input_names))

@@ -28,11 +28,13 @@ class Flight:
     input_names: tuple[str, ...] = COMMAND_NAMES
     name: str = "flight"
     """What messages and reports call it."""
+    derived: tuple[str, ...] = ()
+    """The channels that the log did not hold, and that come from the differences of others."""
 
     def __len__(self) -> int:
         return len(self.times)
 
-    def __getitem__(self, rows: slice | NDArray[np.bool_]) -> Flight:
+    def __getitem__(self, rows: slice | NDArray[np.bool_] | NDArray[np.int_]) -> Flight:
         return replace(self, times=self.times[rows], states=self.states[rows], inputs=self.inputs[rows])
 
     @property

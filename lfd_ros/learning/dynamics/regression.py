@@ -1,0 +1,141 @@
+"""Linear regression of the body-frame accelerations on the features: equation 37, plain and improved."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from lfd_ros.arrays import Array
+from lfd_ros.dynamics.library import lagged_names
+from lfd_ros.dynamics.model import SHORTEST_LAG, Model
+from lfd_ros.dynamics.prediction import delayed_inputs, force_table, lagged, midpoints, torque_table
+from lfd_ros.flights.flight import Flight
+from lfd_ros.geometry.quaternion import to_body
+from lfd_ros.geometry.state import GRAVITY
+from lfd_ros.learning.dynamics.record import STEP, Record
+from lfd_ros.learning.dynamics.sparse import Folds, robust_weights
+from lfd_ros.learning.dynamics.terms import Fit, Terms
+
+# The search is coarse, as the refinement finishes it. All in s.
+DELAYS = (0.0, 0.01, 0.02, 0.04, 0.06, 0.09, 0.13, 0.2, 0.3)
+LAGS = SHORTEST_LAG * 2.0 ** np.arange(7)
+SMOOTHING = 0.2
+PENALTIES = 10.0 ** np.arange(6)
+
+
+def equation_37(record: Record) -> Model:
+    """Ridge regression of each step's change on all the features, towards no change, with no lag or delay to find."""
+    flight = record.flight
+    forcing = flight.inputs[:-1, : len(lagged_names(flight.input_names))]
+    parts = []
+    for table, changes in zip(
+        (force_table(flight, forcing), torque_table(flight, flight.inputs)), _accelerations(flight), strict=True
+    ):
+        known = np.isfinite(table).all(axis=1)
+        sizes = np.sqrt(np.mean(table[known] ** 2, axis=0))
+        sizes[sizes == 0] = 1.0
+        everything, penalties = np.ones(len(sizes), dtype=bool), known.sum() * np.logspace(-9, 0, 19)
+        problems = [Folds.of(table[known] / sizes, change) for change in changes[known].T]
+        parts.append(np.array([p.solve(everything, p.best_penalty(everything, penalties)) / sizes for p in problems]))
+    force, torque = parts
+    return Model(force * ("velocity" in record.channels), torque, SHORTEST_LAG, SHORTEST_LAG, 0.0, flight.input_names)
+
+
+def regressed(record: Record, terms: Terms) -> Fit:
+    """A sparse, robust fit towards the prior, at the lags and the delay that suit the flights best."""
+    equations = _Equations(record, terms)
+    thrust_lag, rate_lag, delay = equations.best_timing()
+    values, chosen = np.zeros(len(terms.names)), terms.core.copy()
+    values[-3:] = terms.timing(thrust_lag, rate_lag, delay) * terms.core[-3:]
+    inputs = delayed_inputs(record.flight, record.flight.times, delay)
+    for part, lag in enumerate((thrust_lag, rate_lag)):
+        for row, design, target in equations.rows(part, next(equations.tables(part, inputs, np.array([lag])))):
+            own = terms.rows == row
+            folds = _weighted(design, target)
+            chosen[own] = folds.choose(terms.core[own], terms.moments[np.ix_(own, own)], PENALTIES[0])
+            values[own] = folds.solve(chosen[own], folds.best_penalty(chosen[own], PENALTIES))
+    return Fit(values, chosen)
+
+
+class _Equations:
+    """The model's equations, smoothed alike on both sides: they still hold, and most of the sensors' noise is gone."""
+
+    def __init__(self, record: Record, terms: Terms) -> None:
+        self.flight, self.terms = record.flight, terms
+        window = np.hanning(round(max(SMOOTHING, 4 * record.log_step) / STEP) + 1)
+        self.window = window / window.sum()
+        self.targets = [self._smoothed(changes) for changes in _accelerations(self.flight)]
+        # Every delay is judged on the same samples.
+        oldest = delayed_inputs(self.flight, self.flight.times, DELAYS[-1])[:-1]
+        self.known = np.isfinite(np.c_[self._smoothed(oldest), self.targets[0], self.targets[1]]).all(axis=1)
+
+    def best_timing(self) -> tuple[float, float, float]:
+        """The most probable thrust lag, rate lag and delay on the grid."""
+        costs = np.zeros((len(DELAYS), 2, len(LAGS)))
+        for costs_at_delay, delay in zip(costs, DELAYS, strict=True):
+            inputs = delayed_inputs(self.flight, self.flight.times, delay)
+            surprise = np.array([self.terms.timing(lag, lag, delay) for lag in LAGS]) ** 2
+            for part in range(2):
+                misfits = [self._misfit(part, table) for table in self.tables(part, inputs, LAGS)]
+                costs_at_delay[part] = misfits + surprise[:, part] + surprise[:, 2] / 2
+        best = int(costs.min(axis=2).sum(axis=1).argmin())
+        thrust_lag, rate_lag = LAGS[costs[best].argmin(axis=1)]
+        return thrust_lag, rate_lag, DELAYS[best]
+
+    def tables(self, part: int, inputs: Array, lags: Array) -> Iterator[Array]:
+        """The smoothed features of the force (part 0) or of the angular acceleration (1), for each of `lags`."""
+        flight = self.flight
+        drive = torque_table(flight, inputs) if part else inputs[:-1, : len(lagged_names(flight.input_names))]
+        for lag in lags:
+            slow = midpoints(lagged(flight.times, drive, lag))
+            yield self._smoothed(slow if part else force_table(flight, slow))
+
+    def rows(self, part: int, table: Array) -> Iterator[tuple[int, Array, Array]]:
+        """For each axis that the logs show: its row, its terms' features, and what the prior leaves unexplained."""
+        known = self.known & np.isfinite(table).all(axis=1)
+        for axis, nominal in enumerate((self.terms.prior.force, self.terms.prior.torque)[part]):
+            row = 3 * part + axis
+            if self.terms.moments.diagonal()[self.terms.rows == row].any():
+                target = self.targets[part][known, axis] - table[known] @ nominal
+                yield row, table[known] @ self.terms.directions[row], target
+
+    def _misfit(self, part: int, table: Array) -> float:
+        """Twice the negative log-likelihood. Windows overlap, so a quarter of them count."""
+        count = self.known.sum() / 4
+        return sum(count * np.log(_spread(_residuals(*equation)) ** 2) for _, *equation in self.rows(part, table))
+
+    def _smoothed(self, values: Array) -> Array:
+        windows = sliding_window_view(values, len(self.window), axis=0)[:: len(self.window) // 4]
+        return np.asarray(np.einsum("ijk,k->ij", windows, self.window))
+
+
+def _accelerations(flight: Flight) -> tuple[Array, Array]:
+    """The force per mass and the angular acceleration in each step, in the body frame."""
+    before, after = flight.orientations[:-1], flight.orientations[1:]
+    turn = before + after * np.sign(np.sum(before * after, axis=1, keepdims=True))
+    turn /= np.linalg.norm(turn, axis=1, keepdims=True)
+    force = np.diff(flight.velocities, axis=0) / STEP + (0.0, 0.0, GRAVITY)
+    return np.array(to_body(turn.T, force.T)).T, np.diff(flight.rates, axis=0) / STEP
+
+
+def _residuals(design: Array, target: Array) -> Array:
+    gram = design.T @ design
+    ridge = (1e-8 * gram.trace() + 1e-12) * np.eye(len(gram))
+    return np.asarray(target - design @ np.linalg.solve(gram + ridge, design.T @ target))
+
+
+def _spread(residuals: Array) -> float:
+    return float(np.abs(residuals).mean() + 1e-6)
+
+
+def _weighted(design: Array, target: Array) -> Folds:
+    """The problem in units of its noise, so that a penalty of one is the prior itself, and with outliers weighed down."""
+    roots = np.ones(len(target))
+    for _ in range(3):
+        residuals = _residuals(design * roots[:, None], target * roots) / roots
+        noise = _spread(residuals)
+        roots = np.sqrt(robust_weights((residuals / noise) ** 2))
+    roots /= 2 * noise
+    return Folds.of(design * roots[:, None], target * roots)

@@ -1,0 +1,88 @@
+"""Ridge regression whose penalty and terms are chosen by cross-validation, all from the folds' Gram matrices."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lfd_ros.arrays import Array
+
+Mask = NDArray[np.bool_]
+
+FOLDS = 8
+# A term has to remove this share of the error that is left in what it acts on.
+LEAST_GAIN = 0.002
+# A feature that the others mimic to within this share of its usual size was not explored by the flights.
+LEAST_EXPLORED = 0.01
+
+
+@dataclass(frozen=True)
+class Folds:
+    """The problem of minimising |design @ x − target|² + penalty · |x|², cut into folds."""
+
+    grams: Array
+    """(folds, n + 1, n + 1): AᵀA of each fold's rows of A = [design, target]."""
+
+    @classmethod
+    def of(cls, design: Array, target: Array) -> Folds:
+        """Folds are consecutive blocks along the first axis, since neighbours in time share their errors."""
+        blocks = zip(np.array_split(design, FOLDS), np.array_split(target, FOLDS), strict=True)
+        tables = (np.c_[columns.reshape(values.size, -1), values.ravel()] for columns, values in blocks if values.size)
+        return cls(np.array([table.T @ table for table in tables]))
+
+    def solve(self, chosen: Mask, penalty: float) -> Array:
+        return _ridge(self.grams.sum(axis=0)[None], chosen, penalty)[0]
+
+    def held_out(self, chosen: Mask, penalty: float) -> Array:
+        """For each fold, the solution from all the others."""
+        return _ridge(self.grams.sum(axis=0) - self.grams, chosen, penalty)
+
+    def errors(self, chosen: Mask, penalty: float) -> Array:
+        """Each fold's squared error when it is held out."""
+        weights = np.c_[self.held_out(chosen, penalty), -np.ones(len(self.grams))]
+        return np.asarray((weights[:, None] @ self.grams @ weights[:, :, None]).ravel())
+
+    def best_penalty(self, chosen: Mask, penalties: Array) -> float:
+        return float(min(penalties, key=lambda penalty: self.errors(chosen, penalty).sum()))
+
+    def choose(self, core: Mask, moments: Array, penalty: float) -> Mask:
+        """Add to `core`, best first, the explored terms whose held-out gain is larger than its standard error."""
+        chosen, untried = core.copy(), ~core
+        errors = self.errors(chosen, penalty)
+        gram = self.grams.sum(axis=0) + penalty * np.diag(np.r_[np.ones(len(core)), 0.0])
+        while (untried := untried & explored(moments, chosen)).any():
+            left = _unexplained(gram, np.r_[chosen, False])
+            promise = left[-1, :-1][untried] ** 2 / left.diagonal()[:-1][untried]
+            for term in np.flatnonzero(untried)[np.argsort(-promise)]:
+                untried[term], chosen[term] = False, True
+                gains = errors - self.errors(chosen, penalty)
+                if gains.sum() > max(gains.std() * np.sqrt(len(gains)), LEAST_GAIN * errors.sum()):
+                    errors = errors - gains
+                    break
+                chosen[term] = False
+        return chosen
+
+
+def explored(moments: Array, chosen: Mask) -> Mask:
+    """Which terms vary apart from the `chosen`. `moments` are the features' mean products, in their usual sizes."""
+    return np.asarray(_unexplained(moments + 1e-12 * np.eye(len(moments)), chosen).diagonal() > LEAST_EXPLORED**2)
+
+
+def robust_weights(squares: Array) -> Array:
+    """The weights of a Cauchy loss, for squared errors in units of the typical error."""
+    return 1 / (1 + squares / 9)
+
+
+def _unexplained(gram: Array, given: Mask) -> Array:
+    """The Gram matrix of what is left of each column when those `given` are regressed out."""
+    return np.asarray(gram - gram[:, given] @ np.linalg.solve(gram[np.ix_(given, given)], gram[given]))
+
+
+def _ridge(grams: Array, chosen: Mask, penalty: float) -> Array:
+    terms = np.flatnonzero(chosen)
+    matrices = grams[:, terms[:, None], terms] + penalty * np.eye(len(terms))
+    solutions = np.zeros((len(grams), len(chosen)))
+    solutions[:, terms] = np.linalg.solve(matrices, grams[:, terms, -1:])[..., 0]
+    return solutions
