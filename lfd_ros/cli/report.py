@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from lfd_ros.cli.options import Force
+
 
 def report(
     sources: Annotated[
@@ -14,7 +16,7 @@ def report(
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="FILE.html", help="The page to write.")],
-    force: Annotated[bool, typer.Option("--force", help="Replace the page if it exists.")] = False,
+    force: Force = False,
 ) -> None:
     """Write one offline page of plots, with a verdict on top.
 

@@ -14,11 +14,14 @@ from lfd_ros.arrays import Array
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
 from lfd_ros.geometry.state import POSITION, RATES, difference
+from lfd_ros.learning.alignment import align
 from lfd_ros.report.charts import BLUE, INK, ORANGE, Line, Pen
 from lfd_ros.skills.skill import Skill
 
 DEMONSTRATION_COLOURS = ("#4fb3a9", "#a58ad6", "#8fb84e", "#d98cb3", "#c9a940", "#7fa8c9", "#b08f7a")
 FLOWN_COLOURS = (ORANGE, "#a61e4d", "#f59f00", "#7c3a12")
+# In seconds. A longer log is a whole session, not a take of one manoeuvre.
+LONGEST_ALIGNED = 600.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,8 +85,6 @@ class Evidence:
     @cached_property
     def alignments(self) -> dict[Track, Array]:
         """For each demonstration that could be a take of the target, the target's time at each of its rows."""
-        from lfd_ros.learning.alignment import align
-
         if not (target := self.target):
             return {}
         takes = [take for take in self.demonstrations if take is not target and comparable(take, target)]
@@ -96,9 +97,6 @@ class Evidence:
             return {}
         clocks = self.alignments | {track: track.flight.times for track in self.flown}
         return {track: _errors(track.flight, times, self.reference.flight) for track, times in clocks.items()}
-
-
-LONGEST_ALIGNED = 600.0
 
 
 def comparable(track: Track, target: Track) -> bool:
@@ -136,9 +134,3 @@ def state_errors(states: Array, references: Array) -> Array:
     errors = difference(np.where(unknown, 1.0, states), np.where(unknown, 1.0, references))
     errors[np.delete(unknown, 6, axis=1)] = np.nan
     return errors
-
-
-def rms(values: Array) -> float:
-    """Of the values that are known, or NaN if none is."""
-    known = values[np.isfinite(values)]
-    return float(np.sqrt(np.mean(known**2))) if known.size else np.nan

@@ -6,8 +6,9 @@ from lfd_ros.arrays import Array
 from lfd_ros.flights.flight import CHANNELS, Flight
 from lfd_ros.flights.sampling import gaps, usual_step
 from lfd_ros.geometry.state import COMMAND_NAMES
+from lfd_ros.learning.scoring import rms
 from lfd_ros.report.charts import Line, time_chart
-from lfd_ros.report.evidence import Evidence, rms
+from lfd_ros.report.evidence import Evidence
 from lfd_ros.report.section import Section, Table
 from lfd_ros.skills.vehicle import Limits
 
@@ -23,8 +24,12 @@ def error_sizes(errors: Array) -> Array:
     return np.asarray(np.linalg.norm(errors.reshape(-1, 4, 3), axis=2) * [1.0, np.degrees(1.0), 1.0, 1.0])
 
 
-def figure(value: float, form: str = ".3f") -> str:
-    return format(value, form) if np.isfinite(value) else "–"
+def column_rms(values: Array) -> Array:
+    return np.array([rms(column[:, None]) for column in values.T])
+
+
+def figure(value: float) -> str:
+    return f"{value:.3f}" if np.isfinite(value) else "–"
 
 
 def share_at_limits(flight: Flight, limits: Limits) -> Array:
@@ -59,7 +64,7 @@ def errors(evidence: Evidence) -> Section | None:
     if not (charts := time_chart(panels, time_title="Time on the reference, s")):
         return None
     rows = [
-        [track.flight.name, *(figure(rms(part)) for part in size.T), figure(np.fmax.reduce(size[:, 0]))]
+        [track.flight.name, *map(figure, column_rms(size)), figure(np.fmax.reduce(size[:, 0]))]
         for track, (_, size) in sizes.items()
     ]
     return Section(

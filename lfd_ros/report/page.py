@@ -9,9 +9,11 @@ from plotly.offline import get_plotlyjs
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
 from lfd_ros.flights.output import check_free, new_file
-from lfd_ros.report import flying
+from lfd_ros.report import flying, learned
 from lfd_ros.report.evidence import Evidence
+from lfd_ros.report.predictions import predicted, prediction_section
 from lfd_ros.report.scene import scene
+from lfd_ros.report.verdict import verdict
 from lfd_ros.skills.skill import Skill
 
 
@@ -31,11 +33,16 @@ def write_report(
     path = Path(path)
     check_destination(path, force)
     evidence = Evidence.gather(skill, flights, [flown] if isinstance(flown, Flight) else flown or (), intended)
+    prediction = predicted(evidence)
     sections = [
         scene(evidence),
         flying.timing(evidence),
         flying.errors(evidence),
         flying.inputs(evidence),
+        prediction_section(prediction),
+        learned.cost(evidence),
+        learned.model(evidence),
+        learned.policy(evidence),
         flying.logs(evidence),
     ]
     templates = Environment(
@@ -43,7 +50,7 @@ def write_report(
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     page = templates.get_template("page.html").render(
-        verdict=None, sections=list(filter(None, sections)), plotly=get_plotlyjs()
+        verdict=verdict(evidence, prediction), sections=list(filter(None, sections)), plotly=get_plotlyjs()
     )
     with new_file(path, force) as draft:
         # A file's name need not be valid Unicode.

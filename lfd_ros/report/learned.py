@@ -1,0 +1,101 @@
+"""The sections on the learned parts of a skill: cost, model and policy."""
+
+import numpy as np
+
+from lfd_ros.arrays import Array
+from lfd_ros.dynamics.library import feature_names
+from lfd_ros.geometry.state import COMMAND_NAMES, ERROR_NAMES
+from lfd_ros.report.charts import AXIS, BLUE, GREY, INK, RED, chart, label
+from lfd_ros.report.evidence import Evidence
+from lfd_ros.report.section import Section, Table
+from lfd_ros.skills.cost import Cost
+
+WEIGHT_NAMES = (*(f"q.{name}" for name in ERROR_NAMES), *(f"r.{name}" for name in COMMAND_NAMES))
+WEIGHT_GROUPS = np.repeat(["Position", "Attitude", "Velocity", "Rates", "Commands"], [3, 3, 3, 3, 4]).tolist()
+COMMAND_LABELS = ("thrust", "roll rate", "pitch rate", "yaw rate")
+
+
+def unidentified_weights(evidence: Evidence) -> list[str]:
+    return [name for name in WEIGHT_NAMES if name in evidence.findings("cost").get("unidentified", ())]
+
+
+def cost(evidence: Evidence) -> Section | None:
+    if not (skill := evidence.skill) or "cost" not in skill.findings:
+        return None
+    unknown = np.isin(WEIGHT_NAMES, unidentified_weights(evidence))
+    names = [WEIGHT_GROUPS, [*ERROR_NAMES, *COMMAND_NAMES]]
+    weights, defaults = (np.r_[each.q, each.r] for each in (skill.cost, Cost.default()))
+    traces = [
+        {"type": "bar", "name": name, "x": names, "y": np.where(chosen, weights, None).tolist(), "marker": marker}
+        for name, chosen, marker in (
+            ("learned", ~unknown, {"color": BLUE}),
+            ("could not be identified", unknown, {"color": GREY, "pattern": {"shape": "/"}}),
+        )
+        if chosen.any()
+    ]
+    dash = {"symbol": "line-ew", "size": 26, "line": {"color": INK, "width": 2}}
+    traces.append({"name": "default", "mode": "markers", "x": names, "y": defaults.tolist(), "marker": dash})
+    axis = AXIS | {"type": "log", "dtick": 1, "title": {"text": "Weight, in SI units"}}
+    text = (
+        "What a squared error of each kind costs, and a squared departure from the planned command. Only ratios matter."
+    )
+    if unknown.any():
+        text += f" The flights do not determine {', '.join(unidentified_weights(evidence))}."
+    return Section("Cost weights", text, [chart(traces, 360, barmode="overlay", yaxis=axis, xaxis=AXIS)])
+
+
+def model(evidence: Evidence) -> Section | None:
+    if not (skill := evidence.skill) or "dynamics" not in skill.findings:
+        return None
+    learned = skill.model
+    models = {"Learned": learned} | ({"Nominal": skill.vehicle.nominal.model} if learned.flyable else {})
+    timing = Table(
+        ["Model", "Delay, ms", "Thrust lag, ms", "Rate lag, ms"],
+        [
+            [name, *(f"{1000 * seconds:.0f}" for seconds in (each.delay, each.thrust_lag, each.rate_lag))]
+            for name, each in models.items()
+        ],
+    )
+    force_names, torque_names = feature_names(learned.input_names)
+    tables = [
+        timing,
+        _coefficients(["Force per mass, m/s², per unit of", "Forward", "Left", "Up"], force_names, learned.force),
+        _coefficients(
+            ["Angular acceleration, rad/s², per unit of", "Roll", "Pitch", "Yaw"], torque_names, learned.torque
+        ),
+    ]
+    text = (
+        "Each acceleration is the sum of its column's terms, in the body frame: v is the velocity, w the rates, and u_ "
+        "an input. A negative force along a velocity is drag. Terms that are zero are left out."
+    )
+    return Section("Model", text, tables=[table for table in tables if table.rows])
+
+
+def policy(evidence: Evidence) -> Section | None:
+    if not (skill := evidence.skill) or not skill.policy or not skill.policy.features:
+        return None
+    weights, features = skill.policy.weights, skill.policy.features
+    strongest = np.abs(weights).max(axis=1, keepdims=True)
+    heat = {
+        "type": "heatmap",
+        "x": list(range(len(features))),
+        "y": COMMAND_LABELS,
+        "z": (weights / np.where(strongest > 0, strongest, 1.0)).round(3).tolist(),
+        "text": [[f"{weight:.2g}" if weight else "" for weight in row] for row in weights],
+        "texttemplate": "%{text}",
+        "hoverinfo": "x+y+text",
+        "colorscale": [[0, RED], [0.5, "#f3f5f8"], [1, BLUE]],
+    } | {"zmin": -1, "zmax": 1, "xgap": 2, "ygap": 2, "showscale": False}
+    bare = {"showgrid": False, "zeroline": False, "automargin": True, "ticks": ""}
+    across = bare | {"tickvals": heat["x"], "ticktext": [label(name) for name in features]}
+    return Section(
+        "What the pilot reacts to",
+        "How much the pilot changes each command per unit of each error, in SI units. An empty cell is no reaction that "
+        "the flights show. Colours are scaled row by row.",
+        [chart([heat], 280, xaxis=across, yaxis=bare | {"autorange": "reversed"})],
+    )
+
+
+def _coefficients(header: list[str], features: tuple[str, ...], coefficients: Array) -> Table:
+    terms = [(name, column) for name, column in zip(features, coefficients.T, strict=True) if column.any()]
+    return Table(header, [[name, *(f"{value:.3g}" if value else "" for value in column)] for name, column in terms])

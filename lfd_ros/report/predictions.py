@@ -1,0 +1,93 @@
+"""The model's predictions against real motion, on a flight that it has not seen if there is one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lfd_ros.arrays import Array
+from lfd_ros.dynamics.prediction import predict
+from lfd_ros.errors import LfdError
+from lfd_ros.flights.flight import Flight
+from lfd_ros.geometry.state import POSITION
+from lfd_ros.report.charts import BLUE, INK, Line, Pen, time_chart
+from lfd_ros.report.evidence import Evidence, is_among, state_errors
+from lfd_ros.report.flying import ERROR_TITLES, RATE_TITLES, column_rms, error_sizes, figure
+from lfd_ros.report.section import Section, Table
+
+HORIZON = 0.5
+# Every row starts a prediction of its own, so a long flight is judged by this many seconds from its middle.
+LONGEST_STRETCH = 60.0
+VELOCITY_TITLES = ("East, m/s", "North, m/s", "Up, m/s")
+REAL, PREDICTED = Pen("real", INK, 1.2), Pen("predicted", BLUE, 1.8, "dot")
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    real: Flight
+    predicted: Flight
+    held_out: bool
+    errors: dict[str, Array]
+    """By predictor, the RMS errors in the units of `ERROR_TITLES`."""
+
+    @property
+    def data(self) -> str:
+        return "held-out data" if self.held_out else "training data"
+
+
+def predicted(evidence: Evidence) -> Prediction | None:
+    """On the first flight that the model can follow, held-out ones first."""
+    if not (skill := evidence.skill) or "dynamics" not in skill.findings:
+        return None
+    # Without the flights that it was learned from, nothing is known to be held out.
+    unseen = {track: bool(skill.flights) and not is_among(track.flight, skill.flights) for track in evidence.recorded}
+    for track in sorted(unseen, key=lambda track: not unseen[track]):
+        flight = track.flight
+        flight = flight[np.abs(flight.times - flight.times[len(flight) // 2]) <= LONGEST_STRETCH / 2]
+        try:
+            learned = predict(skill.model, flight, HORIZON)
+        except LfdError:
+            continue
+        real = flight[-len(learned) :]
+        states = {"Learned model": learned.states}
+        if skill.model.flyable:
+            states["Nominal model"] = predict(skill.vehicle.nominal.model, flight, HORIZON).states
+        states["Constant velocity"] = _coasting(flight, learned.times)
+        sizes = {name: error_sizes(state_errors(each, real.states)) for name, each in states.items()}
+        # Every predictor is judged on the same rows.
+        sizes = {name: np.where(np.isnan(sizes["Learned model"]), np.nan, each) for name, each in sizes.items()}
+        errors = {name: column_rms(each) for name, each in sizes.items()}
+        if np.isfinite(errors["Learned model"]).any():
+            return Prediction(real, learned, unseen[track], errors)
+    return None
+
+
+def prediction_section(prediction: Prediction | None) -> Section | None:
+    if not prediction:
+        return None
+    real, guess = prediction.real, prediction.predicted
+    panels = {
+        title: [Line(REAL, real.times, real.states[:, column]), Line(PREDICTED, guess.times, guess.states[:, column])]
+        for column, title in enumerate((*VELOCITY_TITLES, *RATE_TITLES), 7)
+        if np.isfinite(guess.states[:, column]).any()
+    }
+    origin = (
+        f"The model was not fitted to {real.name}."
+        if prediction.held_out
+        else f"The model may have been fitted to {real.name}, so expect larger errors on a new flight."
+    )
+    rows = [[name, *map(figure, errors)] for name, errors in prediction.errors.items()]
+    return Section(
+        f"Prediction on {prediction.data}",
+        f"Each point is predicted from the state {HORIZON:g} s earlier and the inputs since. {origin}",
+        time_chart(panels),
+        [Table([f"RMS error after {HORIZON:g} s", *ERROR_TITLES], rows)],
+    )
+
+
+def _coasting(flight: Flight, times: Array) -> Array:
+    """What no model at all predicts: the attitude, velocity and rates stay as they were."""
+    before = flight.resampled(times - HORIZON)
+    before.states[:, POSITION] += HORIZON * before.velocities
+    return before.states

@@ -1,0 +1,173 @@
+"""The top of the page: how it went, in plain words, and what to fly next."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from statistics import mean, median
+from typing import Literal
+
+import numpy as np
+
+from lfd_ros.arrays import Array
+from lfd_ros.geometry.state import POSITION
+from lfd_ros.learning.scoring import path_distance, rms
+from lfd_ros.report.evidence import Evidence, Track, comparable
+from lfd_ros.report.flying import is_commanded, share_at_limits
+from lfd_ros.report.learned import COMMAND_LABELS
+from lfd_ros.report.predictions import HORIZON, Prediction
+from lfd_ros.skills.skill import PARTS
+
+Grade = Literal["good", "doubtful", "bad", "untried"]
+
+# In metres: a flight this far off has lost its reference, and one within this RMS is close, whatever the pilot did.
+LOST, CLOSE = 2.0, 0.1
+# A flight that is this many seconds shorter than the reference did not finish it.
+CUT_SHORT = 0.5
+ENOUGH_TAKES = 3
+OFTEN_AT_LIMIT = 0.05
+# A take that is this many times as far from the reference as the usual one was probably meant as something else.
+STRAY = 2.5
+
+
+@dataclass(frozen=True)
+class Verdict:
+    subject: str
+    grade: Grade
+    headline: str
+    figures: dict[str, str]
+    """Values with their units, by meaning."""
+    remarks: dict[str, list[str]]
+    """Sentences, by heading."""
+
+
+def verdict(evidence: Evidence, prediction: Prediction | None) -> Verdict:
+    offsets = _offsets(evidence)
+    pilot = [rms(offsets[track]) for track in evidence.demonstrations if track in offsets]
+    flown = {track: offsets[track] for track in evidence.flown if track in offsets}
+    grade, headline = _judge_flying(evidence, flown, pilot) if flown else _judge_untried(evidence)
+    figures = {}
+    if flown:
+        figures["Controller from the reference, RMS"] = f"{mean(map(rms, flown.values())):.3f} m"
+    if pilot:
+        figures["Pilot from the reference, RMS"] = f"{mean(pilot):.3f} m"
+    figures |= _from_intended(evidence)
+    if prediction:
+        part, unit = (0, "m") if np.isfinite(prediction.errors["Learned model"][0]) else (3, "rad/s")
+        error = prediction.errors["Learned model"][part]
+        figures[f"Model's error {HORIZON:g} s ahead, on {prediction.data}"] = f"{error:.3f} {unit}"
+    notes = [str(note) for part in PARTS for note in evidence.findings(part).get("notes", ())]
+    advice = [*_on_the_logs(evidence), *_on_the_flying(evidence, offsets), *_on_the_model(prediction)]
+    return Verdict(
+        _subject(evidence), grade, headline, figures, {"What to fly next": advice, "The learners say": notes}
+    )
+
+
+def _offsets(evidence: Evidence) -> dict[Track, Array]:
+    offsets = {track: errors[:, POSITION] for track, (_, errors) in evidence.errors.items()}
+    return {track: each for track, each in offsets.items() if np.isfinite(each).any()}
+
+
+def _subject(evidence: Evidence) -> str:
+    seconds = sum(track.flight.duration for track in evidence.recorded)
+    facts = [f"{_counted(len(evidence.recorded), 'flight')}, {seconds:.0f} s in all"]
+    if skill := evidence.skill:
+        learned = ", ".join(part for part in PARTS if part in skill.findings) or "nothing"
+        facts = [skill.vehicle.name, *facts, f"learned: {learned}"]
+    return " · ".join(facts)
+
+
+def _judge_flying(evidence: Evidence, flown: dict[Track, Array], pilot: list[float]) -> tuple[Grade, str]:
+    """The worst flight decides."""
+    assert evidence.reference
+    duration = evidence.reference.flight.duration
+    for track, offsets in flown.items():
+        if (farthest := np.nanmax(np.linalg.norm(offsets, axis=1))) > LOST:
+            return "bad", f"The controller lost the reference: {track.flight.name} strays {farthest:.1f} m from it."
+        if track.flight.duration < duration - CUT_SHORT:
+            ending = f"{track.flight.name} ends after {track.flight.duration:.1f} of {duration:.1f} s"
+            return "bad", f"The manoeuvre was not finished: {ending}."
+    worst = max(map(rms, flown.values()))
+    flew = f"The controller flew the manoeuvre within {worst:.3f} m RMS of its reference"
+    if not pilot:
+        return "good" if worst <= CLOSE else "doubtful", f"{flew}."
+    if worst <= mean(pilot):
+        return "good", f"{flew}, closer than the pilot."
+    return "good" if worst <= CLOSE else "doubtful", f"{flew}, less closely than the pilot."
+
+
+def _judge_untried(evidence: Evidence) -> tuple[Grade, str]:
+    if evidence.skill and not evidence.skill.model.flyable:
+        return "untried", "This model predicts, but cannot be flown: its inputs are not thrust and body rates."
+    if evidence.skill and not evidence.reference:
+        return "untried", "This skill has no manoeuvre yet, and only hovers."
+    if evidence.skill:
+        return "untried", "The skill has a manoeuvre to fly, but no flight here shows how well the controller flies it."
+    flights = [track.flight for track in evidence.recorded]
+    path = any(flight.has("position") for flight in flights)
+    response = any(flight.has("inputs") and flight.has("rates") for flight in flights)
+    if any(is_commanded(flight) and flight.has("position") and flight.has("orientation") for flight in flights):
+        return "untried", "These logs hold the motion and the commands that a whole skill is learned from."
+    if path or response:
+        parts = " and ".join(["a path"] * path + ["a model that predicts"] * response)
+        return "doubtful", f"These logs hold the channels for {parts}, but not for a whole skill."
+    return "bad", "These logs hold neither a path nor inputs with rates, so nothing can be learned from them."
+
+
+def _from_intended(evidence: Evidence) -> dict[str, str]:
+    figures = {}
+    if intended := evidence.intended:
+        for who, tracks in (("Controller", evidence.flown), ("Pilot", evidence.demonstrations)):
+            if each := [
+                path_distance(track.flight, intended.flight) for track in tracks if comparable(track, intended)
+            ]:
+                figures[f"{who} from the intended path, RMS"] = f"{mean(each):.3f} m"
+    return figures
+
+
+def _on_the_logs(evidence: Evidence) -> Iterator[str]:
+    takes = [track.flight for track in evidence.demonstrations]
+    for channel, need in (
+        ("position", "a manoeuvre is learned from the path"),
+        ("orientation", "without it the model cannot tell where the thrust points"),
+        ("inputs", "the model, cost and policy are learned from them"),
+    ):
+        if lacking := [flight.name for flight in takes if not flight.has(channel)]:
+            where = lacking[0] if len(lacking) == 1 else _counted(len(lacking), "flight")
+            yield f"Fly with the {channel} logged (missing in {where}): {need}."
+    if 0 < len(takes) < ENOUGH_TAKES and (not evidence.skill or evidence.reference):
+        yield (
+            f"Fly the manoeuvre at least {ENOUGH_TAKES} times. "
+            f"From {_counted(len(takes), 'take')}, the pilot's slips cannot be told from what was meant."
+        )
+
+
+def _on_the_flying(evidence: Evidence, offsets: dict[Track, Array]) -> Iterator[str]:
+    takes = {track.flight.name: rms(offsets[track]) for track in evidence.demonstrations if track in offsets}
+    for name, distance in takes.items():
+        if distance > max(STRAY * (usual := median(takes.values())), CLOSE):
+            yield f"Fly {name} again, or leave it out: it is {distance:.2f} m off, and the usual take {usual:.2f} m."
+    for flight in (track.flight for track in evidence.flown):
+        if evidence.skill and is_commanded(flight):
+            shares = share_at_limits(flight, evidence.skill.vehicle.limits)
+            if shares.max() > OFTEN_AT_LIMIT:
+                yield (
+                    f"Demonstrate the manoeuvre more gently: in {flight.name} the {COMMAND_LABELS[shares.argmax()]} "
+                    f"is at its limit {shares.max():.0%} of the time."
+                )
+
+
+def _on_the_model(prediction: Prediction | None) -> Iterator[str]:
+    if not prediction:
+        return
+    # By the velocity where the model has one, and else by the rates.
+    part = 2 if np.isfinite(prediction.errors["Learned model"][2]) else 3
+    best = min(prediction.errors, key=lambda name: prediction.errors[name][part])
+    if best != "Learned model":
+        yield f"Fly longer, moving every stick briskly: the learned model predicts worse than the {best.lower()}."
+    if not prediction.held_out:
+        yield "Fly once more, and add that log to the report, to test the model on a flight that it has not seen."
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
