@@ -11,7 +11,6 @@ import threading
 import time
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 from lfd_ros.errors import LfdError
 from lfd_ros.nodes.environment import PARENT, STOP_SIGNALS, keep_to_loopback, require_ros, use_one_thread
@@ -26,7 +25,7 @@ class Stop(threading.Thread):
     def __init__(self) -> None:
         super().__init__(daemon=True)
         self.requested = False
-        self.executor: Any = None
+        self.spinning = False
         signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
         self.start()
 
@@ -35,8 +34,7 @@ class Stop(threading.Thread):
         while launcher in (None, str(os.getppid())) and not signal.sigtimedwait(STOP_SIGNALS, 0.2):
             pass
         self.requested = True
-        if self.executor:
-            self.executor.wake()
+        if self.spinning:
             time.sleep(GRACE)
         os._exit(0)
 
@@ -45,19 +43,20 @@ def spin(name: str, stop: Stop) -> None:
     require_ros()
     keep_to_loopback()
     import rclpy
-    from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions
+
+    from lfd_ros.nodes.executor import PromptExecutor
 
     # The four learners share one class.
     kind = name.rpartition("_")[2]
     node_class = getattr(import_module(f"lfd_ros.nodes.{kind}"), f"{kind.title()}Node")
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     node = node_class(name)
-    stop.executor = executor = SingleThreadedExecutor()
-    executor.add_node(node)
+    executor = PromptExecutor(node)
+    stop.spinning = True
     try:
         while not stop.requested:
-            executor.spin_once()
+            executor.work(timeout=0.1)
     finally:
         node.close()
         node.destroy_node()
@@ -75,6 +74,8 @@ def main(name: str | None = None) -> None:
     except (LfdError, OSError) as error:
         print(f"{name}: error: {error}", file=sys.stderr)
         sys.exit(2)
+    # Unloading NumPy, Numba and the rest would take longer than everything else about stopping.
+    os._exit(0)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,12 @@
 """What every node has: checked settings, the quality of service, and a line on /diagnostics."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
-from rclpy.clock import Clock, ClockType
+from rclpy.clock import Clock, ClockType  # type: ignore[attr-defined]
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
@@ -33,6 +33,7 @@ def stamp_at(time_ns: int) -> Time:
 class BaseNode(Node):
     def __init__(self, name: str) -> None:
         super().__init__(name)
+        self.log = self.get_logger()  # type: ignore[no-untyped-call]
         self.lockstep = self.setting("lockstep", False, "Whether the simulator waits for every command.")
         self.stamp = Time()
         """Of the latest state that this node has dealt with."""
@@ -48,7 +49,7 @@ class BaseNode(Node):
             value = float(value)
         if type(value) is not type(default):
             raise LfdError(f"{name} must be a {type(default).__name__}, not {value!r}")
-        return cast(Setting, value)
+        return value
 
     def on_update(self, apply: Callable[[dict[str, Any]], None]) -> None:
         """Hand each atomic update of parameters to `apply`, which takes all of it or raises `LfdError`."""
@@ -57,7 +58,7 @@ class BaseNode(Node):
             try:
                 apply({parameter.name: parameter.value for parameter in parameters})
             except LfdError as error:
-                self.get_logger().warning(f"Refused an update: {error}")
+                self.log.warning(f"Refused an update: {error}")
                 return SetParametersResult(successful=False, reason=str(error))
             return SetParametersResult(successful=True)
 

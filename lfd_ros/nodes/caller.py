@@ -63,7 +63,8 @@ class Caller:
         client = self.client(service_type, name)
         if not self.wait(client.service_is_ready, PATIENCE):
             raise LfdError(f"no node offers {self.node.resolve_service_name(name)}")
-        futures, deadline = [], time.monotonic() + timeout
+        futures: list[Any] = []
+        deadline = time.monotonic() + timeout
         while time.monotonic() < deadline and client.service_is_ready():
             if repeat or not futures:
                 futures.append(client.call_async(request))

@@ -50,14 +50,14 @@ class ControllerNode(FlierNode):
         # Any type is let through to `update`, which takes integers for doubles and explains a refusal.
         descriptor = ParameterDescriptor(description=FIELDS[name].description, dynamic_typing=True)
         # rclpy copies an array into a message far faster than a list.
-        return self.declare_parameter(name, array("d", value) if FIELDS[name].shape else value, descriptor).value
+        compact = array("d", value) if FIELDS[name].shape and value else value
+        return self.declare_parameter(name, compact, descriptor).value
 
     def update(self, changes: dict[str, Any]) -> None:
         if changes.get(REPLACES, "") not in ("", self._digest):
             raise LfdError(STALE)
         if fields := {name: value for name, value in changes.items() if name in FIELDS}:
             skill = with_parameters(self._skill, fields)
-            check(skill)
             self._mission.update(skill)
             self._skill = skill
             self._values |= fields

@@ -62,7 +62,7 @@ class FlierNode(BaseNode, ABC):
         if self.lockstep or time.monotonic() - self._heard_at < SILENCE:
             return None
         silence = f"nothing arrives on {self.resolve_topic_name('odom')}"
-        self.get_logger().warning(silence, throttle_duration_sec=30)
+        self.log.warning(silence, throttle_duration_sec=30)
         return silence
 
     def _on_mode(self, mode: String) -> None:

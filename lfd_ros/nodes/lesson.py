@@ -113,6 +113,6 @@ class LessonNode(BaseNode):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         takes = self.setting("takes", 5, "How many takes to record and learn from.")
-        lesson = Lesson(Caller(self.get_namespace()), self.lockstep, self.get_logger().info)
+        lesson = Lesson(Caller(self.get_namespace()), self.lockstep, self.log.info)
         lesson.teach(takes)
         lesson.hand_over()

@@ -44,28 +44,27 @@ class RecorderNode(BaseNode):
         seconds, fraction = STAMP.unpack_from(serialised, 4)
         # A gamepad keeps its own time, so its messages are filed under the state's.
         stamp = self._stamps["odom"] if topic == "joy" else seconds * NANOSECONDS + fraction
-        if topic == "odom":
-            if stamp == self._stamps[topic]:
-                return
+        if topic != "odom" or not self.lockstep:
+            self._write(topic, stamp, serialised)
+        elif stamp != self._stamps[topic]:
+            # A state is written once the world has left it, so one that it pauses in belongs to what comes next.
+            if self._state:
+                self._write(topic, self._stamps[topic], self._state)
             self._state = serialised
         self._stamps[topic] = stamp
-        self._write(topic, serialised)
 
-    def _write(self, topic: str, serialised: bytes) -> None:
+    def _write(self, topic: str, stamp: int, serialised: bytes) -> None:
         if self._recording:
             try:
-                self._recording.write(topic, TOPICS[topic][1], max(self._stamps[topic], 0), serialised)
+                self._recording.write(topic, TOPICS[topic][1], max(stamp, 0), serialised)
             except LfdError as error:
                 # A full disk ends the recording, and must not end the flight.
                 self._recording, self._failure = None, str(error)
-                self.get_logger().error(self._failure)
+                self.log.error(self._failure)
 
     def _begin(self) -> None:
         self._recording = Recording(next_numbered(Path(str(self.get_parameter("folder").value)), "flight", ".mcap"))
         self._outcome, self._failure = str(self._recording.path), None
-        if self.lockstep and self._state:
-            # The state in which the world is paused is the flight's first.
-            self._write("odom", self._state)
 
     def _on_record(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:
         try:

@@ -86,7 +86,7 @@ class SimulatorNode(BaseNode):
     def fault(self) -> str | None:
         if not self._simulator.crashed:
             return None
-        self.get_logger().error("The vehicle has crashed.", once=True)
+        self.log.error("The vehicle has crashed.", once=True)
         return "the vehicle has crashed"
 
     def close(self) -> None:

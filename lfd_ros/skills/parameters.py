@@ -40,7 +40,7 @@ FIELDS = {
 
 def to_parameters(skill: Skill) -> dict[str, Any]:
     """Every field of `skill`, as a number, a list of numbers or a list of names."""
-    parameters = {}
+    parameters: dict[str, Any] = {}
     for name, field in FIELDS.items():
         part, attribute = name.split(".")
         value = getattr(getattr(skill, part) or NO_POLICY, attribute)
@@ -57,7 +57,9 @@ def with_parameters(skill: Skill, parameters: Mapping[str, Any]) -> Skill:
     for name, value in parameters.items():
         part, attribute = name.split(".")
         changes.setdefault(part, {})[attribute] = _folded(name, value)
-    parts = {part: replace(getattr(skill, part) or NO_POLICY, **fields) for part, fields in changes.items()}
+    parts: dict[str, Any] = {
+        part: replace(getattr(skill, part) or NO_POLICY, **fields) for part, fields in changes.items()
+    }
     skill = replace(skill, **parts)
     return skill if skill.policy and skill.policy.features else replace(skill, policy=None)
 

@@ -24,6 +24,7 @@ class Job:
 
     def __init__(self, command, log):
         self._log = log
+        self.awaited = False
         with log.open("w") as file:
             self.popen = subprocess.Popen(
                 list(map(str, command)), stdout=file, stderr=file, cwd=log.parent, start_new_session=True
@@ -44,6 +45,7 @@ class Job:
         return members
 
     def finish(self):
+        self.awaited = True
         return self.popen.wait(2 * PATIENCE)
 
     def interrupt(self):
@@ -84,7 +86,13 @@ class Bench:
         return self.start(sys.executable, "-m", "lfd_ros.nodes", name, *Process(name, "/", parameters).arguments)
 
     def until(self, condition):
-        assert self.caller.wait(condition, PATIENCE), "\n".join(job.output for job in self._jobs)
+        """Wait for `condition`, but not once a job has failed unawaited."""
+
+        def failed():
+            return any(job.popen.poll() and not job.awaited for job in self._jobs)
+
+        self.caller.wait(lambda: condition() or failed(), PATIENCE)
+        assert condition(), "\n".join(job.output for job in self._jobs)
 
     def until_status(self, node, **values):
         self.until(lambda: node in self.statuses and values.items() <= self.statuses[node].items())
@@ -93,7 +101,7 @@ class Bench:
         self.until(lambda: float(self.statuses.get(simulator, {}).get("time_s", 0)) >= seconds)
 
     def seconds_to_end(self, job):
-        began = time.monotonic()
+        job.awaited, began = True, time.monotonic()
         self.until(lambda: not job.members())
         return time.monotonic() - began
 
