@@ -10,6 +10,7 @@ from lfd_ros.cli.demo import demo
 from lfd_ros.cli.fly import fly
 from lfd_ros.cli.launch import launch
 from lfd_ros.cli.learn import learn
+from lfd_ros.cli.predict import predict
 from lfd_ros.cli.push import push
 from lfd_ros.cli.report import report
 from lfd_ros.errors import LfdError
@@ -25,6 +26,7 @@ app.command()(demo)
 app.command()(launch)
 app.command()(fly)
 app.command()(learn)
+app.command()(predict)
 app.command()(push)
 app.command()(convert)
 app.command()(report)

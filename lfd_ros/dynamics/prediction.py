@@ -36,7 +36,8 @@ def predict(model: Model, flight: Flight, horizon: float) -> Flight:
     if len(known) < 2:
         raise LfdError(f"{flight.name} needs rows that hold its {', '.join(channels)} together")
     inputs = delayed_inputs(timed, times[known], model.delay)
-    starts = np.c_[timed.states[known], hidden_states(model, timed[known], inputs)]
+    features, thrust = actuator_history(timed[known], inputs, model.thrust_lag, model.rate_lag)
+    starts = np.c_[timed.states[known], features @ model.torque.T, thrust]
 
     rows = np.flatnonzero(times >= horizon - SAME_TIME)
     latest = np.searchsorted(times[known], times[rows] - horizon + SAME_TIME, side="right") - 1
@@ -45,6 +46,10 @@ def predict(model: Model, flight: Flight, horizon: float) -> Flight:
     states = _flown(model, timed, starts[latest], known[latest], np.where(latest < 0, 0, rows))[:, :13]
     stale = np.r_[gaps(times[known]), True][latest] & (times[rows] - horizon > times[known][latest] + SAME_TIME)
     states[(latest < 0) | stale | ~np.isfinite(states).all(axis=1)] = np.nan
+    if np.isnan(states).all():
+        raise LfdError(
+            f"{flight.name} has no {horizon:g} s with a known state at the start and known inputs throughout"
+        )
     states[:, ORIENTATION] /= np.linalg.norm(states[:, ORIENTATION], axis=1, keepdims=True)
     for channel in CHANNELS.keys() - channels:
         states[:, CHANNELS[channel]] = np.nan
@@ -94,13 +99,15 @@ def delayed_inputs(flight: Flight, times: Array, delay: float) -> Array:
     return np.hstack(columns)
 
 
-def hidden_states(model: Model, flight: Flight, inputs: Array) -> Array:
-    """The angular acceleration and the lagged inputs at each row, from earlier rows and their `delayed_inputs`."""
-    asked = torque_table(flight, inputs) @ model.torque.T
-    spin_up = lagged(flight.times, asked, model.rate_lag)
-    forcing = inputs[:, : len(lagged_names(model.input_names))]
-    thrust = lagged(flight.times, forcing[:-1].copy(), model.thrust_lag)
-    return np.c_[np.where(np.isnan(spin_up), 0.0, spin_up), np.where(np.isnan(thrust), forcing, thrust)]
+def actuator_history(flight: Flight, inputs: Array, thrust_lag: float, rate_lag: float) -> tuple[Array, Array]:
+    """The lagged torque features and the lagged inputs at each row, from the rows so far and their `delayed_inputs`.
+
+    They give a model's hidden states: its angular acceleration is its torque coefficients times the first.
+    """
+    features = lagged(flight.times, torque_table(flight, inputs), rate_lag)
+    forcing = inputs[:, : len(lagged_names(flight.input_names))]
+    thrust = lagged(flight.times, forcing[:-1], thrust_lag)
+    return np.where(np.isnan(features), 0.0, features), np.where(np.isnan(thrust), forcing, thrust)
 
 
 def force_table(flight: Flight, forcing: Array) -> Array:

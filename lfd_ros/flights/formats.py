@@ -15,14 +15,17 @@ WRITERS = {".csv": "flight_csv.write_csv", ".mcap": "bag.write_bag"}
 LARGEST_LOG = 500_000_000
 
 
-def read_flight(path: str | Path) -> Flight:
-    """The flight in a log. What the log does not hold is derived where it can be, and is otherwise NaN."""
+def read_flight(path: str | Path, map: str | Path | None = None) -> Flight:
+    """The flight in a log. What the log does not hold is derived where it can be, and is otherwise NaN.
+
+    `map` is a map file, or the name of a shipped map, for a CSV with other columns than ours.
+    """
     path = Path(path)
     try:
         size = path.stat().st_size
         if path.is_dir():
             raise LfdError(f"{path} is a folder. Name the flights in it.")
-        read = _handler(READERS, path)
+        read = _handler(READERS, path) if map is None else _mapped_reader(path, map)
         if size == 0:
             raise LfdError(f"{path} is empty")
         if size > LARGEST_LOG:
@@ -43,6 +46,14 @@ def write_flight(flight: Flight, path: str | Path, force: bool = False) -> None:
         raise LfdError(f"cannot write {path}: {flight.name} holds infinite values")
     with new_file(path, force) as draft:
         write(flight, draft)
+
+
+def _mapped_reader(path: Path, map: str | Path) -> Any:
+    from lfd_ros.flights.maps import ColumnMap
+
+    if path.suffix.lower() != ".csv":
+        raise LfdError(f"{path}: a map names the columns of a .csv file. Read this one without it.")
+    return ColumnMap.load(map).read
 
 
 def _handler(handlers: dict[str, str], path: Path) -> Any:

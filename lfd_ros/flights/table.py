@@ -33,7 +33,7 @@ class Table:
 
     path: Path
     names: list[str]
-    """The header, in lower case and with underscores for spaces."""
+    """The header, as `column_name` spells it."""
     delimiter: str
     lines: list[int]
     """The line of the file that each row is on."""
@@ -87,6 +87,11 @@ class Table:
         return None
 
 
+def column_name(text: str) -> str:
+    """`text` in lower case, and with underscores for spaces."""
+    return "_".join(text.replace('"', "").lower().split())
+
+
 def read_table(path: Path, key: str) -> Table:
     """The table whose header is the first line to name the column `key`. Empty rows and # comments are skipped."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
@@ -118,7 +123,7 @@ def _header(path: Path, numbered: Iterator[tuple[int, str]], key: str) -> tuple[
     for _, line in islice(numbered, HEADER_WITHIN):
         delimiter = max(DELIMITERS, key=line.count)
         cells = next(csv.reader([line.lstrip("#")[:100_000].replace("\0", "\ufffd")], delimiter=delimiter), [])
-        names = ["_".join(cell.replace('"', "").lower().split()) for cell in cells]
+        names = [column_name(cell) for cell in cells]
         # A comment may name the columns too, as NumPy's header does, but then it holds nothing else.
         if key in names and not (line.startswith("#") and any(len(cell.split()) > 1 for cell in cells)):
             while not names[-1]:
