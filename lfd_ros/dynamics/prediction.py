@@ -51,9 +51,7 @@ def predict(model: Model, flight: Flight, horizon: float) -> Flight:
             f"{flight.name} has no {horizon:g} s with a known state at the start and known inputs throughout"
         )
     states[:, ORIENTATION] /= np.linalg.norm(states[:, ORIENTATION], axis=1, keepdims=True)
-    for channel in CHANNELS.keys() - channels:
-        states[:, CHANNELS[channel]] = np.nan
-    return Flight(flight.times[rows], states, flight.inputs[rows], flight.input_names, f"prediction of {flight.name}")
+    return replace(flight[rows], states=blanked(states, channels), name=f"prediction of {flight.name}", derived=())
 
 
 def modelled_channels(flight: Flight) -> list[str]:
@@ -81,10 +79,12 @@ def predicted_channels(model: Model, flight: Flight) -> list[str]:
 
 def completed(states: Array, channels: list[str]) -> Array:
     """`states`, level and at rest at the origin in all but `channels`."""
-    whole = np.tile(at_rest((0.0, 0.0, 0.0)), (len(states), 1))
-    for channel in channels:
-        whole[:, CHANNELS[channel]] = states[:, CHANNELS[channel]]
-    return whole
+    return np.where(_columns(channels), states, at_rest((0.0, 0.0, 0.0)))
+
+
+def blanked(states: Array, channels: list[str]) -> Array:
+    """`states`, unknown in all but `channels`."""
+    return np.where(_columns(channels), states, np.nan)
 
 
 def delayed_inputs(flight: Flight, times: Array, delay: float) -> Array:
@@ -139,6 +139,10 @@ def _lagged(decays: Array, drive: Array) -> Array:
             left = values[row, column] - drive[row, column]
             values[row + 1, column] = drive[row, column] + (0.0 if math.isnan(left) else decays[row] * left)
     return values
+
+
+def _columns(channels: list[str]) -> list[bool]:
+    return [name in channels for name, columns in CHANNELS.items() for _ in range(columns.start, columns.stop)]
 
 
 def _motion(flight: Flight) -> tuple[Array, Array]:

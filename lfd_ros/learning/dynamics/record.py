@@ -1,42 +1,127 @@
-"""All the usable flying, on one even clock."""
+"""All the usable flying in some logs, on one even clock."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lfd_ros.dynamics.model import LONGEST_DELAY, SHORTEST_LAG
 from lfd_ros.dynamics.prediction import completed, delayed_inputs, modelled_channels
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
-from lfd_ros.flights.sampling import usual_step
+from lfd_ros.flights.sampling import gaps, usual_step
+from lfd_ros.learning.dynamics.faults import GAP, Mask, faults
 from lfd_ros.skills.vehicle import Vehicle
 
 STEP = SHORTEST_LAG
+# All in s. A stretch has to hold a delay's worth of inputs and then a prediction.
+SHORTEST_STRETCH = 1.0
+LEAST_FLYING = 3.0
+SLOWEST_LOG = 0.25
+TOO_SHORT = "too little lies between other faults"
+
+
+class Omission(NamedTuple):
+    flight: str
+    reason: str
+    spans: list[list[float]]
+    """From and to, in seconds since the flight's first row."""
+
+    @property
+    def seconds(self) -> float:
+        return sum(end - start for start, end in self.spans)
 
 
 @dataclass(frozen=True, eq=False)
 class Record:
     flight: Flight
+    """The flights end to end, `STEP` apart, with rows of NaN between them and for what is left out."""
     channels: list[str]
+    """What the logs show. The other channels are level and at rest."""
     log_step: float
+    """The step of the slowest log, in s."""
+    omissions: list[Omission]
+
+    @property
+    def usable(self) -> Mask:
+        return np.isfinite(self.flight.rates[:, 0])
+
+    def without(self, rows: slice) -> Record:
+        states, inputs = self.flight.states.copy(), self.flight.inputs.copy()
+        states[rows], inputs[rows] = np.nan, np.nan
+        return replace(self, flight=replace(self.flight, states=states, inputs=inputs))
 
 
 def pooled(flights: Sequence[Flight], vehicle: Vehicle) -> Record:
+    flights, channels, omissions = _comparable(flights)
+    evened = [_evened(flight) for flight in flights]
+    tables = []
+    for (flight, stamps), reasons in zip(evened, faults([each for each, _ in evened], channels, vehicle), strict=True):
+        spoilt = np.any(list(reasons.values()), axis=0)
+        reasons[TOO_SHORT] = np.zeros(len(flight), dtype=bool)
+        for start, end in _runs(~spoilt):
+            reasons[TOO_SHORT][start:end] = (end - start) * STEP < SHORTEST_STRETCH
+        for reason, rows in reasons.items():
+            # A row or two at either end of a log is often incomplete, and not worth a word.
+            if rows.sum() > 2 * (reason == GAP):
+                omissions.append(Omission(flight.name, reason, stamps[_runs(rows)].round(2).tolist()))
+        table = np.c_[completed(flight.states, channels), flight.inputs]
+        table[spoilt | reasons[TOO_SHORT]] = np.nan
+        tables += [table, np.full((round(LONGEST_DELAY / STEP), table.shape[1]), np.nan)]
+
+    table = np.concatenate(tables)
+    whole = Flight(np.arange(len(table), dtype=float) * STEP, table[:, :13], table[:, 13:], flights[0].input_names)
+    record = Record(whole, channels, max(usual_step(flight.times) for flight in flights), omissions)
+    if (seconds := record.usable.sum() * STEP) < LEAST_FLYING:
+        worst = max(omissions, key=lambda omission: omission.seconds, default=None)
+        cause = f": for {worst.seconds:.1f} s of {worst.flight}, {worst.reason}" if worst else ""
+        raise LfdError(f"learning the dynamics needs {LEAST_FLYING:g} s of flying, and has {seconds:.1f} s{cause}")
+    return record
+
+
+def _comparable(flights: Sequence[Flight]) -> tuple[list[Flight], list[str], list[Omission]]:
+    """The flights that show the most, what they show, and the others."""
     if not flights:
         raise LfdError("learning the dynamics needs at least one flight")
     for flight in flights:
         flight.require("inputs", "rates", purpose="learning the dynamics")
-    channels = min(map(modelled_channels, flights), key=len)
-    tables = []
+        if flight.input_names != flights[0].input_names:
+            raise LfdError(
+                f"the inputs of {flights[0].name} are {', '.join(flights[0].input_names)}, "
+                f"but those of {flight.name} are {', '.join(flight.input_names)}. One model takes one set."
+            )
+        if (step := usual_step(flight.times)) > SLOWEST_LOG:
+            raise LfdError(
+                f"{flight.name} has a row every {step:g} s, and the dynamics need one every {SLOWEST_LOG:g} s or "
+                "sooner. If its times are not in seconds, give their unit in a map."
+            )
+    channels = max(map(modelled_channels, flights), key=len)
+    kept, omissions = [], []
     for flight in flights:
-        flight = replace(flight, times=flight.times - flight.times[0])
-        times = np.arange(int(flight.duration / STEP + 1e-3) + 1) * STEP
-        table = np.c_[completed(flight.resampled(times).states, channels), delayed_inputs(flight, times, 0.0)]
-        tables += [table, np.full((round(LONGEST_DELAY / STEP), table.shape[1]), np.nan)]
-    table = np.concatenate(tables)
-    table[np.isnan(table).any(axis=1)] = np.nan
-    whole = Flight(np.arange(len(table)) * STEP, table[:, :13], table[:, 13:], flights[0].input_names)
-    return Record(whole, channels, max(usual_step(flight.times) for flight in flights))
+        if missing := channels[len(modelled_channels(flight)) :]:
+            omissions.append(Omission(flight.name, f"it has no {missing[0]}, as others do", [[0.0, flight.duration]]))
+        else:
+            kept.append(flight)
+    return kept, channels, omissions
+
+
+def _evened(flight: Flight) -> tuple[Flight, NDArray[np.float64]]:
+    """The flight at every `STEP` with long gaps cut short, and the time in the log of each row and of the end."""
+    times = flight.times - flight.times[0]
+    cuts = np.flatnonzero(gaps(times) & (np.diff(times) > 2 * SHORTEST_STRETCH))
+    pieces = zip(times[np.r_[0, cuts + 1]], np.r_[times[cuts] + SHORTEST_STRETCH, times[-1]], strict=True)
+    at = np.concatenate(
+        [start + STEP * np.arange(max(int((end - start) / STEP + 1e-3), 1) + 1) for start, end in pieces]
+    )
+    timed = replace(flight, times=times)
+    even = replace(timed.resampled(at), times=STEP * np.arange(len(at)), inputs=delayed_inputs(timed, at, 0.0))
+    return even, np.r_[at, at[-1]]
+
+
+def _runs(rows: Mask) -> NDArray[np.int_]:
+    """The first row of each run of true rows, and the row after its last, (runs, 2)."""
+    return np.flatnonzero(np.diff(rows, prepend=False, append=False)).reshape(-1, 2)

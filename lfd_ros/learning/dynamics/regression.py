@@ -15,14 +15,13 @@ from lfd_ros.flights.flight import Flight
 from lfd_ros.geometry.quaternion import to_body
 from lfd_ros.geometry.state import GRAVITY
 from lfd_ros.learning.dynamics.record import STEP, Record
-from lfd_ros.learning.dynamics.sparse import Folds, robust_weights
+from lfd_ros.learning.dynamics.sparse import PENALTIES, Folds, robust_weights
 from lfd_ros.learning.dynamics.terms import Fit, Terms
 
 # The search is coarse, as the refinement finishes it. All in s.
 DELAYS = (0.0, 0.01, 0.02, 0.04, 0.06, 0.09, 0.13, 0.2, 0.3)
 LAGS = SHORTEST_LAG * 2.0 ** np.arange(7)
 SMOOTHING = 0.2
-PENALTIES = 10.0 ** np.arange(6)
 
 
 def equation_37(record: Record) -> Model:
@@ -131,7 +130,7 @@ def _spread(residuals: Array) -> float:
 
 
 def _weighted(design: Array, target: Array) -> Folds:
-    """The problem in units of its noise, so that a penalty of one is the prior itself, and with outliers weighed down."""
+    """The problem in units of its noise, with outliers weighed down."""
     roots = np.ones(len(target))
     for _ in range(3):
         residuals = _residuals(design * roots[:, None], target * roots) / roots

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,11 @@ from lfd_ros.arrays import Array
 Mask = NDArray[np.bool_]
 
 FOLDS = 8
-# A term has to remove this share of the error that is left in what it acts on.
+# For problems in units of their noise, where a penalty of one is the prior itself.
+PENALTIES = 10.0 ** np.arange(6)
+# Errors beyond this many times the typical one count for less and less.
+OUTLIER = 3.0
+# A term has to remove this share of the error that is left.
 LEAST_GAIN = 0.002
 # A feature that the others mimic to within this share of its usual size was not explored by the flights.
 LEAST_EXPLORED = 0.01
@@ -27,10 +32,17 @@ class Folds:
 
     @classmethod
     def of(cls, design: Array, target: Array) -> Folds:
-        """Folds are consecutive blocks along the first axis, since neighbours in time share their errors."""
-        blocks = zip(np.array_split(design, FOLDS), np.array_split(target, FOLDS), strict=True)
-        tables = (np.c_[columns.reshape(values.size, -1), values.ravel()] for columns, values in blocks if values.size)
+        """`design` has the shape of `target`, and then an axis for the terms."""
+        tables = (
+            np.c_[design[rows].reshape(-1, design.shape[-1]), target[rows].ravel()] for rows in blocks(len(target))
+        )
         return cls(np.array([table.T @ table for table in tables]))
+
+    def given(self, values: Array) -> Folds:
+        """The problem of what to add to `values`."""
+        change = np.eye(len(values) + 1)
+        change[:-1, -1] = -values
+        return Folds(change.T @ self.grams @ change)
 
     def solve(self, chosen: Mask, penalty: float) -> Array:
         return _ridge(self.grams.sum(axis=0)[None], chosen, penalty)[0]
@@ -43,6 +55,14 @@ class Folds:
         """Each fold's squared error when it is held out."""
         weights = np.c_[self.held_out(chosen, penalty), -np.ones(len(self.grams))]
         return np.asarray((weights[:, None] @ self.grams @ weights[:, :, None]).ravel())
+
+    def standard_errors(self, chosen: Mask, penalty: float) -> Array:
+        """The larger of the posterior's, and the jackknife's, which also sees errors that last."""
+        gram = self.grams.sum(axis=0)[:-1, :-1][np.ix_(chosen, chosen)]
+        variances = self.held_out(chosen, penalty).var(axis=0) * (len(self.grams) - 1)
+        posterior = np.linalg.inv(gram + np.eye(len(gram))).diagonal()
+        variances[chosen] = np.maximum(variances[chosen], posterior)
+        return np.asarray(np.sqrt(variances))
 
     def best_penalty(self, chosen: Mask, penalties: Array) -> float:
         return float(min(penalties, key=lambda penalty: self.errors(chosen, penalty).sum()))
@@ -65,14 +85,25 @@ class Folds:
         return chosen
 
 
+def blocks(count: int) -> list[slice]:
+    """The rows of each fold. They are consecutive, since neighbours in time share their errors."""
+    edges = np.linspace(0, count, min(FOLDS, count) + 1).astype(int)
+    return [slice(start, end) for start, end in pairwise(edges)]
+
+
 def explored(moments: Array, chosen: Mask) -> Mask:
     """Which terms vary apart from the `chosen`. `moments` are the features' mean products, in their usual sizes."""
     return np.asarray(_unexplained(moments + 1e-12 * np.eye(len(moments)), chosen).diagonal() > LEAST_EXPLORED**2)
 
 
+def robust_loss(squares: Array) -> Array:
+    """Cauchy's, for squared errors in units of the typical error."""
+    return OUTLIER**2 * np.log1p(squares / OUTLIER**2)
+
+
 def robust_weights(squares: Array) -> Array:
-    """The weights of a Cauchy loss, for squared errors in units of the typical error."""
-    return 1 / (1 + squares / 9)
+    """The slope of `robust_loss`."""
+    return 1 / (1 + squares / OUTLIER**2)
 
 
 def _unexplained(gram: Array, given: Mask) -> Array:

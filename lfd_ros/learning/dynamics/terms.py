@@ -18,7 +18,7 @@ from lfd_ros.skills.vehicle import Vehicle
 
 ROWS = ("force.x", "force.y", "force.z", "torque.x", "torque.y", "torque.z")
 TIMINGS = ("thrust_lag", "rate_lag", "delay")
-# The order of size of brisk flight, in m/s, rad/s and rad/s². A model has to hold there, even if it is learned in hover.
+# The order of size of brisk flight, in m/s, rad/s and rad/s². A model must hold there, even if learned in hover.
 USUAL_SPEED = 4.0
 USUAL_RATE = 2.0
 USUAL_SPIN_UP = 20.0
@@ -105,6 +105,12 @@ class Terms:
     def timing(self, thrust_lag: float, rate_lag: float, delay: float) -> Array:
         """The values of the last three terms that give these lags and this delay."""
         return np.r_[np.log([thrust_lag, rate_lag] / self._lags), (delay - self.prior.delay) / DELAY_UNIT]
+
+    @property
+    def bounds(self) -> tuple[Array, Array]:
+        free = np.full(len(self.names) - len(TIMINGS), np.inf)
+        shortest = self.timing(SHORTEST_LAG, SHORTEST_LAG, 0.0)
+        return np.r_[-free, shortest], np.r_[free, self.timing(LONGEST_LAG, LONGEST_LAG, LONGEST_DELAY)]
 
     @property
     def _lags(self) -> Array:

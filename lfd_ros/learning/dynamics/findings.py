@@ -1,0 +1,89 @@
+"""What there is to say about a learned model: plain data, and sentences for users."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from lfd_ros.dynamics.model import Model
+from lfd_ros.dynamics.prediction import blanked
+from lfd_ros.dynamics.scoring import coasted, mean_errors
+from lfd_ros.geometry.state import ORIENTATION
+from lfd_ros.learning.dynamics.record import STEP, Record
+from lfd_ros.learning.dynamics.sparse import blocks
+from lfd_ros.learning.dynamics.terms import TIMINGS
+from lfd_ros.learning.dynamics.windows import HORIZON, Windows
+
+MOST_SPANS_NAMED = 3
+
+
+def prediction_errors(windows: Windows, held_out: Sequence[Model], nominal: Model) -> dict[str, Any]:
+    """Mean errors at the end of the windows. Each fold of them is predicted by its own model, fitted without it."""
+    folds = zip(held_out, blocks(len(windows)), strict=True)
+    predictions = {
+        "model": np.concatenate([windows.predicted(model)[rows, -1] for model, rows in folds]),
+        "constant_velocity": coasted(windows.first_states, HORIZON),
+    }
+    if nominal.input_names == windows.record.flight.input_names:
+        predictions["nominal"] = windows.predicted(nominal)[:, -1]
+    actual = blanked(windows.actual[:, -1], windows.record.channels)
+    errors: dict[str, Any] = {"horizon_s": HORIZON}
+    for name, states in predictions.items():
+        states[:, ORIENTATION] /= np.linalg.norm(states[:, ORIENTATION], axis=1, keepdims=True)
+        errors[name] = {channel: _rounded(error) for channel, error in mean_errors(states, actual).items()}
+    return errors
+
+
+def findings(record: Record, model: Model, **figures: Any) -> dict[str, Any]:
+    found = {
+        "flying_s": round(float(record.usable.sum() * STEP), 2),
+        **{f"{timing}_s": _rounded(getattr(model, timing)) for timing in TIMINGS},
+        **figures,
+        "left_out": [
+            {"flight": each.flight, "reason": each.reason, "seconds": round(each.seconds, 2), "spans_s": each.spans}
+            for each in record.omissions
+        ],
+    }
+    return found | {"notes": [*_summary(found), *_warnings(record, model, found), *_omissions(record)]}
+
+
+def _summary(found: dict[str, Any]) -> Iterator[str]:
+    errors = found["held_out"]
+    if channel := next(iter(errors["model"]), None):
+        name, unit = channel.split("_", 1)
+        unit = unit.replace("_", "/")
+        yield (
+            f"From {found['flying_s']:.0f} s of flying, the model predicts held-out {name} {HORIZON:g} s ahead within "
+            f"{errors['model'][channel]:.2g} {unit} on average, against {errors['constant_velocity'][channel]:.2g} "
+            f"{unit} at constant velocity."
+        )
+    if undetermined := found["undetermined"]:
+        yield (
+            f"The flights did not determine {len(undetermined)} of the model's terms, which keep their first guess: "
+            f"{', '.join(undetermined[:4])}{' and others' * (len(undetermined) > 4)}. Livelier flying would help."
+        )
+
+
+def _warnings(record: Record, model: Model, found: dict[str, Any]) -> Iterator[str]:
+    if "velocity" not in record.channels:
+        yield "The logs have no orientation or no velocity, so only the response of the rates was learned."
+    if not model.flyable:
+        yield f"The inputs are {', '.join(model.input_names)}, not the standard command: the model predicts, but cannot fly."
+    elif model.thrust_gain <= 0 or (model.rate_gains.diagonal() <= 0).any():
+        yield "In this model an input acts the wrong way. Check the signs and the frame of the logs."
+    errors = found["held_out"]
+    if all(errors["model"].get(channel, np.inf) >= error for channel, error in errors["constant_velocity"].items()):
+        yield "The model predicts no better than constant velocity. Check the logs' frames, units and clocks."
+
+
+def _omissions(record: Record) -> Iterator[str]:
+    for each in record.omissions:
+        spans = ", ".join(f"{start:.1f} to {end:.1f} s" for start, end in each.spans[:MOST_SPANS_NAMED])
+        more = f" and {len(each.spans) - MOST_SPANS_NAMED} more" * (len(each.spans) > MOST_SPANS_NAMED)
+        yield f"Left out {each.seconds:.1f} s of {each.flight}, where {each.reason}: {spans}{more}."
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.4g}")
