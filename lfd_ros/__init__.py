@@ -19,6 +19,7 @@ _HOMES = {
     "System": "dynamics.system",
     "Vehicle": "skills.vehicle",
     "Weights": "control.ilqr",
+    "inverse_lqr": "learning.cost.linear",
     "learn": "learning.learn",
     "lqr": "control.lqr",
     "lqr_around": "control.lqr",

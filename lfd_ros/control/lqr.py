@@ -67,7 +67,7 @@ def lqr(
     if steps < 1 or steps != max(lengths.values()) or steps != int(steps):
         raise LfdError(f"there must be one whole, positive number of steps, not {lengths}")
     last = q[-1] if final is None else _weights("final", final, n, definite=False)[-1]
-    return _finite(a, b, q, r, last, int(steps), c)
+    return lqr_unchecked(a, b, q, r, last, int(steps), c)
 
 
 def lqr_around(
@@ -105,8 +105,8 @@ def _sweep(dynamics: Array, costs: Array, gains: Array, values: Array, scratch: 
     return -1
 
 
-def _finite(a: Array, b: Array, q: Array, r: Array, final: Array, steps: int, c: Array) -> Regulator:
-    """Each stack holds one entry, or one a step."""
+def lqr_unchecked(a: Array, b: Array, q: Array, r: Array, final: Array, steps: int, c: Array) -> Regulator:
+    """`lqr` over a horizon, without the checks, for inner loops. Each stack holds one entry, or one a step."""
     n, m = b.shape[1:]
     s = n + 1
     width = padded(s + m)
@@ -132,7 +132,7 @@ def _infinite(a: Array, b: Array, q: Array, r: Array) -> Regulator:
     value = q + np.eye(len(a)) * max(q.max(), r.max())
     steps, change = len(a), np.inf
     for _ in range(MOST_ROUNDS):
-        regulator = _finite(*problem, value, steps, no_constant)
+        regulator = lqr_unchecked(*problem, value, steps, no_constant)
         gain = regulator.gain[0]
         if np.abs(np.linalg.eigvals(a - b @ gain)).max() >= 1:
             value, steps = regulator.value[0], min(2 * steps, 1024)

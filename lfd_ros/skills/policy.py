@@ -1,10 +1,38 @@
-"""A sparse imitation of the pilot's feedback."""
+"""A sparse imitation of the pilot's feedback, and the library of features that it draws on."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
 
 from lfd_ros.arrays import Array, checked
+from lfd_ros.errors import LfdError
+from lfd_ros.geometry.quaternion import to_body
+from lfd_ros.geometry.state import ERROR_NAMES, ORIENTATION, difference
+
+# Every feature is the product of two of these, by index.
+_FACTORS = ("1", *ERROR_NAMES)
+_PAIRS = np.array(np.triu_indices(len(_FACTORS)))
+FEATURES = tuple(f"{_FACTORS[first]}*{_FACTORS[second]}".removeprefix("1*") for first, second in _PAIRS.T)
+"""A constant, the 12 errors, and their 78 products."""
+
+
+def body_errors(states: Array, targets: Array) -> Array:
+    """The errors, (..., 12), all in the target's body frame, so that one law serves every heading and attitude."""
+    errors = difference(states, targets)
+    orientations = targets[..., ORIENTATION].T
+    for part in (slice(0, 3), slice(6, 9)):
+        errors[..., part] = np.array(to_body(orientations, errors[..., part].T)).T
+    return errors
+
+
+def features(errors: Array, pairs: NDArray[np.intp] = _PAIRS) -> Array:
+    """The values of `FEATURES` for these body errors, (..., 12)."""
+    factors = np.concatenate([np.ones((*errors.shape[:-1], 1)), errors], axis=-1)
+    return np.asarray(factors[..., pairs[0]] * factors[..., pairs[1]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,3 +45,16 @@ class Policy:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "weights", checked("policy.weights", self.weights, 4, len(self.features)))
+        if unknown := [name for name in self.features if name not in FEATURES]:
+            raise LfdError(
+                f"the policy's feature {unknown[0]!r} is unknown: use 1, one of {', '.join(ERROR_NAMES)}, "
+                "or a product of two in that order, such as px*vx"
+            )
+
+    def departure(self, states: Array, targets: Array) -> Array:
+        """What to add to the planned command, (..., 4), in `states` when the reference is at `targets`, (..., 13)."""
+        return np.asarray(features(body_errors(states, targets), self._pairs) @ self.weights.T)
+
+    @cached_property
+    def _pairs(self) -> NDArray[np.intp]:
+        return _PAIRS[:, [FEATURES.index(name) for name in self.features]]

@@ -30,7 +30,7 @@ def random_skill(seed, inputs=("thrust", "wx", "wy", "wz")):
         Model(force, torque, *rng.uniform(0.01, 0.3, 3), inputs),
         Reference(flight.states, flight.inputs, rng.normal(size=(60, 6))),
         Cost(rng.random(12), rng.random(4)),
-        Policy(("vx", "1", "no"), rng.normal(size=(4, 3))),
+        Policy(("vx", "1", "px*vy"), rng.normal(size=(4, 3))),
         (replace(flight, name="../take: é.mcap"), replace(flight[5:], name="../take: é.mcap")),
         {"cost": {"notes": ["Fly more: twice.", "1e-3", "no"], "margin": np.float64(1e-7), "none": None}},
     )

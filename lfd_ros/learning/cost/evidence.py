@@ -1,0 +1,88 @@
+"""What every method works from: runs of an expert on a linear system, which may vary along a manoeuvre."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lfd_ros.arrays import Array
+from lfd_ros.control.lqr import lqr, lqr_unchecked
+from lfd_ros.learning.cost.reaction import Reaction
+
+SETTLING_STEPS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """x' = a[k] x + b[k] u, and N rows of runs laid end to end. Weights are one vector: q, then r."""
+
+    a: Array
+    """(K, n, n). K is 1 for a system that does not vary."""
+    b: Array
+    states: Array
+    """(N, n)."""
+    inputs: Array
+    """(N, m)."""
+    knots: NDArray[np.intp]
+    """(N,): the k of each row."""
+    ages: NDArray[np.intp]
+    """(N,): how many rows of its run come before each row."""
+    weighed: int
+    """The cost weighs this many of the states, from the first."""
+
+    def gains(self, weights: Array) -> Array:
+        """The best gain at each k, (K, m, n), with no end in sight."""
+        weights = weights / weights[self.weighed :].max()
+        q = np.diag(np.r_[weights[: self.weighed], np.zeros(self.a.shape[1] - self.weighed)])
+        r = np.diag(weights[self.weighed :])
+        if len(self.a) == 1:
+            return lqr(self.a[0], self.b[0], q, r).gain[None]
+        # The pilot flies on after the manoeuvre, so its last step is repeated until the gains have settled.
+        costs, no_constant = (q[None], r[None]), np.zeros((1, len(q)))
+        final = lqr_unchecked(self.a[-1:], self.b[-1:], *costs, q, SETTLING_STEPS, no_constant).value[0]
+        return lqr_unchecked(self.a, self.b, *costs, final, len(self.a), no_constant).gain
+
+    def advanced(self, states: Array, inputs: Array) -> Array:
+        """Each row's successor under that row's dynamics."""
+        return applied(self.a, self.knots, states) + applied(self.b, self.knots, inputs)
+
+    def squares(self, states: Array, inputs: Array) -> Array:
+        """The feature expectations μ: the mean square of everything that is weighed."""
+        return np.asarray(np.r_[np.mean(states[:, : self.weighed] ** 2, axis=0), np.mean(inputs**2, axis=0)])
+
+    @property
+    def idle(self) -> NDArray[np.bool_]:
+        """Which weights belong to something that never left zero."""
+        squares = self.squares(self.states, self.inputs)
+        return np.asarray(squares <= np.finfo(float).eps ** 2 * squares.max())
+
+    @property
+    def sizes(self) -> Array:
+        """The expert's μ, made positive. Weights of 1 / μ charge everything equally, whatever its unit."""
+        squares = self.squares(self.states, self.inputs)
+        return np.where(self.idle, squares.max(), squares)
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    weights: Array
+    margins: Array = field(default_factory=lambda: np.zeros(0))
+    """By iteration, for the methods that match features."""
+    reaction: Reaction = field(default_factory=Reaction)
+    covariance: Array | None = None
+    """Of the weights' logarithms, where the method knows it."""
+
+    def uncertain(self, contrasts: Array) -> NDArray[np.bool_]:
+        """Which rows of `contrasts @ log(weights)` are not known to within a factor of two."""
+        if self.covariance is None:
+            return np.full(len(contrasts), False)
+        return np.asarray(np.diag(contrasts @ self.covariance @ contrasts.T) > np.log(2) ** 2)
+
+
+def applied(matrices: Array, knots: NDArray[np.intp], vectors: Array) -> Array:
+    """matrices[knots[i]] @ vectors[i] for every row i."""
+    if len(matrices) == 1:
+        return np.asarray(vectors @ matrices[0].T)
+    return np.asarray(np.einsum("ijk,ik->ij", matrices[knots], vectors))

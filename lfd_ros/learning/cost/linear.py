@@ -1,0 +1,105 @@
+"""Inverse LQR for a linear system that the user brings."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.sparse.csgraph import connected_components
+
+from lfd_ros.arrays import Array, checked
+from lfd_ros.errors import LfdError
+from lfd_ros.learning.cost.evidence import Evidence
+from lfd_ros.learning.cost.likelihood import Prior, most_likely
+from lfd_ros.learning.cost.matching import max_margin, projection
+from lfd_ros.learning.cost.whitening import ORDER
+from lfd_ros.skills.cost import Cost
+
+METHODS = ("likelihood", "max_margin", "projection")
+
+
+@dataclass(frozen=True, eq=False)
+class LearnedCost(Cost):
+    """Each decoupled part of a system has a free scale, which is fixed by giving its first input the weight 1."""
+
+    margins: Array
+    """By iteration. Empty for the likelihood."""
+    delay: int
+    """How late the expert was, in steps. Only the likelihood looks for it."""
+    anticipates: bool
+    """Whether a late expert made up for it by predicting the present state."""
+    unidentified: tuple[str, ...]
+    """Such as "r[0]": the weights that fix a scale, or that the data leave open."""
+
+
+def inverse_lqr(
+    A: ArrayLike,
+    B: ArrayLike,
+    demonstrations: Iterable[tuple[ArrayLike, ArrayLike]],
+    method: str = "likelihood",
+    *,
+    longest_delay: int | None = None,
+) -> LearnedCost:
+    """The diagonals of Q and R whose regulator for x' = A x + B u acts as the expert did.
+
+    Each demonstration is (states, inputs), shaped (T + 1, n) and (T, m). The likelihood tries delays of up to
+    `longest_delay` steps: by default, a quarter of the longest demonstration.
+    """
+    if method not in METHODS:
+        raise LfdError(f"the method must be one of {', '.join(METHODS)}, not {method!r}")
+    evidence = _evidence(A, B, demonstrations)
+    steps, (n, m) = int(evidence.ages.max()) + 1, evidence.b.shape[1:]
+    if method == "likelihood":
+        if longest_delay is None:
+            longest_delay = steps // 4
+        if not 0 <= longest_delay <= steps // 2:
+            raise LfdError(f"longest_delay must be from 0 to {steps // 2} steps, not {longest_delay}")
+        if (evidence.ages >= longest_delay + ORDER).sum() <= n + ORDER:
+            raise LfdError(
+                f"the demonstrations are too short to show the gains on {n} states: the longest has {steps} steps"
+            )
+        estimate = most_likely(evidence, Prior.vague(1 / evidence.sizes), longest_delay)
+    else:
+        estimate = max_margin(evidence) if method == "max_margin" else projection(evidence)
+
+    anchors, identity = _anchors(evidence.a[0], evidence.b[0]), np.eye(n + m)
+    weights = estimate.weights / estimate.weights[anchors]
+    unknown = (anchors == np.arange(n + m)) | evidence.idle | estimate.uncertain(identity - identity[anchors])
+    names = [f"q[{index}]" for index in range(n)] + [f"r[{index}]" for index in range(m)]
+    reaction = estimate.reaction
+    return LearnedCost(
+        weights[:n],
+        weights[n:],
+        estimate.margins,
+        reaction.delay,
+        reaction.anticipates,
+        tuple(compress(names, unknown)),
+    )
+
+
+def _evidence(A: ArrayLike, B: ArrayLike, demonstrations: Iterable[tuple[ArrayLike, ArrayLike]]) -> Evidence:
+    b = checked("B", B, None, None)
+    n, m = b.shape
+    a = checked("A", A, n, n)
+    all_states, all_inputs = [], []
+    for index, pair in enumerate(demonstrations):
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            raise LfdError(f"demonstration {index} must be a pair: pass [(states, inputs), ...]")
+        all_inputs.append(checked(f"demonstration {index}'s inputs", pair[1], None, m))
+        all_states.append(checked(f"demonstration {index}'s states", pair[0], len(all_inputs[-1]) + 1, n)[:-1])
+    if not (any(map(np.any, all_states)) and any(map(np.any, all_inputs))):
+        raise LfdError("there is no demonstration in which the states and the inputs leave zero")
+    ages = np.concatenate([np.arange(len(inputs)) for inputs in all_inputs])
+    return Evidence(a[None], b[None], np.vstack(all_states), np.vstack(all_inputs), np.zeros_like(ages), ages, n)
+
+
+def _anchors(a: Array, b: Array) -> NDArray[np.intp]:
+    """For each weight, the first input of its decoupled part. A state that is coupled to no input is its own anchor."""
+    n, m = b.shape
+    coupling = np.abs(np.r_[np.c_[a, b], np.zeros((m, n + m))])
+    _, parts = connected_components(coupling > np.finfo(float).eps * coupling.max(), directed=False)
+    first_inputs = {parts[index]: index for index in reversed(range(n, n + m))}
+    return np.array([first_inputs.get(part, index) for index, part in enumerate(parts)])

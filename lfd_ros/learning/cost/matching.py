@@ -1,0 +1,87 @@
+"""Apprenticeship learning (Abbeel and Ng, 2004): find weights whose best policy has the expert's mean squares.
+
+Every μ is divided by the expert's, so units do not matter, and the methods work on the gaps μⱼ − μ_E.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lfd_ros.arrays import Array
+from lfd_ros.compiled.cache import kernel
+from lfd_ros.learning.cost.evidence import Estimate, Evidence, applied
+
+MOST_ITERATIONS = 100
+SMALLEST_MARGIN = 1e-4
+# The least weight, of a vector of length one. A cost needs r > 0.
+FLOOR = 1e-4
+
+
+def max_margin(evidence: Evidence) -> Estimate:
+    """Each iteration maximises t subject to wᵀ(μⱼ − μ_E) ≥ t for every policy j so far, ‖w‖₂ ≤ 1 and w ≥ `FLOOR`."""
+    import cvxpy
+
+    count = len(evidence.sizes)
+    weights, margin, known = cvxpy.Variable(count), cvxpy.Variable(), cvxpy.Parameter((MOST_ITERATIONS, count))
+    program = cvxpy.Problem(
+        cvxpy.Maximize(margin), [known @ weights >= margin, cvxpy.norm(weights) <= 1, weights >= FLOOR]
+    )
+
+    def widest(gaps: list[Array]) -> tuple[Array, float]:
+        # Repeating the gaps keeps the program's size, so that cvxpy compiles it once.
+        known.value = np.resize(gaps, known.shape)
+        program.solve(solver=cvxpy.CLARABEL)
+        return np.asarray(weights.value), float(program.value)
+
+    return _match(evidence, widest)
+
+
+def projection(evidence: Evidence) -> Estimate:
+    """Each iteration moves a mixture of the policies towards the newest, as near to the expert as that line comes."""
+    mixture: Array | None = None
+
+    def nearest(gaps: list[Array]) -> tuple[Array, float]:
+        nonlocal mixture
+        if mixture is None:
+            mixture = gaps[-1]
+        elif (towards := gaps[-1] - mixture).any():
+            mixture = mixture + np.clip(-(mixture @ towards) / (towards @ towards), 0.0, 1.0) * towards
+        excess = np.maximum(mixture, 0.0)
+        margin = float(np.linalg.norm(excess))
+        return excess / max(margin, SMALLEST_MARGIN), margin
+
+    return _match(evidence, nearest)
+
+
+def _match(evidence: Evidence, choose: Callable[[list[Array]], tuple[Array, float]]) -> Estimate:
+    """The theory promises that some iterate is good, and not the last: return the one closest to the expert."""
+    sizes, expert = evidence.sizes, evidence.squares(evidence.states, evidence.inputs)
+    # The learner meets what the expert met: the same first states, and the same disturbances.
+    pushes = evidence.states - np.roll(evidence.advanced(evidence.states, evidence.inputs), 1, axis=0)
+    pushes[evidence.ages == 0] = evidence.states[evidence.ages == 0]
+
+    weights, tried, gaps, margins = np.ones(len(sizes)), [], [], []
+    for _ in range(MOST_ITERATIONS):
+        tried.append(np.maximum(weights, FLOOR) / sizes)
+        gains = evidence.gains(tried[-1])
+        states = _roll_out(evidence.a - evidence.b @ gains, evidence.knots, evidence.ages, pushes)
+        gaps.append((evidence.squares(states, applied(gains, evidence.knots, states)) - expert) / sizes)
+        weights, margin = choose(gaps)
+        margins.append(margin)
+        if margin < SMALLEST_MARGIN:
+            break
+    return Estimate(tried[int(np.linalg.norm(gaps, axis=1).argmin())], np.array(margins))
+
+
+@kernel
+def _roll_out(closed_loops: Array, knots: NDArray[np.intp], ages: NDArray[np.intp], pushes: Array) -> Array:
+    states = pushes.copy()
+    for row in range(len(states)):
+        if ages[row] > 0:
+            for i in range(states.shape[1]):
+                for j in range(states.shape[1]):
+                    states[row, i] += closed_loops[knots[row - 1], i, j] * states[row - 1, j]
+    return states
