@@ -27,6 +27,9 @@ WARP_COST = 0.1
 OVERHANG_COST = 1.0
 # Less motion than this, in m and m/s, is not magnified into something to match.
 LEAST_MOTION = 0.5
+# A match covers this share of either flight's motion, and leaves less than this share of their variance.
+LEAST_OVERLAP = 0.7
+MOST_UNEXPLAINED = 0.25
 
 # The variance, per second, by which a pilot's pace wanders.
 PACE_WANDER = 0.02
@@ -43,11 +46,16 @@ def align(flight: Flight, target: Flight) -> Array:
 
 
 def warp(flight: Flight, target: Flight) -> tuple[Array, Array]:
-    """Times in `flight` and their matches, both rising. Where the flight has more, they run past the target's ends."""
+    """Times in `flight` and their matches, both rising. Where the flight has more, they run past the target's ends.
+
+    Flights with no motion in common, such as two hovers, are stretched evenly from end to end.
+    """
     with_attitude = flight.has("orientation") and target.has("orientation")
     (times, poses), (target_times, target_poses) = (_poses(each, with_attitude) for each in (flight, target))
-    matches = _refined(_rough_matches(poses, target_poses), poses, target_poses)
-    return times, target_times[0] + matches
+    matches = _rough_matches(poses, target_poses)
+    if matches is None:
+        return times, np.linspace(target_times[0], target_times[-1], len(times))
+    return times, target_times[0] + _refined(matches, poses, target_poses)
 
 
 def evenly(flight: Flight, step: float) -> Flight:
@@ -79,7 +87,7 @@ def between_rows(values: Array, places: Array) -> Array:
 def cheapest_pairs(a: Array, b: Array, warp_cost: float = 0.0, overhang_cost: float = math.inf) -> NDArray[np.int64]:
     """Dynamic time warping: the rows of `a` and `b`, (pairs, 2), from both first to both last, of least Σ |a − b|².
 
-    A step in only one of them costs `warp_cost` more, or `overhang_cost` at most while the other waits at an end.
+    A step in only one of them costs `warp_cost` more, but `overhang_cost` at most while the other waits at an end.
     """
     first, last = np.zeros(len(a), dtype=np.int64), np.full(len(a), len(b) - 1)
     if min(len(a), len(b)) > 2 * BAND:
@@ -115,7 +123,7 @@ def _search(
                 if row >= 0 and 0 <= before - first[row] < starts[row + 1] - starts[row]:
                     price = cost if move == 3 else cost + warp_cost
                     if (move == 2 and j % max(len(b) - 1, 1) == 0) or (move == 1 and i % max(len(a) - 1, 1) == 0):
-                        price = min(cost, overhang_cost)
+                        price = min(price, overhang_cost)
                     total = totals[starts[row] + before - first[row]] + price
                     if total < totals[cell] or move == 3:
                         totals[cell], moves[cell] = total, move
@@ -147,8 +155,8 @@ def _motion(poses: Array) -> tuple[Array, Array, Array]:
     return positions, velocities, np.maximum(sizes, LEAST_MOTION)
 
 
-def _rough_matches(poses: Array, target_poses: Array) -> Array:
-    """Seconds into the target, for each row of `poses`."""
+def _rough_matches(poses: Array, target_poses: Array) -> Array | None:
+    """Seconds into the target, for each row of `poses`. None if the best match is no more than chance."""
     ours, theirs = _motion(poses), _motion(target_poses)
     size, speed = np.maximum(ours[2], theirs[2])
     a, b = (
@@ -158,10 +166,20 @@ def _rough_matches(poses: Array, target_poses: Array) -> Array:
     rows, columns = cheapest_pairs(a, b, WARP_COST, OVERHANG_COST).T
     # Where one waits at its end for the other there is no match, so the warp carries on at an even pace.
     inside = (rows > 0) & (columns > 0) & (rows < len(a) - 1) & (columns < len(b) - 1)
-    leads = np.full((len(a), 1), np.nan if inside.any() else 0.0)
-    leads[rows[inside], 0] = (columns - rows)[inside]
+    rows, columns = rows[inside], columns[inside]
+    if max(_share_of_motion(a, rows), _share_of_motion(b, columns)) < LEAST_OVERLAP:
+        return None
+    if np.var(a[rows] - b[columns], axis=0).sum() >= MOST_UNEXPLAINED * (a[rows].var(0) + b[columns].var(0)).sum():
+        return None
+    leads = np.full((len(a), 1), np.nan)
+    leads[rows, 0] = columns - rows
     places = np.arange(len(poses))
     return np.asarray(STEP * (places + 2 * between_rows(bridged(leads), places / 2)[:, 0]))
+
+
+def _share_of_motion(features: Array, rows: NDArray[np.int64]) -> float:
+    changes = np.sum(np.gradient(features, axis=0) ** 2, axis=1)
+    return float(changes[np.unique(rows)].sum() / (changes.sum() + 1e-12))
 
 
 def _refined(matches: Array, poses: Array, target_poses: Array) -> Array:

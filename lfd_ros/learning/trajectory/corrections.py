@@ -1,0 +1,79 @@
+"""What the model gets wrong at each moment of a manoeuvre, in every flight of it alike."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d
+from scipy.signal import lfilter
+
+from lfd_ros.arrays import Array
+from lfd_ros.dynamics.family import SPIN_UP, family
+from lfd_ros.dynamics.model import Model
+from lfd_ros.flights.flight import CHANNELS, Flight
+from lfd_ros.geometry.quaternion import to_body
+from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY, VELOCITY
+from lfd_ros.learning.alignment import between_rows, bridged
+from lfd_ros.learning.trajectory.completion import STEP
+from lfd_ros.learning.trajectory.takes import Take
+
+# In rows: the finest detail of a correction, and the stretch over which it is compared with the scatter.
+DETAIL = 4.0
+EVIDENCE = 20.0
+# A correction starts at this many standard errors.
+SIGNIFICANCE = 2.0
+# Slower than this, in m/s, on less than this thrust, in m/s², the ground is holding the vehicle up.
+GROUND_SPEED = 0.1
+GROUND_THRUST = 0.7 * GRAVITY
+
+
+def local_corrections(takes: Sequence[Take], model: Model) -> Array | None:
+    """Force and torque, (rows, 6), along the takes' path. None without two takes that hold states and commands.
+
+    It is their mean residual, shrunk to zero wherever their scatter, from noise or gusts, could explain it.
+    """
+    usable = [take for take in takes if _is_complete(take.flight)]
+    if len(usable) < 2:
+        return None
+    samples = np.array([_residuals_along(take, model) for take in usable])
+    counts = np.isfinite(samples).sum(axis=0)
+    enough = counts >= 2
+    if not enough.any():
+        return None
+    mean = enough * np.nansum(samples, axis=0) / np.maximum(counts, 1)
+    scatter = enough * np.nansum((samples - mean) ** 2, axis=0) / np.maximum(counts - 1, 1)
+    # A few takes can agree for a while by chance, so the scatter is never taken to be below its mean.
+    scatter = np.maximum(gaussian_filter1d(scatter, EVIDENCE, axis=0), scatter.sum(axis=0) / enough.sum(axis=0))
+    noise = SIGNIFICANCE**2 * scatter / np.maximum(counts, 1)
+    shares = np.maximum(1 - noise / (gaussian_filter1d(mean**2, EVIDENCE, axis=0) + 1e-300), 0.0)
+    return np.asarray(gaussian_filter1d(shares * mean, DETAIL / 2, axis=0))
+
+
+def _is_complete(flight: Flight) -> bool:
+    return flight.input_names == COMMAND_NAMES and all(map(flight.has, (*CHANNELS, "inputs")))
+
+
+def _residuals_along(take: Take, model: Model) -> Array:
+    times = np.arange(take.flight.times[0], take.flight.times[-1], STEP)
+    residuals = _residuals(take.flight, times, model)
+    rows = (take.times - times[0]) / STEP
+    return np.asarray(np.where(take.flown[:, None], between_rows(residuals, rows), np.nan))
+
+
+def _residuals(flight: Flight, times: Array, model: Model) -> Array:
+    """The additions that would make each step of the model end as the flight did. NaN where that is not known."""
+    states, inputs = flight.resampled(times).states, flight.resampled(times - model.delay).inputs
+    unknown = ~np.isfinite(np.c_[states, inputs]).all(axis=1)
+    if unknown.all():
+        return np.full((len(times) - 1, 6), np.nan)
+    states, inputs = bridged(states), bridged(inputs)
+    unknown |= (np.linalg.norm(states[:, VELOCITY], axis=1) < GROUND_SPEED) & (np.abs(inputs[:, 0]) < GROUND_THRUST)
+
+    decay = np.exp(-STEP / model.thrust_lag)
+    thrust = inputs[0, 0] + lfilter([0.0, 1 - decay], [1.0, -decay], inputs[:, 0] - inputs[0, 0])
+    full = np.c_[states, np.gradient(states[:, 10:], STEP, axis=0), thrust]
+    missed = full[1:] - family().step(full[:-1], inputs[:-1], STEP, model.parameters)
+    force = np.array(to_body(states[1:, 3:7].T, missed[:, VELOCITY].T)).T / STEP
+    torque = missed[:, SPIN_UP] / (1 - np.exp(-STEP / model.rate_lag))
+    residuals = gaussian_filter1d(np.c_[force, torque], DETAIL, axis=0)
+    residuals[maximum_filter1d(unknown, 4 * int(DETAIL) + 1)[1:]] = np.nan
+    return np.asarray(residuals)

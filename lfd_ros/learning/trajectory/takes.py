@@ -1,0 +1,86 @@
+"""Demonstrations laid along a common path, and the path that they agree on."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.fft import dct, idct
+from scipy.ndimage import gaussian_filter1d
+
+from lfd_ros.arrays import Array
+from lfd_ros.flights.flight import Flight
+from lfd_ros.learning.alignment import between_rows, bridged, warp
+from lfd_ros.learning.trajectory.completion import STEP, grid, posed
+
+# An attitude this far from the common one, in rad, has half a vote: two rolls in opposite directions have no mean.
+DISSENT = 1.0
+# The power at each frequency is averaged with about this many neighbours: that of the mean, and that of the scatter.
+SIGNAL_SMOOTHING = 0.7
+NOISE_SMOOTHING = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Take:
+    """A flight as it was at each row of a path. Where it did not fly that row, its states are NaN."""
+
+    flight: Flight
+    times: Array
+    """On the flight's own clock, which carries on past its ends."""
+    states: Array
+
+    @classmethod
+    def along(cls, flight: Flight, path: Flight) -> Take:
+        own, matches = warp(flight, path)
+        times = path.times + np.interp(path.times, matches, own - matches)
+        return cls(flight, times, flight.resampled(times).states)
+
+    @property
+    def flown(self) -> np.typing.NDArray[np.bool_]:
+        return np.asarray(np.isfinite(self.states[:, :3]).all(axis=1))
+
+    def positions(self, path: Flight) -> Array:
+        """At every row. Where there are none, the take keeps its offset from the path."""
+        return path.positions + bridged(self.states[:, :3] - path.positions)
+
+    def turns(self, orientations: Array) -> Array:
+        """The angle from each of `orientations`, in rad."""
+        return np.asarray(2 * np.arccos(np.minimum(np.abs(np.sum(self.states[:, 3:7] * orientations, axis=1)), 1.0)))
+
+
+def consensus(takes: Sequence[Take], path: Flight) -> Flight:
+    """The mean of takes along `path`, at their mean pace, over the part that at least half of them flew."""
+    flown = np.flatnonzero(2 * np.sum([take.flown for take in takes], axis=0) >= len(takes))
+    clock = np.mean([take.times - take.times[0] for take in takes], axis=0)
+    times = grid(clock[flown[-1]] - clock[flown[0]] - 2 * STEP)
+    rows = np.interp(times + clock[flown[0]], clock, np.arange(len(path)))
+
+    def mean(samples: list[Array]) -> Array:
+        return shrunk_mean(np.array([between_rows(sample, rows) for sample in samples]))
+
+    positions = mean([take.positions(path) for take in takes])
+    oriented = [take for take in takes if np.isfinite(take.states[:, 3:7]).all(axis=1).any()]
+    if not (oriented and path.has("orientation")):
+        return posed(times, positions, None)
+    return posed(times, positions, mean([_vote(take, path.orientations) for take in oriented]))
+
+
+def shrunk_mean(samples: Array) -> Array:
+    """The mean of samples, (n, rows, columns), less the frequencies at which it is no more than their scatter explains.
+
+    This is a Wiener filter whose spectra come from the samples. What they share passes, however sharp.
+    """
+    if len(samples) < 2:
+        return np.asarray(samples[0])
+    spectra = dct(samples, axis=1, norm="ortho")
+    mean = spectra.mean(axis=0)
+    noise = gaussian_filter1d(spectra[:, 1:].var(axis=0, ddof=1) / len(samples), NOISE_SMOOTHING, axis=0)
+    power = gaussian_filter1d(mean[1:] ** 2, SIGNAL_SMOOTHING, axis=0)
+    mean[1:] *= np.maximum(1 - noise / (power + 1e-300), 0.0)
+    return np.asarray(idct(mean, axis=0, norm="ortho"))
+
+
+def _vote(take: Take, common: Array) -> Array:
+    own = take.states[:, 3:7] * np.sign(np.sum(take.states[:, 3:7] * common, axis=1, keepdims=True))
+    return common + bridged((own - common) / (1 + (take.turns(common)[:, None] / DISSENT) ** 4))
