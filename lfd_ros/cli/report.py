@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from lfd_ros.cli.options import Force
+from lfd_ros.cli.options import Force, Map
 
 
 def report(
@@ -16,6 +16,7 @@ def report(
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="FILE.html", help="The page to write.")],
+    column_map: Map = None,
     force: Force = False,
 ) -> None:
     """Write one offline page of plots, with a verdict on top.
@@ -29,5 +30,5 @@ def report(
 
     check_destination(out, force)
     with Console(stderr=True).status("Writing the report"):
-        write_report(out, *read_sources(sources), force=force)
+        write_report(out, *read_sources(sources, column_map), force=force)
     typer.echo(f"Wrote {out}")

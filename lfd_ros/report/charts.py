@@ -54,16 +54,18 @@ def numbers(values: Array) -> Any:
     return rounded.tolist()
 
 
-def points_each(lines: int) -> int:
-    return int(np.clip(POINTS_PER_CHART // max(lines, 1), 12, POINTS_PER_LINE))
+def points_each(lines: int, most: int = POINTS_PER_LINE) -> int:
+    """How many points each of a chart's lines may have, so that the page's size has a bound."""
+    return int(np.clip(POINTS_PER_CHART // lines, 12, most))
 
 
 def chart(traces: Sequence[Mapping[str, Any]], height: int, **layout: Any) -> Chart:
     common = {
         "height": height,
-        "margin": {"l": 60, "r": 15, "t": 35, "b": 45},
+        "margin": {"l": 60, "r": 35, "t": 35, "b": 45},
         "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+        "modebar": {"orientation": "v", "remove": ["select", "lasso", "zoomIn", "zoomOut", "autoScale"]},
         "hoverlabel": {"namelength": -1},
     }
     return {"data": traces, "layout": common | layout}
@@ -93,7 +95,7 @@ def time_chart(
         dashed = {"line": {"color": RED, "width": 1, "dash": "dash"}}
         shapes += [across | dashed | {"y0": limit, "y1": limit} for limit in (limits or {}).get(title, ())]
     layout = {
-        "grid": {"rows": len(drawn), "columns": 1, "pattern": "coupled", "ygap": 0.14},
+        "grid": {"rows": len(drawn), "columns": 1, "pattern": "coupled", "ygap": 0.2},
         "xaxis": AXIS | {"title": {"text": time_title}, "hoverformat": ".2f", "zeroline": False},
     }
     return [chart(traces, 130 + 150 * len(drawn), shapes=shapes, showlegend=True, **layout, **axes)]

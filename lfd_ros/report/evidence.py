@@ -34,7 +34,7 @@ class Track:
     @classmethod
     def of(cls, flight: Flight, pen: Pen) -> Track:
         if len(flight) < 2:
-            raise LfdError(f"{flight.name} has {len(flight)} rows, and a report needs at least 2")
+            raise LfdError(f"{flight.name} is too short for a report, which needs at least 2 rows")
         return cls(replace(flight, times=flight.times - flight.times[0]), pen)
 
     def line(self, values: Array) -> Line:
@@ -55,8 +55,7 @@ class Evidence:
     ) -> Evidence:
         if not (skill or flights or flown):
             raise LfdError("a report needs a skill or at least one flight")
-        # A skill that was taught no trajectory holds two knots of hover in its place.
-        taught = skill.reference.as_flight() if skill and len(skill.reference.states) > 2 else None
+        taught = skill.reference.as_flight() if skill and _has_maneuver(skill) else None
         return cls(
             skill,
             _tracks(flights or (skill.flights if skill else ()), DEMONSTRATION_COLOURS, 1.1),
@@ -110,6 +109,11 @@ def is_among(flight: Flight, others: Sequence[Flight]) -> bool:
     seen = np.concatenate([np.zeros(0), *map(_fingerprints, others)])
     own = _fingerprints(flight)
     return bool(np.isin(own, seen).sum() > 0.05 * min(len(own), len(seen)))
+
+
+def _has_maneuver(skill: Skill) -> bool:
+    """A skill that was given no trajectory holds the default hover in its place."""
+    return not np.array_equal(skill.reference.states, Skill.default(skill.vehicle).reference.states)
 
 
 def _fingerprints(flight: Flight) -> Array:

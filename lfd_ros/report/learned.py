@@ -5,13 +5,14 @@ import numpy as np
 from lfd_ros.arrays import Array
 from lfd_ros.dynamics.library import feature_names
 from lfd_ros.geometry.state import COMMAND_NAMES, ERROR_NAMES
-from lfd_ros.report.charts import AXIS, BLUE, GREY, INK, RED, chart, label
+from lfd_ros.report.charts import AXIS, GREY, INK, ORANGE, chart, label
 from lfd_ros.report.evidence import Evidence
 from lfd_ros.report.section import Section, Table
 from lfd_ros.skills.cost import Cost
 
 WEIGHT_NAMES = (*(f"q.{name}" for name in ERROR_NAMES), *(f"r.{name}" for name in COMMAND_NAMES))
 WEIGHT_GROUPS = np.repeat(["Position", "Attitude", "Velocity", "Rates", "Commands"], [3, 3, 3, 3, 4]).tolist()
+PALE_BLUE, PALE_RED = "#6a9be0", "#f08c7a"
 COMMAND_LABELS = ("thrust", "roll rate", "pitch rate", "yaw rate")
 
 
@@ -22,26 +23,25 @@ def unidentified_weights(evidence: Evidence) -> list[str]:
 def cost(evidence: Evidence) -> Section | None:
     if not (skill := evidence.skill) or "cost" not in skill.findings:
         return None
-    unknown = np.isin(WEIGHT_NAMES, unidentified_weights(evidence))
-    names = [WEIGHT_GROUPS, [*ERROR_NAMES, *COMMAND_NAMES]]
-    weights, defaults = (np.r_[each.q, each.r] for each in (skill.cost, Cost.default()))
-    traces = [
-        {"type": "bar", "name": name, "x": names, "y": np.where(chosen, weights, None).tolist(), "marker": marker}
-        for name, chosen, marker in (
-            ("learned", ~unknown, {"color": BLUE}),
-            ("could not be identified", unknown, {"color": GREY, "pattern": {"shape": "/"}}),
-        )
-        if chosen.any()
-    ]
+    unknown = unidentified_weights(evidence)
+    names = [WEIGHT_GROUPS, [*ERROR_NAMES, *(f"u_{name}" for name in COMMAND_NAMES)]]
+    weights, defaults = (np.r_[each.q, each.r].tolist() for each in (skill.cost, Cost.default()))
+    known = [None if name in unknown else weight for name, weight in zip(WEIGHT_NAMES, weights, strict=True)]
+    traces = [{"type": "bar", "name": "learned", "x": names, "y": known, "marker": {"color": PALE_BLUE}}]
+    text = "What a squared error costs the controller, and a squared change to the planned command. Only ratios matter."
+    if unknown:
+        guessed = [weight if name in unknown else None for name, weight in zip(WEIGHT_NAMES, weights, strict=True)]
+        hatched = {"color": GREY, "pattern": {"shape": "/"}}
+        traces.append({"type": "bar", "name": "could not be identified", "x": names, "y": guessed, "marker": hatched})
+        text += f" The flights do not determine {', '.join(unknown)}."
     dash = {"symbol": "line-ew", "size": 26, "line": {"color": INK, "width": 2}}
-    traces.append({"name": "default", "mode": "markers", "x": names, "y": defaults.tolist(), "marker": dash})
-    axis = AXIS | {"type": "log", "dtick": 1, "title": {"text": "Weight, in SI units"}}
-    text = (
-        "What a squared error of each kind costs, and a squared departure from the planned command. Only ratios matter."
-    )
-    if unknown.any():
-        text += f" The flights do not determine {', '.join(unidentified_weights(evidence))}."
-    return Section("Cost weights", text, [chart(traces, 360, barmode="overlay", yaxis=axis, xaxis=AXIS)])
+    traces.append({"name": "default", "mode": "markers", "x": names, "y": defaults, "marker": dash})
+    if pilot := evidence.findings("cost").get("pilot_weights"):
+        own, dot = [pilot.get(name) for name in WEIGHT_NAMES], {"color": ORANGE, "size": 9}
+        traces.append({"name": "the pilot's", "mode": "markers", "x": names, "y": own, "marker": dot})
+        text += " The controller keeps the pilot's trade-offs, within bounds, at a stiffness that suits the vehicle."
+    axis = AXIS | {"type": "log", "dtick": 1, "exponentformat": "power", "title": {"text": "Weight, in SI units"}}
+    return Section("Cost weights", text, [chart(traces, 380, barmode="overlay", yaxis=axis, xaxis=AXIS)])
 
 
 def model(evidence: Evidence) -> Section | None:
@@ -68,6 +68,8 @@ def model(evidence: Evidence) -> Section | None:
         "Each acceleration is the sum of its column's terms, in the body frame: v is the velocity, w the rates, and u_ "
         "an input. A negative force along a velocity is drag. Terms that are zero are left out."
     )
+    if undetermined := evidence.findings("dynamics").get("undetermined"):
+        text += f" The flights did not determine these, which keep their first guess: {', '.join(undetermined)}."
     return Section("Model", text, tables=[table for table in tables if table.rows])
 
 
@@ -84,14 +86,15 @@ def policy(evidence: Evidence) -> Section | None:
         "text": [[f"{weight:.2g}" if weight else "" for weight in row] for row in weights],
         "texttemplate": "%{text}",
         "hoverinfo": "x+y+text",
-        "colorscale": [[0, RED], [0.5, "#f3f5f8"], [1, BLUE]],
+        "colorscale": [[0, PALE_RED], [0.5, "#f3f5f8"], [1, PALE_BLUE]],
     } | {"zmin": -1, "zmax": 1, "xgap": 2, "ygap": 2, "showscale": False}
     bare = {"showgrid": False, "zeroline": False, "automargin": True, "ticks": ""}
     across = bare | {"tickvals": heat["x"], "ticktext": [label(name) for name in features]}
     return Section(
         "What the pilot reacts to",
-        "How much the pilot changes each command per unit of each error, in SI units. An empty cell is no reaction that "
-        "the flights show. Colours are scaled row by row.",
+        "How much the pilot changes each command per unit of each error, in SI units. Errors are in the reference's "
+        "body frame: x forward, y left, z up. An empty cell is no reaction that the flights show. Colours are scaled "
+        "row by row.",
         [chart([heat], 280, xaxis=across, yaxis=bare | {"autorange": "reversed"})],
     )
 

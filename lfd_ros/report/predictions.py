@@ -8,10 +8,10 @@ import numpy as np
 
 from lfd_ros.arrays import Array
 from lfd_ros.dynamics.prediction import predict
+from lfd_ros.dynamics.scoring import coasted
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
-from lfd_ros.geometry.state import POSITION
-from lfd_ros.report.charts import BLUE, INK, Line, Pen, time_chart
+from lfd_ros.report.charts import BLUE, Line, Pen, time_chart
 from lfd_ros.report.evidence import Evidence, is_among, state_errors
 from lfd_ros.report.flying import ERROR_TITLES, RATE_TITLES, column_rms, error_sizes, figure
 from lfd_ros.report.section import Section, Table
@@ -19,8 +19,8 @@ from lfd_ros.report.section import Section, Table
 HORIZON = 0.5
 # Every row starts a prediction of its own, so a long flight is judged by this many seconds from its middle.
 LONGEST_STRETCH = 60.0
-VELOCITY_TITLES = ("East, m/s", "North, m/s", "Up, m/s")
-REAL, PREDICTED = Pen("real", INK, 1.2), Pen("predicted", BLUE, 1.8, "dot")
+VELOCITY_TITLES = ("Eastward, m/s", "Northward, m/s", "Upward, m/s")
+REAL, PREDICTED = Pen("real", "#c3c9d2", 4.5), Pen("predicted", BLUE, 1.3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,7 @@ def predicted(evidence: Evidence) -> Prediction | None:
         states = {"Learned model": learned.states}
         if skill.model.flyable:
             states["Nominal model"] = predict(skill.vehicle.nominal.model, flight, HORIZON).states
-        states["Constant velocity"] = _coasting(flight, learned.times)
+        states["Constant velocity"] = coasted(flight.resampled(learned.times - HORIZON).states, HORIZON)
         sizes = {name: error_sizes(state_errors(each, real.states)) for name, each in states.items()}
         # Every predictor is judged on the same rows.
         sizes = {name: np.where(np.isnan(sizes["Learned model"]), np.nan, each) for name, each in sizes.items()}
@@ -84,10 +84,3 @@ def prediction_section(prediction: Prediction | None) -> Section | None:
         time_chart(panels),
         [Table([f"RMS error after {HORIZON:g} s", *ERROR_TITLES], rows)],
     )
-
-
-def _coasting(flight: Flight, times: Array) -> Array:
-    """What no model at all predicts: the attitude, velocity and rates stay as they were."""
-    before = flight.resampled(times - HORIZON)
-    before.states[:, POSITION] += HORIZON * before.velocities
-    return before.states

@@ -13,22 +13,24 @@ from lfd_ros.report.thinning import thinned
 
 # One stroke in the body frame: an arrowhead that points forward, and a mast that points up.
 OUTLINE = np.array([[0, 0, 0.7], [0, 0, 0], [1, 0, 0], [-0.7, 0.7, 0], [-0.3, 0, 0], [-0.7, -0.7, 0], [1, 0, 0]])
-VEHICLE_SHARE = 0.04
+VEHICLE_SHARE = 0.05
 # A path is read by its shape, which needs more points than a curve over time.
-PATH_DETAIL = 8
+POINTS_PER_PATH = 30_000
 
 
 def scene(evidence: Evidence) -> Section | None:
     tracks = [track for track in evidence.tracks if track.flight.has("position")]
     if not tracks:
         return None
-    count = min(PATH_DETAIL * points_each(PATH_DETAIL * len(tracks)), PATH_DETAIL * points_each(1))
+    count = points_each(len(tracks), POINTS_PER_PATH)
     paths = [thinned(track.flight.times, track.flight.positions, count)[1] for track in tracks]
     low, high = np.nanmin(np.concatenate(paths), axis=0), np.nanmax(np.concatenate(paths), axis=0)
     size = VEHICLE_SHARE * max((high - low).max(), 1.0)
     traces = [_trace(track, path, 2.0) for track, path in zip(tracks, paths, strict=True)]
     traces += [_vehicle(track) for track in tracks]
-    view = chart(traces, 560, scene=_box(low - 2 * size, high + 2 * size), margin={"l": 0, "r": 0, "t": 30, "b": 0})
+    view = chart(
+        traces, 560, scene=_box(low - 1.2 * size, high + 1.2 * size), margin={"l": 0, "r": 35, "t": 30, "b": 0}
+    )
     motion = {
         "duration": max(track.flight.duration for track in tracks),
         "outline": numbers(size * OUTLINE),
@@ -47,7 +49,7 @@ def _trace(track: Track, path: Array, thickness: float) -> dict[str, Any]:
 
 
 def _vehicle(track: Track) -> dict[str, Any]:
-    trace = _trace(track, np.zeros((0, 3)), 3.5) | {"showlegend": False, "hoverinfo": "skip"}
+    trace: dict[str, Any] = _trace(track, np.zeros((0, 3)), 3.5) | {"showlegend": False, "hoverinfo": "skip"}
     trace["line"]["dash"] = "solid"
     if track.flight.has("orientation"):
         return trace
@@ -58,8 +60,8 @@ def _poses(track: Track, count: int) -> dict[str, Any]:
     """Evenly spaced positions, each followed by its quaternion if the flight has any."""
     flight = track.flight
     turns = flight.has("orientation")
-    flight = flight[np.isfinite(flight.states[:, : ORIENTATION.stop if turns else POSITION.stop]).all(axis=1)]
-    flight = flight[:: max(1, -(-len(flight) // count))]
+    known = np.flatnonzero(np.isfinite(flight.states[:, : ORIENTATION.stop if turns else POSITION.stop]).all(axis=1))
+    flight = flight[known[:: len(known) // count + 1]]
     poses = np.c_[flight.positions, continuous(flight.orientations)] if turns and len(flight) else flight.positions
     return {"times": numbers(flight.times), "poses": numbers(poses)}
 

@@ -19,12 +19,12 @@ class Sources(NamedTuple):
     intended: Flight | None
 
 
-def read_sources(paths: Sequence[Path]) -> Sources:
+def read_sources(paths: Sequence[Path], column_map: str | None = None) -> Sources:
     """Beside a skill, flights count as flown with it, except those that it was learned from."""
     folders = [path for path in paths if (path / INDEX).is_file() or (path / "skill" / INDEX).is_file()]
     if len(folders) > 1:
         raise LfdError(f"a report is about one skill, but {folders[0]} and {folders[1]} each hold one")
-    flights = [read_flight(path) for path in paths if path not in folders]
+    flights = [read_flight(path, map=column_map) for path in paths if path not in folders]
     if not folders:
         return Sources(None, flights, [], None)
     folder, intended = folders[0], None

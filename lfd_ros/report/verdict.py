@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import mean, median
@@ -14,7 +15,7 @@ from lfd_ros.geometry.state import POSITION
 from lfd_ros.learning.scoring import path_distance, rms
 from lfd_ros.report.evidence import Evidence, Track, comparable
 from lfd_ros.report.flying import is_commanded, share_at_limits
-from lfd_ros.report.learned import COMMAND_LABELS
+from lfd_ros.report.learned import COMMAND_LABELS, unidentified_weights
 from lfd_ros.report.predictions import HORIZON, Prediction
 from lfd_ros.skills.skill import PARTS
 
@@ -46,18 +47,26 @@ def verdict(evidence: Evidence, prediction: Prediction | None) -> Verdict:
     pilot = [rms(offsets[track]) for track in evidence.demonstrations if track in offsets]
     flown = {track: offsets[track] for track in evidence.flown if track in offsets}
     grade, headline = _judge_flying(evidence, flown, pilot) if flown else _judge_untried(evidence)
-    figures = {}
-    if flown:
-        figures["Controller from the reference, RMS"] = f"{mean(map(rms, flown.values())):.3f} m"
-    if pilot:
-        figures["Pilot from the reference, RMS"] = f"{mean(pilot):.3f} m"
-    figures |= _from_intended(evidence)
+    if not evidence.findings("trajectory").get("flyable", True):
+        grade, headline = "bad", "This vehicle cannot fly the manoeuvre, so the skill must not be flown."
+    flown_off, pilot_off = (_from_intended(evidence, each) for each in (evidence.flown, evidence.demonstrations))
+    if grade == "good" and flown_off > max(pilot_off, CLOSE):
+        grade, headline = "doubtful", "The controller tracks well, but farther from the intended path than the pilot."
+    distances = {
+        "Controller from the reference": mean([*map(rms, flown.values())] or [math.nan]),
+        "Pilot from the reference": mean(pilot or [math.nan]),
+        "Controller from the intended path": flown_off,
+        "Pilot from the intended path": pilot_off,
+    }
+    figures = {f"{meaning}, RMS": f"{value:.3f} m" for meaning, value in distances.items() if math.isfinite(value)}
     if prediction:
         part, unit = (0, "m") if np.isfinite(prediction.errors["Learned model"][0]) else (3, "rad/s")
         error = prediction.errors["Learned model"][part]
         figures[f"Model's error {HORIZON:g} s ahead, on {prediction.data}"] = f"{error:.3f} {unit}"
     notes = [str(note) for part in PARTS for note in evidence.findings(part).get("notes", ())]
     advice = [*_on_the_logs(evidence), *_on_the_flying(evidence, offsets), *_on_the_model(prediction)]
+    if unknown := unidentified_weights(evidence):
+        advice.append(f"Fly more takes: these leave {len(unknown)} of the cost's 16 weights undetermined.")
     return Verdict(
         _subject(evidence), grade, headline, figures, {"What to fly next": advice, "The learners say": notes}
     )
@@ -114,15 +123,13 @@ def _judge_untried(evidence: Evidence) -> tuple[Grade, str]:
     return "bad", "These logs hold neither a path nor inputs with rates, so nothing can be learned from them."
 
 
-def _from_intended(evidence: Evidence) -> dict[str, str]:
-    figures = {}
-    if intended := evidence.intended:
-        for who, tracks in (("Controller", evidence.flown), ("Pilot", evidence.demonstrations)):
-            if each := [
-                path_distance(track.flight, intended.flight) for track in tracks if comparable(track, intended)
-            ]:
-                figures[f"{who} from the intended path, RMS"] = f"{mean(each):.3f} m"
-    return figures
+def _from_intended(evidence: Evidence, tracks: list[Track]) -> float:
+    """The mean distance of `tracks` from the intended path, or NaN if it is not known."""
+    intended = evidence.intended
+    each = [
+        path_distance(track.flight, intended.flight) for track in tracks if intended and comparable(track, intended)
+    ]
+    return mean(each or [math.nan])
 
 
 def _on_the_logs(evidence: Evidence) -> Iterator[str]:
