@@ -1,22 +1,21 @@
-"""Open-loop prediction along a recorded flight, and the hidden states that it starts from."""
+"""Open-loop prediction along a recorded flight."""
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
 
 import numpy as np
 
 from lfd_ros.arrays import Array
-from lfd_ros.compiled.cache import kernel
-from lfd_ros.dynamics.family import ADDITIONS, family
-from lfd_ros.dynamics.library import feature_names, force_features, lagged_names, torque_features
+from lfd_ros.dynamics.family import family
+from lfd_ros.dynamics.history import History, Rows, delayed_inputs
+from lfd_ros.dynamics.library import feature_names
 from lfd_ros.dynamics.model import SHORTEST_LAG, Model
 from lfd_ros.dynamics.system import NO_JACOBIANS
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import CHANNELS, Flight
-from lfd_ros.flights.sampling import SAME_TIME, gaps, held_means
-from lfd_ros.geometry.state import ORIENTATION, RATES, at_rest, body_velocity
+from lfd_ros.flights.sampling import SAME_TIME, gaps
+from lfd_ros.geometry.state import ORIENTATION, at_rest
 
 # Runge-Kutta is accurate for steps up to the shortest lag. The margin keeps a jittery 100 Hz log at one step a row.
 LONGEST_STEP = 1.2 * SHORTEST_LAG
@@ -36,14 +35,14 @@ def predict(model: Model, flight: Flight, horizon: float) -> Flight:
     if len(known) < 2:
         raise LfdError(f"{flight.name} needs rows that hold its {', '.join(channels)} together")
     inputs = delayed_inputs(timed, times[known], model.delay)
-    features, thrust = actuator_history(timed[known], inputs, model.thrust_lag, model.rate_lag)
-    starts = np.c_[timed.states[known], features @ model.torque.T, thrust]
+    history = History.of(timed[known], inputs, model.thrust_lag, model.rate_lag)
 
     rows = np.flatnonzero(times >= horizon - SAME_TIME)
     latest = np.searchsorted(times[known], times[rows] - horizon + SAME_TIME, side="right") - 1
     # A derived velocity or rate has seen the row after its own.
     latest -= bool(flight.derived)
-    states = _flown(model, timed, starts[latest], known[latest], np.where(latest < 0, 0, rows))[:, :13]
+    start = history.at(latest).start(model, timed.states[known[latest]])
+    states = _flown(model, timed, start, known[latest], np.where(latest < 0, 0, rows))[:, :13]
     stale = np.r_[gaps(times[known]), True][latest] & (times[rows] - horizon > times[known][latest] + SAME_TIME)
     states[(latest < 0) | stale | ~np.isfinite(states).all(axis=1)] = np.nan
     if np.isnan(states).all():
@@ -87,70 +86,12 @@ def blanked(states: Array, channels: list[str]) -> Array:
     return np.where(_columns(channels), states, np.nan)
 
 
-def delayed_inputs(flight: Flight, times: Array, delay: float) -> Array:
-    """The mean of each input as it takes effect, from each of `times` to the next. Each may have its own rate."""
-    columns = []
-    for values in flight.inputs.T:
-        known = np.isfinite(values)
-        stamps = flight.times[known]
-        # The first input is taken to have been in force before its time.
-        at = np.where(times >= stamps[0], np.maximum(times - delay, stamps[0]), times - delay)
-        columns.append(held_means(stamps, values[known, None], at))
-    return np.hstack(columns)
-
-
-def actuator_history(flight: Flight, inputs: Array, thrust_lag: float, rate_lag: float) -> tuple[Array, Array]:
-    """The lagged torque features and the lagged inputs at each row, from the rows so far and their `delayed_inputs`.
-
-    They give a model's hidden states: its angular acceleration is its torque coefficients times the first.
-    """
-    features = lagged(flight.times, torque_table(flight, inputs), rate_lag)
-    forcing = inputs[:, : len(lagged_names(flight.input_names))]
-    thrust = lagged(flight.times, forcing[:-1], thrust_lag)
-    return np.where(np.isnan(features), 0.0, features), np.where(np.isnan(thrust), forcing, thrust)
-
-
-def force_table(flight: Flight, forcing: Array) -> Array:
-    """The force features in the middle of each of the N − 1 steps, in which the lagged inputs are `forcing`."""
-    named = dict(zip(lagged_names(flight.input_names), forcing.T, strict=True))
-    return np.array(np.broadcast_arrays(*force_features(*_motion(flight), named).values())).T
-
-
-def torque_table(flight: Flight, inputs: Array) -> Array:
-    """The torque features in the middle of each of the N − 1 steps."""
-    named = dict(zip(flight.input_names, inputs[:-1].T, strict=True))
-    return np.array(np.broadcast_arrays(*torque_features(*_motion(flight), named).values())).T
-
-
-def midpoints(values: Array) -> Array:
-    return (values[1:] + values[:-1]) / 2
-
-
-def lagged(times: Array, drive: Array, lag: float) -> Array:
-    """y at each of `times`, where dy/dt = (drive − y) / lag in the N − 1 steps. After a NaN it starts afresh."""
-    return _lagged(np.exp(-np.diff(times) / lag), np.ascontiguousarray(drive))
-
-
-@kernel
-def _lagged(decays: Array, drive: Array) -> Array:
-    values = np.full((len(drive) + 1, drive.shape[1]), np.nan)
-    for row in range(len(drive)):
-        for column in range(drive.shape[1]):
-            left = values[row, column] - drive[row, column]
-            values[row + 1, column] = drive[row, column] + (0.0 if math.isnan(left) else decays[row] * left)
-    return values
-
-
 def _columns(channels: list[str]) -> list[bool]:
     return [name in channels for name, columns in CHANNELS.items() for _ in range(columns.start, columns.stop)]
 
 
-def _motion(flight: Flight) -> tuple[Array, Array]:
-    return midpoints(body_velocity(flight.states)).T, midpoints(flight.states[:, RATES]).T
-
-
-def _flown(model: Model, flight: Flight, starts: Array, first_rows: Array, last_rows: Array) -> Array:
-    """Each of `starts`, carried from its first row of `flight` to its last."""
+def _flown(model: Model, flight: Flight, start: tuple[Array, Array], first: Rows, last: Rows) -> Array:
+    """Each full state of `start`, carried with its additions from its first row of `flight` to its last."""
     pieces = np.where(gaps(flight.times), 1, np.ceil(np.diff(flight.times) / LONGEST_STEP)).astype(int)
     ticks = np.r_[0, np.cumsum(pieces)]
     times = np.interp(np.arange(ticks[-1] + 1), ticks, flight.times)
@@ -158,11 +99,10 @@ def _flown(model: Model, flight: Flight, starts: Array, first_rows: Array, last_
     inputs[ticks[:-1][gaps(flight.times)]] = np.nan
 
     integrate, parameters = family(model.input_names).integrate, model.parameters
-    states, now, last = starts.copy(), ticks[first_rows], ticks[last_rows]
-    additions = np.zeros((len(states), ADDITIONS))
-    while len(going := np.flatnonzero(now < last)):
+    (states, additions), now, end = start, ticks[first], ticks[last]
+    while len(going := np.flatnonzero(now < end)):
         moved, steps = states[going], now[going]
-        integrate(moved, inputs[steps], durations[steps], parameters, additions, moved, NO_JACOBIANS, 0)
+        integrate(moved, inputs[steps], durations[steps], parameters, additions[going], moved, NO_JACOBIANS, 0)
         states[going] = moved
         now += 1
     return states

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lfd_ros.arrays import Array
+from lfd_ros.dynamics.history import STILL
 from lfd_ros.flights.flight import Flight
 from lfd_ros.flights.sampling import usual_step
 from lfd_ros.geometry.quaternion import conjugate, multiply
@@ -29,8 +30,6 @@ MARGIN = 0.5
 LARGEST_MISMATCH = 1.0
 # A value is wild if it lies this many times its signal's usual range from the middle.
 WILDEST = 30.0
-# At rest the speed, in m/s, and the rates, in rad/s, are below this.
-STILL = 0.15
 # Skids bounce, and the ground cushions the air, up to this far above the height at rest, in m.
 CLEARANCE = 0.2
 

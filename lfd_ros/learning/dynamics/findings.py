@@ -70,7 +70,8 @@ def _warnings(record: Record, model: Model, found: dict[str, Any]) -> Iterator[s
     if "velocity" not in record.channels:
         yield "The logs have no orientation or no velocity, so only the response of the rates was learned."
     if not model.flyable:
-        yield f"The inputs are {', '.join(model.input_names)}, not the standard command: the model predicts, but cannot fly."
+        inputs = ", ".join(model.input_names)
+        yield f"The inputs are {inputs}, not the standard command: the model predicts, but cannot be flown."
     elif model.thrust_gain <= 0 or (model.rate_gains.diagonal() <= 0).any():
         yield "In this model an input acts the wrong way. Check the signs and the frame of the logs."
     errors = found["held_out"]

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lfd_ros.dynamics.history import delayed_inputs
 from lfd_ros.dynamics.model import LONGEST_DELAY, SHORTEST_LAG
-from lfd_ros.dynamics.prediction import completed, delayed_inputs, modelled_channels
+from lfd_ros.dynamics.prediction import completed, modelled_channels
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
 from lfd_ros.flights.sampling import gaps, usual_step

@@ -42,7 +42,7 @@ def refined(windows: Windows, terms: Terms, start: Fit) -> Refined:
         folds = problem.linearised(values, possible | chosen)
         chosen = folds.choose(terms.core, terms.moments, PENALTIES[0])
         penalty = folds.best_penalty(chosen, PENALTIES)
-        doubtful = _doubtful(folds, chosen, terms.core, penalty)
+        doubtful = problem.doubtful(folds, chosen, penalty)
         chosen &= ~doubtful
         values, folds = problem.descend(problem.bounded(folds, chosen, penalty), chosen, penalty)
     unexplored = ~terms.core & ~chosen & ~explored(terms.moments, chosen)
@@ -95,9 +95,25 @@ class _Problem:
             held[worst], free[worst] = inside[worst], False
 
     def held_out(self, folds: Folds, values: Array, chosen: Mask, penalty: float) -> Array:
-        free = chosen & (self.lower < values) & (values < self.upper)
-        held = np.where(free, 0.0, values)
+        free, held = self._inside(values, chosen)
         return np.asarray(held + folds.given(held).held_out(free, penalty))
+
+    def doubtful(self, folds: Folds, chosen: Mask, penalty: float) -> Mask:
+        """The core terms to keep at the prior. They go one at a time, as holding a lag may settle the delay."""
+        kept = chosen.copy()
+        while True:
+            values = self.bounded(folds, kept, penalty)
+            free, held = self._inside(values, kept)
+            doubts = folds.given(held).standard_errors(free, penalty)
+            doubts[~self.terms.core | (np.abs(values) > 2 * doubts)] = 0.0
+            if doubts.max() <= LARGEST_DOUBT:
+                return chosen & ~kept
+            kept[doubts.argmax()] = False
+
+    def _inside(self, values: Array, chosen: Mask) -> tuple[Mask, Array]:
+        """The `chosen` that are not at a bound, and the values of the others."""
+        free = chosen & (self.lower < values) & (values < self.upper)
+        return free, np.where(free, 0.0, values)
 
     def _errors(self, values: Array) -> Array:
         errors = self.windows.errors(self.terms.model(values))
@@ -114,14 +130,3 @@ def _squares(errors: Array) -> Array:
 def _typical(errors: Array) -> Array:
     """The usual error of each channel at each check, which makes metres and radians comparable."""
     return np.asarray(np.sqrt(np.median(_squares(errors), axis=0))[..., None] + SMALLEST_ERROR)
-
-
-def _doubtful(folds: Folds, chosen: Mask, core: Mask, penalty: float) -> Mask:
-    """The core terms to keep at the prior. They go one at a time, as holding a lag may settle the delay."""
-    kept = chosen.copy()
-    while True:
-        doubts = folds.standard_errors(kept, penalty)
-        doubts[~core | (np.abs(folds.solve(kept, penalty)) > 2 * doubts)] = 0.0
-        if doubts.max() <= LARGEST_DOUBT:
-            return chosen & ~kept
-        kept[doubts.argmax()] = False

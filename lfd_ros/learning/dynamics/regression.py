@@ -8,12 +8,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lfd_ros.arrays import Array
+from lfd_ros.dynamics.history import accelerations, delayed_inputs, force_table, lagged, midpoints, torque_table
 from lfd_ros.dynamics.library import lagged_names
 from lfd_ros.dynamics.model import SHORTEST_LAG, Model
-from lfd_ros.dynamics.prediction import delayed_inputs, force_table, lagged, midpoints, torque_table
-from lfd_ros.flights.flight import Flight
-from lfd_ros.geometry.quaternion import to_body
-from lfd_ros.geometry.state import GRAVITY
 from lfd_ros.learning.dynamics.record import STEP, Record
 from lfd_ros.learning.dynamics.sparse import PENALTIES, Folds, robust_weights
 from lfd_ros.learning.dynamics.terms import Fit, Terms
@@ -30,7 +27,7 @@ def equation_37(record: Record) -> Model:
     forcing = flight.inputs[:-1, : len(lagged_names(flight.input_names))]
     parts = []
     for table, changes in zip(
-        (force_table(flight, forcing), torque_table(flight, flight.inputs)), _accelerations(flight), strict=True
+        (force_table(flight, forcing), torque_table(flight, flight.inputs)), accelerations(flight), strict=True
     ):
         known = np.isfinite(table).all(axis=1)
         sizes = np.sqrt(np.mean(table[known] ** 2, axis=0))
@@ -65,7 +62,7 @@ class _Equations:
         self.flight, self.terms = record.flight, terms
         window = np.hanning(round(max(SMOOTHING, 4 * record.log_step) / STEP) + 1)
         self.window = window / window.sum()
-        self.targets = [self._smoothed(changes) for changes in _accelerations(self.flight)]
+        self.targets = [self._smoothed(changes) for changes in accelerations(self.flight)]
         # Every delay is judged on the same samples.
         oldest = delayed_inputs(self.flight, self.flight.times, DELAYS[-1])[:-1]
         self.known = np.isfinite(np.c_[self._smoothed(oldest), self.targets[0], self.targets[1]]).all(axis=1)
@@ -108,15 +105,6 @@ class _Equations:
     def _smoothed(self, values: Array) -> Array:
         windows = sliding_window_view(values, len(self.window), axis=0)[:: len(self.window) // 4]
         return np.asarray(np.einsum("ijk,k->ij", windows, self.window))
-
-
-def _accelerations(flight: Flight) -> tuple[Array, Array]:
-    """The force per mass and the angular acceleration in each step, in the body frame."""
-    before, after = flight.orientations[:-1], flight.orientations[1:]
-    turn = before + after * np.sign(np.sum(before * after, axis=1, keepdims=True))
-    turn /= np.linalg.norm(turn, axis=1, keepdims=True)
-    force = np.diff(flight.velocities, axis=0) / STEP + (0.0, 0.0, GRAVITY)
-    return np.array(to_body(turn.T, force.T)).T, np.diff(flight.rates, axis=0) / STEP
 
 
 def _residuals(design: Array, target: Array) -> Array:

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lfd_ros.arrays import Array
+from lfd_ros.dynamics.history import force_table, torque_table
 from lfd_ros.dynamics.library import feature_names, force_features, lagged_names, torque_features
 from lfd_ros.dynamics.model import LONGEST_DELAY, LONGEST_LAG, SHORTEST_LAG, Model
-from lfd_ros.dynamics.prediction import force_table, torque_table
 from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY
 from lfd_ros.learning.dynamics.record import Record
 from lfd_ros.learning.dynamics.sparse import Mask

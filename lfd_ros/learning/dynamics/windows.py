@@ -7,9 +7,9 @@ from functools import lru_cache
 import numpy as np
 
 from lfd_ros.arrays import Array
-from lfd_ros.dynamics.family import ADDITIONS, family
+from lfd_ros.dynamics.family import family
+from lfd_ros.dynamics.history import History, delayed_inputs
 from lfd_ros.dynamics.model import Model
-from lfd_ros.dynamics.prediction import actuator_history, delayed_inputs
 from lfd_ros.dynamics.system import NO_JACOBIANS
 from lfd_ros.flights.flight import CHANNELS
 from lfd_ros.geometry.quaternion import conjugate, multiply
@@ -39,17 +39,17 @@ class Windows:
         """(windows, checks, 13)."""
         self.repeats = self.actual.shape[1] * max(LENGTH / spacing, 1.0)
         """How many errors are compared for each independent one."""
-        self._history = lru_cache(maxsize=4)(self._actuators)
+        self._history = lru_cache(maxsize=4)(self._past)
 
     def __len__(self) -> int:
         return len(self.starts)
 
     def predicted(self, model: Model) -> Array:
         """The states at the checks, like `actual`. A window that diverges is not finite."""
-        inputs, features, thrust = self._history(model.thrust_lag, model.rate_lag, model.delay)
-        states = np.ascontiguousarray(np.c_[self.first_states, features @ model.torque.T, thrust])
+        inputs, history = self._history(model.thrust_lag, model.rate_lag, model.delay)
+        states, additions = history.start(model, self.first_states)
         integrate = family(model.input_names).integrate
-        data = np.full(len(self), STEP), model.parameters, np.zeros((len(self), ADDITIONS))
+        data = np.full(len(self), STEP), model.parameters, additions
         checks = np.empty_like(self.actual)
         for step in range(LENGTH):
             integrate(states, inputs[step], *data, states, NO_JACOBIANS, 0)
@@ -70,8 +70,8 @@ class Windows:
             ]
         return np.stack(errors, axis=2)
 
-    def _actuators(self, thrust_lag: float, rate_lag: float, delay: float) -> tuple[Array, Array, Array]:
+    def _past(self, thrust_lag: float, rate_lag: float, delay: float) -> tuple[Array, History]:
         flight = self.record.flight
         inputs = delayed_inputs(flight, flight.times, delay)
-        features, thrust = actuator_history(flight, inputs, thrust_lag, rate_lag)
-        return inputs[np.arange(LENGTH)[:, None] + self.starts], features[self.starts], thrust[self.starts]
+        history = History.of(flight, inputs, thrust_lag, rate_lag)
+        return inputs[np.arange(LENGTH)[:, None] + self.starts], history.at(self.starts)

@@ -1,0 +1,134 @@
+"""A model's equations along a recorded flight, and what its past says of the states that no log holds."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lfd_ros.arrays import Array
+from lfd_ros.compiled.cache import kernel
+from lfd_ros.dynamics.family import ADDITIONS
+from lfd_ros.dynamics.library import force_features, lagged_names, torque_features
+from lfd_ros.dynamics.model import Model
+from lfd_ros.flights.flight import Flight
+from lfd_ros.flights.sampling import held_means
+from lfd_ros.geometry.quaternion import to_body
+from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY, RATES, body_velocity
+
+Rows = NDArray[np.int_]
+
+# The trim is a mean over about this long, in s. It is believed by half once this share of that time has been flown.
+TRIM_MEMORY = 2.0
+TRIM_DOUBT = 0.1
+# At rest the speed, in m/s, and the rates, in rad/s, stay below STILL when averaged over SETTLING, in s.
+STILL = 0.15
+SETTLING = 0.2
+
+
+class History(NamedTuple):
+    """What each row's past gives, and nothing of its future. It depends on a model's lags and delay alone.
+
+    Raw inputs, such as motor signals, have a trim that moves with the battery, the payload and the propellers. It is
+    taken to be the recent mean of the accelerations that the model missed. The standard command needs none.
+    """
+
+    thrust: Array
+    """The lagged inputs."""
+    turning: Array
+    """The lagged torque features."""
+    recent: Array
+    """The recent means of the six body accelerations, then of the force features, then of `turning`."""
+
+    @classmethod
+    def of(cls, flight: Flight, inputs: Array, thrust_lag: float, rate_lag: float) -> History:
+        """`inputs` are the flight's `delayed_inputs`."""
+        forcing = inputs[:, : len(lagged_names(flight.input_names))]
+        thrust = lagged(flight.times, forcing[:-1], thrust_lag)
+        turning = lagged(flight.times, torque_table(flight, inputs), rate_lag)
+        recent = np.empty((len(flight), 0))
+        if flight.input_names != COMMAND_NAMES:
+            steps = np.hstack([*accelerations(flight), force_table(flight, midpoints(thrust)), midpoints(turning)])
+            recent = _mean_in_motion(flight, steps)
+        return cls(np.where(np.isnan(thrust), forcing, thrust), np.nan_to_num(turning), recent)
+
+    def at(self, rows: Rows) -> History:
+        return History(*(table[rows] for table in self))
+
+    def start(self, model: Model, states: Array) -> tuple[Array, Array]:
+        """The family's full states, and its additions, from which `model` goes on at each row."""
+        additions = np.zeros((len(states), ADDITIONS))
+        if self.recent.size:
+            seen, forcing, turning = np.split(self.recent, [6, 6 + model.force.shape[1]], axis=1)
+            additions[:, :6] = seen - np.c_[forcing @ model.force.T, turning @ model.torque.T]
+        spin_up = self.turning @ model.torque.T + additions[:, 3:6]
+        return np.ascontiguousarray(np.c_[states, spin_up, self.thrust]), additions
+
+
+def accelerations(flight: Flight) -> tuple[Array, Array]:
+    """The force per mass and the angular acceleration in each of the N − 1 steps, in the body frame."""
+    before, after, steps = flight.orientations[:-1], flight.orientations[1:], np.diff(flight.times)[:, None]
+    turn = before + after * np.sign(np.sum(before * after, axis=1, keepdims=True))
+    turn /= np.linalg.norm(turn, axis=1, keepdims=True)
+    force = np.diff(flight.velocities, axis=0) / steps + (0.0, 0.0, GRAVITY)
+    return np.array(to_body(turn.T, force.T)).T, np.diff(flight.rates, axis=0) / steps
+
+
+def delayed_inputs(flight: Flight, times: Array, delay: float) -> Array:
+    """The mean of each input as it takes effect, from each of `times` to the next. Each may have its own rate."""
+    columns = []
+    for values in flight.inputs.T:
+        known = np.isfinite(values)
+        stamps = flight.times[known]
+        # The first input is taken to have been in force before its time.
+        at = np.where(times >= stamps[0], np.maximum(times - delay, stamps[0]), times - delay)
+        columns.append(held_means(stamps, values[known, None], at))
+    return np.hstack(columns)
+
+
+def force_table(flight: Flight, forcing: Array) -> Array:
+    """The force features in the middle of each of the N − 1 steps, in which the lagged inputs are `forcing`."""
+    named = dict(zip(lagged_names(flight.input_names), forcing.T, strict=True))
+    return np.array(np.broadcast_arrays(*force_features(*_motion(flight), named).values())).T
+
+
+def torque_table(flight: Flight, inputs: Array) -> Array:
+    """The torque features in the middle of each of the N − 1 steps."""
+    named = dict(zip(flight.input_names, inputs[:-1].T, strict=True))
+    return np.array(np.broadcast_arrays(*torque_features(*_motion(flight), named).values())).T
+
+
+def midpoints(values: Array) -> Array:
+    return (values[1:] + values[:-1]) / 2
+
+
+def lagged(times: Array, drive: Array, lag: float) -> Array:
+    """y at each of `times`, where dy/dt = (drive − y) / lag in the N − 1 steps. After a NaN it starts afresh."""
+    return _lagged(np.exp(-np.diff(times) / lag), np.ascontiguousarray(drive))
+
+
+@kernel
+def _lagged(decays: Array, drive: Array) -> Array:
+    values = np.full((len(drive) + 1, drive.shape[1]), np.nan)
+    for row in range(len(drive)):
+        for column in range(drive.shape[1]):
+            left = values[row, column] - drive[row, column]
+            values[row + 1, column] = drive[row, column] + (0.0 if math.isnan(left) else decays[row] * left)
+    return values
+
+
+def _motion(flight: Flight) -> tuple[Array, Array]:
+    return midpoints(body_velocity(flight.states)).T, midpoints(flight.states[:, RATES]).T
+
+
+def _mean_in_motion(flight: Flight, steps: Array) -> Array:
+    """A fading mean of `steps` at each row. Time at rest does not count, as the ground may be holding the vehicle."""
+    motion = np.linalg.norm(np.c_[flight.velocities, flight.rates], axis=1, keepdims=True)
+    weights = np.where(np.isnan(steps).any(axis=1, keepdims=True), np.nan, 1.0)
+    weights *= lagged(flight.times, motion[:-1], SETTLING)[1:] > STILL
+    # A lag starts afresh at its first drive, which must be zero for the sums to begin empty.
+    weights[np.r_[True, np.isnan(weights[:-1, 0])]] *= 0.0
+    sums = lagged(flight.times, np.c_[weights, weights * steps], TRIM_MEMORY)
+    return np.nan_to_num(sums[:, 1:] / (sums[:, :1] + TRIM_DOUBT))
