@@ -13,8 +13,8 @@ from scipy.optimize import nnls
 from lfd_ros.arrays import Array
 from lfd_ros.flights.flight import Flight
 from lfd_ros.geometry.state import COMMAND_NAMES
-from lfd_ros.learning.cost.reaction import Reaction, likeliest_reaction
-from lfd_ros.learning.cost.whitening import Whitened, filtered, least_variances, regress
+from lfd_ros.learning.reaction import Reaction, likeliest_reaction
+from lfd_ros.learning.whitening import Whitened, filtered, least_variances, regress
 from lfd_ros.learning.departures import LONGEST_REACTION, aligned_stretches
 from lfd_ros.skills.policy import FEATURES, Policy, body_errors, features
 from lfd_ros.skills.reference import KNOT_PERIOD

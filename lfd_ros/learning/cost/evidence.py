@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from lfd_ros.arrays import Array
 from lfd_ros.control.lqr import lqr, lqr_unchecked
-from lfd_ros.learning.cost.reaction import Reaction
+from lfd_ros.learning.reaction import Reaction
 
 SETTLING_STEPS = 100
 
@@ -43,6 +43,12 @@ class Evidence:
         costs, no_constant = (q[None], r[None]), np.zeros((1, len(q)))
         final = lqr_unchecked(self.a[-1:], self.b[-1:], *costs, q, SETTLING_STEPS, no_constant).value[0]
         return lqr_unchecked(self.a, self.b, *costs, final, len(self.a), no_constant).gain
+
+    @property
+    def pushes(self) -> Array:
+        """What the dynamics do not explain of each row's state: all of it, at the start of a run."""
+        expected = np.roll(self.advanced(self.states, self.inputs), 1, axis=0)
+        return np.asarray(self.states - expected * (self.ages > 0)[:, None])
 
     def advanced(self, states: Array, inputs: Array) -> Array:
         """Each row's successor under that row's dynamics."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from lfd_ros.arrays import Array
 from lfd_ros.errors import LfdError
 from lfd_ros.learning.cost.evidence import Estimate, Evidence, applied
-from lfd_ros.learning.cost.reaction import Reaction, likeliest_reaction
-from lfd_ros.learning.cost.whitening import least_variances, regress
+from lfd_ros.learning.reaction import Reaction, echoes, likeliest_reaction
+from lfd_ros.learning.whitening import least_variances, regress
 
 MOST_SEARCHES = 3
 MOST_STEPS = 40
@@ -63,10 +63,10 @@ class _Fit:
     def __init__(self, evidence: Evidence, prior: Prior) -> None:
         self.evidence, self.prior = evidence, prior
         self.least = least_variances(evidence.inputs)
-        self.seen = cache(lambda reaction: seen(evidence, reaction))
+        self.seen = lru_cache(maxsize=1)(lambda reaction: seen(evidence, reaction))
 
     def reaction(self, logs: Array, longest: int) -> Reaction:
-        """Each candidate gets its own best gains, to first order about `logs`, so no Riccati equation is solved again."""
+        """Each candidate gets its own best gains to first order about `logs`, which needs no Riccati solve."""
         gains, free = self._gains_and_slopes(logs), Prior.vague(np.exp(logs))
         columns = lru_cache(maxsize=3)(lambda reaction: self._columns(gains, reaction))
 
@@ -74,7 +74,10 @@ class _Fit:
             fitted = regress(columns(reaction), rows, self.least, free.precision, np.zeros(len(logs)))
             return fitted.errors(columns(reaction), rows)
 
-        return likeliest_reaction(errors, self.evidence.ages, self.least, longest, (False, True))
+        ages, unexplained = self.evidence.ages, np.zeros_like(self.evidence.inputs)
+        unexplained[Reaction().rows(ages)] = errors(Reaction(), Reaction().rows(ages))
+        hints = echoes(self.evidence.pushes * (ages > 0)[:, None], unexplained, longest)
+        return likeliest_reaction(errors, ages, self.least, longest, (False, True), hints)
 
     def descend(self, logs: Array, reaction: Reaction) -> tuple[Array, Array]:
         """The likeliest logarithms, and their information matrix."""

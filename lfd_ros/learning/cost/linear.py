@@ -15,10 +15,11 @@ from lfd_ros.errors import LfdError
 from lfd_ros.learning.cost.evidence import Evidence
 from lfd_ros.learning.cost.likelihood import Prior, most_likely
 from lfd_ros.learning.cost.matching import max_margin, projection
-from lfd_ros.learning.cost.whitening import ORDER
+from lfd_ros.learning.whitening import ORDER
 from lfd_ros.skills.cost import Cost
 
 METHODS = ("likelihood", "max_margin", "projection")
+LONGEST_DELAY = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +47,7 @@ def inverse_lqr(
     """The diagonals of Q and R whose regulator for x' = A x + B u acts as the expert did.
 
     Each demonstration is (states, inputs), shaped (T + 1, n) and (T, m). The likelihood tries delays of up to
-    `longest_delay` steps: by default, a quarter of the longest demonstration.
+    `longest_delay` steps: by default, a quarter of the longest demonstration, and at most 500.
     """
     if method not in METHODS:
         raise LfdError(f"the method must be one of {', '.join(METHODS)}, not {method!r}")
@@ -54,7 +55,7 @@ def inverse_lqr(
     steps, (n, m) = int(evidence.ages.max()) + 1, evidence.b.shape[1:]
     if method == "likelihood":
         if longest_delay is None:
-            longest_delay = steps // 4
+            longest_delay = min(steps // 4, LONGEST_DELAY)
         if not 0 <= longest_delay <= steps // 2:
             raise LfdError(f"longest_delay must be from 0 to {steps // 2} steps, not {longest_delay}")
         if (evidence.ages >= longest_delay + ORDER).sum() <= n + ORDER:

@@ -29,7 +29,8 @@ PROPORTIONS = block_diag(*(np.eye(len(names)) - 1 / len(names) for names in (ERR
 TRUST = 10.0
 
 
-def cost_along(flights: Sequence[Flight], skill: Skill, method: str) -> tuple[Cost, dict[str, Any]]:
+def learn_cost(flights: Sequence[Flight], skill: Skill, method: str = "default") -> tuple[Cost, dict[str, Any]]:
+    """The weights behind `flights`, along the skill's reference and on its model, with findings."""
     if method not in METHODS:
         raise LfdError(f"the method must be one of {', '.join(METHODS)}, not {method!r}")
     evidence = evidence_along(aligned_stretches(flights, skill, "learning a cost"), skill)

@@ -5,6 +5,7 @@ Every μ is divided by the expert's, so units do not matter, and the methods wor
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 
 import numpy as np
@@ -33,7 +34,10 @@ def max_margin(evidence: Evidence) -> Estimate:
     def widest(gaps: list[Array]) -> tuple[Array, float]:
         # Repeating the gaps keeps the program's size, so that cvxpy compiles it once.
         known.value = np.resize(gaps, known.shape)
-        program.solve(solver=cvxpy.CLARABEL)
+        # An inaccurate w only proposes the next policy, which is judged by its own roll-out.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Solution may be inaccurate")
+            program.solve(solver=cvxpy.CLARABEL)
         return np.asarray(weights.value), float(program.value)
 
     return _match(evidence, widest)
@@ -60,8 +64,7 @@ def _match(evidence: Evidence, choose: Callable[[list[Array]], tuple[Array, floa
     """The theory promises that some iterate is good, and not the last: return the one closest to the expert."""
     sizes, expert = evidence.sizes, evidence.squares(evidence.states, evidence.inputs)
     # The learner meets what the expert met: the same first states, and the same disturbances.
-    pushes = evidence.states - np.roll(evidence.advanced(evidence.states, evidence.inputs), 1, axis=0)
-    pushes[evidence.ages == 0] = evidence.states[evidence.ages == 0]
+    pushes = evidence.pushes
 
     weights, tried, gaps, margins = np.ones(len(sizes)), [], [], []
     for _ in range(MOST_ITERATIONS):
