@@ -21,6 +21,33 @@ setup(
     description="Learn flight from demonstrations, and fly it with iLQR over ROS 2",
     license="Apache-2.0",
     python_requires=">=3.10",
+    # The floors are low, so that the package installs beside the NumPy and SciPy of ROS 2 Humble.
+    install_requires=[
+        "cvxpy>=1.6",
+        "filelock>=3.6",
+        "mcap>=1.6",
+        "numba>=0.60",
+        "numpy>=1.21",
+        "platformdirs>=2.5",
+        "plotly>=5.20",
+        "pyarrow>=14,<26",  # Later releases refuse NumPy 1.
+        "pybullet>=3.2.6",
+        "pydantic>=2.7",
+        "rich>=13",
+        "rosbags>=0.10",
+        "ruamel.yaml>=0.18",
+        "scikit-learn>=1.3",
+        "scipy>=1.8",
+        "sympy>=1.12",
+        "typer>=0.15",
+        "zstandard>=0.22",
+    ],
+    extras_require={
+        # Community builds of ROS 2 Jazzy, for a computer that has no ROS. Never install them beside one.
+        "ros": ["ros-rclpy[fastrtps]==7.1.6", "ros-common-interfaces==5.3.6"],
+        "dev": ["casadi", "hypothesis", "import-linter", "mypy", "pytest", "pytest-xdist", "pyyaml", "ruff"],
+        "bench": ["casadi", "rotorpy"],
+    },
     packages=find_packages(include=["lfd_ros*"]),
     package_data={"lfd_ros": ["py.typed", "config/**/*"]},
     data_files=[

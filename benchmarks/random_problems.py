@@ -40,7 +40,13 @@ def random_problem(base: Json, seed: int) -> tuple[Json, Json]:
 
 def _numbers(problem: Json) -> np.ndarray:
     vehicle, weights = problem["vehicle"], problem["weights"]
-    physical = [vehicle["mass"], vehicle["torque_per_thrust"], vehicle["inertia"], vehicle["drag"], *vehicle["rotor_xy"]]
+    physical = [
+        vehicle["mass"],
+        vehicle["torque_per_thrust"],
+        vehicle["inertia"],
+        vehicle["drag"],
+        *vehicle["rotor_xy"],
+    ]
     return np.hstack([*physical, vehicle["rotor_spin"], problem["gravity"], problem["dt"], *weights.values()])
 
 

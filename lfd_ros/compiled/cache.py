@@ -8,6 +8,7 @@ import hashlib
 import importlib.util
 import logging
 import os
+import pickle
 import re
 import sys
 from collections.abc import Callable
@@ -97,7 +98,13 @@ def kernel(function: Function) -> Function:
         # A constant argument in a calling kernel must not cause another compilation.
         signature = tuple(map(numba.types.unliteral, signature))
         with FileLock(folder / "lock"), event.install_listener("numba:compile", _Announcer()):
-            return load_or_compile(signature)
+            try:
+                return load_or_compile(signature)
+            except (EOFError, pickle.UnpicklingError):
+                # A power cut can leave a file cut short.
+                for index in folder.rglob("*.nbi"):
+                    index.unlink()
+                return load_or_compile(signature)
 
     dispatcher.compile = one_process_at_a_time
     return cast(Function, dispatcher)

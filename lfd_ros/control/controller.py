@@ -23,12 +23,14 @@ from lfd_ros.skills.skill import Skill
 
 # One second ahead, finest where the command will really be applied.
 DURATIONS = np.repeat([0.01, 0.02, 0.025], [4, 8, 32])
+NODE_TIMES = np.cumsum(DURATIONS) - DURATIONS
 # The last error is charged as if it lasted this long, in s.
 FINAL_TIME = 0.3
 # Changing an input's departure from the plan by d within this time, in s, costs as much as departing by d.
 CHANGE_TIME = 0.03
 # After a longer silence than this, in s, the last plan is of no use.
 LONGEST_SILENCE = 0.5
+LARGEST_STATE = 1e8
 
 FIRST_SOLVE = Budget(iterations=20, tolerance=1e-3)
 WARM_SOLVE = Budget(iterations=1, tolerance=1e-3)
@@ -72,10 +74,7 @@ class Controller:
         self._thrust_gain, self._steering = skill.model.thrust_gain, np.linalg.inv(skill.model.rate_gains).copy()
 
         problem, cost = self._solver.problem, skill.cost
-        limits = np.array([skill.vehicle.limits.lower, skill.vehicle.limits.upper])
-        if (limits != problem.limits).any():
-            problem.limits[:] = limits
-            self._plan.settings[BARRIER] = 0.0
+        problem.limits[:] = skill.vehicle.limits.lower, skill.vehicle.limits.upper
         problem.parameters[:] = skill.model.parameters
         # Only the weights' ratios matter, and a common scale lets the barrier carry over from one cost to the next.
         q, r = cost.q / cost.r.max(), cost.r / cost.r.max()
@@ -87,13 +86,14 @@ class Controller:
         """Forget everything, as before a new flight."""
         self._observer = Observer.new()
         self._newest = 0
-        self._stepped = self._measured = -math.inf
+        self._stepped = self._measured = self._good_time = -math.inf
         self._command = np.clip(self.skill.reference.inputs[0], *self._solver.problem.limits)
         self.solve_time, self.tracking_error, self.fault = 0.0, 0.0, None
 
     def rewind(self, seconds: float) -> None:
         """Carry on as if `t` had always been this much less, as when a new reference starts its own time."""
         self._stepped -= seconds
+        self._good_time -= seconds
         self._measured -= seconds
         self._observer.history[:, 0] -= seconds
 
@@ -113,10 +113,16 @@ class Controller:
 
         if not 0 <= t - self._stepped <= LONGEST_SILENCE:
             self._start(t)
-        horizon.shift_plan(self._plan, DURATIONS, t - self._stepped)
         self.fault = self._replan(t, state)
+        if self.fault is None:
+            self._good_inputs, self._good_time = self._plan.inputs.copy(), t
+            self._command = self._good_inputs[0]
+        else:
+            planned = [np.interp(t - self._good_time, NODE_TIMES, column) for column in self._good_inputs.T]
+            self._command = np.clip(planned, *self._solver.problem.limits)
+            self._plan.settings[BARRIER] = 0.0
 
-        self._command, self._stepped = self._plan.inputs[0].copy(), t
+        self._stepped = t
         self._solver.problem.last_departure[:] = self._command - self._solver.problem.planned[0]
         self._newest += 1
         issued = self._observer.history[self._newest % HISTORY]
@@ -129,25 +135,27 @@ class Controller:
         self.reset()
         problem, model = self._solver.problem, self.skill.model
         horizon.aim(problem, self._knots, t, model.thrust_lag, self._observer.disturbance)
-        self._plan.inputs[:] = np.clip(problem.planned, *problem.limits)
+        self._good_inputs, self._good_time = np.clip(problem.planned, *problem.limits), t
         self._plan.settings[BARRIER] = 0.0
         self._observer.state[:] = problem.reference[0]
-        self._observer.history[0] = -math.inf, *self._plan.inputs[0]
+        self._observer.history[0] = -math.inf, *self._good_inputs[0]
         problem.last_departure[:] = 0.0
         self._stepped = t
 
     def _replan(self, t: float, state: Array) -> str | None:
         problem, plan, model, observer = self._solver.problem, self._plan, self.skill.model, self._observer
         length = math.hypot(*state[ORIENTATION].tolist())
-        if not (math.isfinite(state.dot(state)) and 0.5 < length < 2):
-            return "the state is not finite, or its quaternion is far from unit length"
+        if not (math.hypot(*state.tolist()) < LARGEST_STATE and 0.5 < length < 2):
+            return "the state is not finite, is absurdly large, or has a quaternion far from unit length"
         state[ORIENTATION] /= length
         self.tracking_error = horizon.distance(self._knots, t, state)
 
         horizon.aim(problem, self._knots, t + model.delay, model.thrust_lag, observer.disturbance)
         cold = plan.settings[BARRIER] == 0
         if cold:
-            plan.states[:] = problem.reference
+            plan.states[:], plan.inputs[:] = problem.reference, problem.planned
+        else:
+            horizon.shift_plan(plan, DURATIONS, t - self._stepped)
         if t - self._measured > LONGEST_SILENCE:
             observer.state[:13], self._measured = state, t
         observe(observer, problem, self._newest, state, self._measured, t, model.delay, plan.states[0])
@@ -160,7 +168,6 @@ class Controller:
 
         stop = self._solver.advance(plan, FIRST_SOLVE if cold else WARM_SOLVE).stop
         if stop in (Stop.STALLED, Stop.NOT_FINITE):
-            plan.settings[BARRIER] = 0.0
             if not np.isfinite(np.r_[observer.state, observer.disturbance]).all():
                 observer.state[:], observer.disturbance[:], self._measured = 0.0, 0.0, -math.inf
             return f"the solve failed: {stop.value}"

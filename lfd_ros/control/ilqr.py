@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 
 import numpy as np
@@ -13,9 +13,24 @@ from numpy.typing import ArrayLike
 from lfd_ros.arrays import Array, checked
 from lfd_ros.compiled.cache import specialised
 from lfd_ros.compiled.simd import aligned_zeros
-from lfd_ros.control.problem import CONVERGED, NOT_FINITE, RUNNING, STALLED, Iterate, Problem, Structure, Workspace
+from lfd_ros.control.problem import (
+    BARRIER,
+    CAUTION,
+    CONVERGED,
+    NOT_FINITE,
+    RUNNING,
+    STALLED,
+    Iterate,
+    Problem,
+    Structure,
+    Workspace,
+)
 from lfd_ros.dynamics.system import System
 from lfd_ros.errors import LfdError
+
+# A problem that takes more iterations than this has shown itself far from convex.
+HARD = 16
+SLOW_DESCENT = np.geomspace(1.0, 0.01, 40)
 
 
 class Stop(str, Enum):
@@ -126,11 +141,11 @@ class ILQR:
             *system.data((steps,), dt, parameters, nodes),
         )
 
+        self._system = system
         structure = Structure(system, weights.change is not None)
         one, width = structure.one, structure.width
-        shapes = (steps + 1, n), (steps, m), (steps, n), (steps, one + 1, width), (steps, m, width), (steps, m), (24,)
+        shapes = (steps + 1, n), (steps, m), (steps, n), (steps, one + 1, width), (steps, m, width), (steps, m)
         self.work = Workspace(*(aligned_zeros(*shape) for shape in shapes))
-        self.work.tune[:11] = [0.2, 0.1, 0.99, 0.95, 2.0, 0.1, 1e-13, 0.3, 2.0, 0.0, 0.0]
         self.work.dynamics[:, one, one] = 1.0
         self.work.dynamics[:, n:one, one + 1 : one + 1 + m] = np.eye(one - n, m)
         self._iterate = specialised("lfd_ros.control.shooting", f"{system.key} {one}", structure).iterate
@@ -144,24 +159,53 @@ class ILQR:
         """Solve from the state `start`.
 
         The guess is an earlier solution, for a warm start; or states and inputs, which need not obey the model; or by
-        default the reference and the planned inputs.
+        default the reference and the planned inputs. With no guess, a problem that proves hard is solved a second time
+        along a slower route, which often ends in another local minimum, and the better solution is returned.
         """
+        began = time.perf_counter()
         now = self.begin(guess)
         now.states[0] = checked("start", start, now.states.shape[1])
-        return self.advance(now, budget)
+        first = self.advance(now, budget)
+        hard = first.stop is Stop.STALLED or (first.converged and first.iterations > HARD)
+        if guess is not None or not hard:
+            return first
+        return self._reconsider(first, budget.iterations, began + budget.seconds, budget.tolerance)
+
+    def _reconsider(self, first: Solution, iterations: int, deadline: float, tolerance: float) -> Solution:
+        """Start again under a barrier as large as the cost, which smooths the problem, and lower it only slowly."""
+        now = self.begin()
+        now.states[0] = first.states[0]
+        if not first.converged:
+            # The reference was out of reach, so begin from where the planned inputs lead.
+            problem = self.problem
+            inputs, nodes = np.clip(now.inputs, *problem.limits)[:, None], problem.node_parameters[:, None]
+            path = self._system.roll_out(now.states[:1], inputs, problem.durations[:, None], problem.parameters, nodes)
+            now.states[:] = path[:, 0]
+        barriers = first.cost / now.duals.size * SLOW_DESCENT if first.converged else ()
+        for done in range(first.iterations, iterations):
+            if time.perf_counter() >= deadline:
+                return replace(first, iterations=done)
+            second = self.advance(now, Budget(1, tolerance=tolerance))
+            if (index := done - first.iterations) < len(barriers):
+                now.settings[BARRIER], now.settings[CAUTION] = barriers[index], 1.0
+            elif second.stop is not Stop.ITERATIONS:
+                better = second.converged and (second.cost < first.cost or not first.converged)
+                return replace(second if better else first, iterations=done + 1)
+        return replace(first, iterations=iterations)
 
     def begin(self, guess: Solution | tuple[ArrayLike, ArrayLike] | None = None) -> Iterate:
         """A new iterate, from a guess as `solve` takes it."""
-        reference, planned, (lower, upper) = self.problem.reference, self.problem.planned, self.problem.limits
-        if guess is None:
-            states, inputs = reference.copy(), planned.copy()
-        else:
-            given = (guess.states, guess.inputs) if isinstance(guess, Solution) else guess
-            states = checked("the guess's states", given[0], *reference.shape)
-            inputs = checked("the guess's inputs", given[1], *planned.shape)
-        if isinstance(guess, Solution) and ((lower < inputs) & (inputs < upper)).all():
-            return Iterate(states, inputs, guess.iterate.duals.copy(), guess.iterate.settings.copy())
-        return Iterate(states, inputs, np.empty((len(inputs), 2, len(lower))), np.zeros(3))
+        states, inputs = self.problem.reference, self.problem.planned
+        if isinstance(guess, Solution):
+            if guess.states.shape != states.shape or guess.inputs.shape != inputs.shape:
+                raise LfdError(
+                    f"the guess solves another problem: its states are {guess.states.shape}, not {states.shape}"
+                )
+            return Iterate(*map(np.ndarray.copy, guess.iterate))
+        if guess is not None:
+            states = checked("the guess's states", guess[0], *states.shape)
+            inputs = checked("the guess's inputs", guess[1], *inputs.shape)
+        return Iterate(states.copy(), inputs.copy(), np.empty((len(inputs), 2, inputs.shape[1])), np.zeros(4))
 
     def advance(self, now: Iterate, budget: Budget) -> Solution:
         """Improve `now` in place, with its first state fixed."""

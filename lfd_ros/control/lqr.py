@@ -81,7 +81,7 @@ def lqr_around(
     final: ArrayLike | None = None,
     parameters: ArrayLike = (),
 ) -> Regulator:
-    """The regulator about a trajectory of T + 1 states and T inputs: u = inputs[k] − gain[k] @ (x − states[k]) + offset[k].
+    """The regulator about T + 1 states and T inputs: u = inputs[k] − gain[k] @ (x − states[k]) + offset[k].
 
     The offsets make up for a trajectory that the system cannot follow exactly.
     """

@@ -1,4 +1,4 @@
-"""What the controller cannot measure: the lags' states, steady disturbances, and where a delayed command will find it."""
+"""What the controller cannot measure: the lags, steady disturbances, and where a delayed command will find it."""
 
 import math
 from typing import NamedTuple

@@ -10,7 +10,7 @@ from lfd_ros.compiled.simd import padded
 from lfd_ros.dynamics.system import System
 
 RUNNING, CONVERGED, STALLED, NOT_FINITE = range(4)
-BARRIER, PENALTY, DAMPING = range(3)
+BARRIER, PENALTY, DAMPING, CAUTION = range(4)
 
 
 class Problem(NamedTuple):
@@ -39,7 +39,7 @@ class Iterate(NamedTuple):
     duals: Array
     """(N, 2, m): the limits' multipliers."""
     settings: Array
-    """By `BARRIER`, `PENALTY` and `DAMPING`. A barrier of zero means that the multipliers are not set yet."""
+    """By `BARRIER`, `PENALTY`, `DAMPING` and `CAUTION`. A barrier of zero means that the rest is not set yet."""
 
 
 class Workspace(NamedTuple):
@@ -50,7 +50,6 @@ class Workspace(NamedTuple):
     gains: Array
     wanted: Array
     """δu before it is kept within the limits."""
-    tune: Array
 
 
 class Structure(NamedTuple):

@@ -9,37 +9,56 @@ Affine problems are the same problem with a last state that is always 1. Every m
 is s + m padded to whole vectors, and as many rows unless stated. Only H's lower triangle and its input rows are kept.
 """
 
+from typing import TypeAlias
+
 from lfd_ros.arrays import Array
 from lfd_ros.compiled.cache import inlined
-from lfd_ros.compiled.simd import LANES, load, load_one, multiply_add, splat, store, times
+from lfd_ros.compiled.simd import LANES, Lanes, load, load_one, multiply_add, splat, store, times
 
 TILE_ROWS = 4
+Tile: TypeAlias = tuple[Lanes, Lanes, Lanes, Lanes]
 
 
 @inlined
-def _multiply_tile(out: Array, left: Array, right: Array, row: int, columns: int, inner: int, width: int) -> None:
-    """Set the first `columns` of four rows of out = leftᵀ right. Four sums at once keep the multipliers busy."""
-    for column in range(0, columns, LANES):
-        first = second = third = fourth = splat(0.0)
-        for k in range(inner):
-            lanes = load(right, k * width + column)
-            first = multiply_add(load_one(left, k * width + row), lanes, first)
-            second = multiply_add(load_one(left, k * width + row + 1), lanes, second)
-            third = multiply_add(load_one(left, k * width + row + 2), lanes, third)
-            fourth = multiply_add(load_one(left, k * width + row + 3), lanes, fourth)
-        store(out, row * width + column, first)
-        store(out, (row + 1) * width + column, second)
-        store(out, (row + 2) * width + column, third)
-        store(out, (row + 3) * width + column, fourth)
+def _add_products(sums: Tile, left: Array, offset: int, lanes: Lanes) -> Tile:
+    return (
+        multiply_add(load_one(left, offset), lanes, sums[0]),
+        multiply_add(load_one(left, offset + 1), lanes, sums[1]),
+        multiply_add(load_one(left, offset + 2), lanes, sums[2]),
+        multiply_add(load_one(left, offset + 3), lanes, sums[3]),
+    )
+
+
+@inlined
+def _store_tile(out: Array, offset: int, width: int, sums: Tile) -> None:
+    for row, lanes in enumerate(sums):
+        store(out, offset + row * width, lanes)
+
+
+@inlined
+def _multiply_rows(out: Array, left: Array, right: Array, row: int, columns: int, inner: int, width: int) -> None:
+    """Set the first `columns` of four rows of out = leftᵀ right. Eight sums at once fill the multipliers."""
+    zeros = (splat(0.0), splat(0.0), splat(0.0), splat(0.0))
+    for column in range(0, columns, 2 * LANES):
+        near = far = zeros
+        if column + LANES < columns:
+            for k in range(inner):
+                near = _add_products(near, left, k * width + row, load(right, k * width + column))
+                far = _add_products(far, left, k * width + row, load(right, k * width + column + LANES))
+            _store_tile(out, row * width + column + LANES, width, far)
+        else:
+            for k in range(inner):
+                near = _add_products(near, left, k * width + row, load(right, k * width + column))
+        _store_tile(out, row * width + column, width, near)
 
 
 @inlined
 def pull_back(value: Array, dynamics: Array, hessian: Array, scratch: Array, s: int, m: int, width: int) -> None:
     """`dynamics` has s rows."""
     for row in range(0, s, TILE_ROWS):
-        _multiply_tile(scratch, value, dynamics, row, width, s, width)
+        _multiply_rows(scratch, value, dynamics, row, width, s, width)
     for row in range(0, s + m, TILE_ROWS):
-        _multiply_tile(hessian, dynamics, scratch, row, row + TILE_ROWS if row + TILE_ROWS <= s else width, s, width)
+        _multiply_rows(hessian, dynamics, scratch, row, row + TILE_ROWS if row + TILE_ROWS <= s else width, s, width)
 
 
 @inlined

@@ -12,9 +12,10 @@ from typing import NamedTuple
 from lfd_ros.arrays import Array
 from lfd_ros.compiled.cache import inlined, kernel, lean, subject_of
 from lfd_ros.compiled.formulas import formula
-from lfd_ros.compiled.simd import LANES, dot, fill, scratch
+from lfd_ros.compiled.simd import dot, fill, scratch
 from lfd_ros.control.problem import (
     BARRIER,
+    CAUTION,
     CONVERGED,
     DAMPING,
     NOT_FINITE,
@@ -42,6 +43,11 @@ _add_state_cost = formula(_structure.add_cost)
 
 SIGNS = (1.0, -1.0)
 START_MARGIN = 0.05
+FIRST_BARRIER = 0.2
+SHORTEST_STEP = 1e-6
+ROUNDING = 1e-13
+# Lets a problem whose best cost is zero converge.
+NO_COST = 1e-18
 
 
 class Measures(NamedTuple):
@@ -52,9 +58,14 @@ class Measures(NamedTuple):
 
 
 @inlined
+def _merit(measures: Measures, settings: Array) -> float:
+    return float(measures.cost - settings[BARRIER] * measures.log_slacks + settings[PENALTY] * measures.gaps)
+
+
+@inlined
 def _change(problem: Problem, inputs: Array, k: int, j: int) -> float:
     before = inputs[k - 1, j] - problem.planned[k - 1, j] if k else problem.last_departure[j]
-    return inputs[k, j] - problem.planned[k, j] - before
+    return float(inputs[k, j] - problem.planned[k, j] - before)
 
 
 @lean
@@ -117,7 +128,7 @@ def _backward(problem: Problem, now: Iterate, work: Workspace) -> float:
             hessian[row, ONE] += slope
         if not minimise(hessian, work.gains[k], value, FIRST_INPUT, INPUTS, WIDTH):
             return math.nan
-    return 0.5 * value[ONE, ONE]
+    return float(0.5 * value[ONE, ONE])
 
 
 @lean
@@ -126,6 +137,7 @@ def _forward(problem: Problem, now: Iterate, work: Workspace, length: float) -> 
 
     Stopping one input, while feedback lets the later ones make up for it, leaves the rest their full step.
     """
+    reach = 0.99 - 0.1 * now.settings[CAUTION]
     steps = scratch(2, WIDTH)
     fill(steps, 0.0)
     for k in range(len(now.inputs)):
@@ -136,8 +148,10 @@ def _forward(problem: Problem, now: Iterate, work: Workspace, length: float) -> 
         for j in range(INPUTS):
             work.wanted[k, j] = -dot(work.gains[k, j], step, FIRST_INPUT)
         for j in range(INPUTS):
-            least = work.tune[2] * (problem.limits[0, j] - now.inputs[k, j])
-            most = work.tune[2] * (problem.limits[1, j] - now.inputs[k, j])
+            # No slack shrinks to where rounding could take it to zero.
+            guard = ROUNDING * (1 + abs(now.inputs[k, j]))
+            least = reach * min(problem.limits[0, j] - now.inputs[k, j] + guard, 0.0)
+            most = reach * max(problem.limits[1, j] - now.inputs[k, j] - guard, 0.0)
             step[FIRST_INPUT + j] = min(max(work.wanted[k, j], least), most)
             work.trial_inputs[k, j] = now.inputs[k, j] + step[FIRST_INPUT + j]
         for i in range(ONE):
@@ -159,7 +173,7 @@ def _accept(problem: Problem, now: Iterate, work: Workspace, length: float) -> t
                     new_slack = SIGNS[side] * (work.trial_inputs[k, j] - problem.limits[side, j])
                     dual = now.duals[k, side, j]
                     dual += (length * (barrier - dual * slack) - dual * SIGNS[side] * work.wanted[k, j]) / slack
-                    dual = max(dual, work.tune[5] * barrier / new_slack)
+                    dual = max(dual, 0.1 * barrier / new_slack)
                     now.duals[k, side, j] = dual
                     products += dual * new_slack
                     count += 1
@@ -170,7 +184,7 @@ def _accept(problem: Problem, now: Iterate, work: Workspace, length: float) -> t
 
 
 @lean
-def _begin(problem: Problem, now: Iterate, tune: Array) -> None:
+def _begin(problem: Problem, now: Iterate) -> None:
     """Move the inputs inside their limits, and start from a barrier that is in proportion to their cost."""
     scale = 0.0
     for k in range(len(now.inputs)):
@@ -179,12 +193,35 @@ def _begin(problem: Problem, now: Iterate, tune: Array) -> None:
             room = 0.5 * (upper - lower) if upper - lower < math.inf else 1 + abs(now.inputs[k, j])
             now.inputs[k, j] = min(max(now.inputs[k, j], lower + START_MARGIN * room), upper - START_MARGIN * room)
             scale += problem.input_weights[k, j] * room**2
-    barrier = now.settings[BARRIER] = tune[0] * scale / now.inputs.size
-    now.settings[PENALTY] = now.settings[DAMPING] = 0.0
+    barrier = now.settings[BARRIER] = FIRST_BARRIER * scale / now.inputs.size
+    now.settings[PENALTY] = now.settings[DAMPING] = now.settings[CAUTION] = 0.0
     for k in range(len(now.inputs)):
         for j in range(INPUTS):
             for side in range(2):
                 now.duals[k, side, j] = barrier / abs(now.inputs[k, j] - problem.limits[side, j])
+
+
+@lean
+def _is_ready(problem: Problem, now: Iterate) -> bool:
+    ready = now.settings[BARRIER] > 0
+    for k in range(len(now.inputs)):
+        for j in range(INPUTS):
+            ready &= problem.limits[0, j] < now.inputs[k, j] < problem.limits[1, j]
+    return bool(ready)
+
+
+@lean
+def _adapt(settings: Array, full_step: bool, complementarity: float, promised: float, floor: float) -> None:
+    """Set the damping and the barrier for the next iteration. The last three are per limit.
+
+    While full steps succeed, the barrier falls tenfold an iteration. A short step shows a hard problem, on which that
+    would jam inputs against the wrong limits, so for a while the barrier keeps in step with what is still to be gained.
+    """
+    barrier = settings[BARRIER]
+    settings[CAUTION] = 0.9 * settings[CAUTION] if full_step else 1.0
+    settings[DAMPING] = 0.7 * settings[DAMPING] if full_step else min(2 * settings[DAMPING] + 0.1, 1.0)
+    lowered = 0.1 * complementarity if full_step else 0.8 * barrier
+    settings[BARRIER] = max(lowered, floor, min(0.5 * settings[CAUTION] * abs(promised), 2 * barrier))
 
 
 @kernel
@@ -192,13 +229,14 @@ def iterate(
     problem: Problem, now: Iterate, work: Workspace, iterations: int, tolerance: float
 ) -> tuple[int, int, float, float]:
     """Return why it stopped, the iterations done, the cost and the largest gap."""
-    settings, tune = now.settings, work.tune
+    settings = now.settings
     data = (problem.durations, problem.parameters, problem.node_parameters, work.successors, work.dynamics)
     measures = Measures(0.0, 0.0, 0.0, 0.0)
-    if settings[BARRIER] == 0:
-        _begin(problem, now, tune)
+    if not _is_ready(problem, now):
+        _begin(problem, now)
     for i in range(STATES):
         work.trial_states[0, i] = now.states[0, i]
+
     for iteration in range(iterations):
         _integrate(now.states, now.inputs, *data, FIRST_INPUT)
         for k in range(len(now.inputs)):
@@ -209,28 +247,27 @@ def iterate(
         promised = _backward(problem, now, work)
         if not math.isfinite(promised + measures.cost + measures.gaps):
             return NOT_FINITE, iteration, measures.cost, measures.largest_gap
-        barrier = settings[BARRIER]
-        penalty = settings[PENALTY] = max(tune[3] * settings[PENALTY], tune[4] * promised / (measures.gaps + 1e-300))
-        merit = measures.cost - barrier * measures.log_slacks + penalty * measures.gaps
+
+        # Closing the gaps must be worth more than it costs, or the step would not be downhill in the merit.
+        settings[PENALTY] = max(0.95 * settings[PENALTY], 2 * promised / max(measures.gaps, ROUNDING))
+        to_beat = _merit(measures, settings) + ROUNDING * measures.cost
         length = 1.0
         while True:
             _forward(problem, now, work, length)
             _integrate(work.trial_states, work.trial_inputs, *data, 0)
             trial = _measure(problem, work.trial_states, work.trial_inputs, work.successors)
-            if trial.cost - barrier * trial.log_slacks + penalty * trial.gaps <= merit + tune[6] * measures.cost:
+            if _merit(trial, settings) <= to_beat:
                 break
             length *= 0.5
-            if length < 1e-5:
-                return STALLED, iteration, measures.cost, measures.largest_gap
+            if length < SHORTEST_STEP:
+                settled = measures.largest_gap <= tolerance and abs(promised) <= tolerance * measures.cost + NO_COST
+                return CONVERGED if settled else STALLED, iteration, measures.cost, measures.largest_gap
         measures = trial
-        products, count = _accept(problem, now, work, length)
-        if measures.largest_gap <= tolerance and max(abs(promised), products) <= tolerance * measures.cost:
+        products, limits = _accept(problem, now, work, length)
+
+        enough = tolerance * measures.cost + NO_COST
+        if measures.largest_gap <= tolerance and max(abs(promised), products) <= enough:
             return CONVERGED, iteration + 1, measures.cost, measures.largest_gap
-        tune[15] = length
-        tune[14] = promised
-        settings[DAMPING] = settings[DAMPING] * tune[7] if length == 1.0 else settings[DAMPING] * tune[8] + tune[9]
-        if count and length == 1.0:
-            settings[BARRIER] = (
-                max(tune[1] * products, 0.1 * tolerance * measures.cost, tune[10] * abs(promised)) / count
-            )
+        share = 1 / max(limits, 1)
+        _adapt(settings, length == 1.0, share * products, share * promised, 0.1 * share * enough)
     return RUNNING, iterations, measures.cost, measures.largest_gap

@@ -88,7 +88,7 @@ class System:
         return successors, jacobians[:, :, : len(self.states)], jacobians[:, :, len(self.states) :]
 
     def roll_out(
-        self, starts: ArrayLike, inputs: ArrayLike, dt: float, parameters: ArrayLike = (), nodes: Any = None
+        self, starts: ArrayLike, inputs: ArrayLike, dt: ArrayLike, parameters: ArrayLike = (), nodes: Any = None
     ) -> Array:
         """Step B states, (B, n), through `inputs`, (T, B, m), to give (T + 1, B, n). A run that diverges gives NaN."""
         starts = checked("starts", starts, None, len(self.states))

@@ -51,7 +51,7 @@ PERTURBATIONS = (
 
 
 def gate(skill: Skill, in_use: Skill | None = None) -> float:
-    """Raise, with the reason, if `skill` is unstable or clearly worse than `in_use`. Return its worst RMS error, in m."""
+    """Raise, with the reason, if `skill` is unstable or clearly worse than `in_use`. Return its RMS error, in m."""
     check(skill)
     plant = skill.model if in_use is None else _better_model(skill, in_use)
     error = rehearse(skill, plant)
