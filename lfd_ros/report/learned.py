@@ -37,11 +37,11 @@ def cost(evidence: Evidence) -> Section | None:
     dash = {"symbol": "line-ew", "size": 26, "line": {"color": INK, "width": 2}}
     traces.append({"name": "default", "mode": "markers", "x": names, "y": defaults, "marker": dash})
     if pilot := evidence.findings("cost").get("pilot_weights"):
-        own, dot = [pilot.get(name) for name in WEIGHT_NAMES], {"color": ORANGE, "size": 9}
+        own, dot = [None if name in unknown else pilot.get(name) for name in WEIGHT_NAMES], {"color": ORANGE, "size": 9}
         traces.append({"name": "the pilot's", "mode": "markers", "x": names, "y": own, "marker": dot})
         text += " The controller keeps the pilot's trade-offs, within bounds, at a stiffness that suits the vehicle."
     axis = AXIS | {"type": "log", "dtick": 1, "exponentformat": "power", "title": {"text": "Weight, in SI units"}}
-    return Section("Cost weights", text, [chart(traces, 380, barmode="overlay", yaxis=axis, xaxis=AXIS)])
+    return Section("Cost weights", text, [chart(traces, 380, barmode="overlay", yaxis=axis, xaxis={"tickangle": 0})])
 
 
 def model(evidence: Evidence) -> Section | None:

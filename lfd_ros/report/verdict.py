@@ -15,7 +15,7 @@ from lfd_ros.geometry.state import POSITION
 from lfd_ros.learning.scoring import path_distance, rms
 from lfd_ros.report.evidence import Evidence, Track, comparable
 from lfd_ros.report.flying import is_commanded, share_at_limits
-from lfd_ros.report.learned import COMMAND_LABELS, unidentified_weights
+from lfd_ros.report.learned import COMMAND_LABELS, WEIGHT_NAMES, unidentified_weights
 from lfd_ros.report.predictions import HORIZON, Prediction
 from lfd_ros.skills.skill import PARTS
 
@@ -65,8 +65,9 @@ def verdict(evidence: Evidence, prediction: Prediction | None) -> Verdict:
         figures[f"Model's error {HORIZON:g} s ahead, on {prediction.data}"] = f"{error:.3f} {unit}"
     notes = [str(note) for part in PARTS for note in evidence.findings(part).get("notes", ())]
     advice = [*_on_the_logs(evidence), *_on_the_flying(evidence, offsets), *_on_the_model(prediction)]
-    if unknown := unidentified_weights(evidence):
-        advice.append(f"Fly more takes: these leave {len(unknown)} of the cost's 16 weights undetermined.")
+    # Even good takes leave a few unknown.
+    if len(unknown := unidentified_weights(evidence)) > len(WEIGHT_NAMES) / 2:
+        advice.append(f"Fly more takes: these leave {len(unknown)} of the cost's weights undetermined.")
     return Verdict(
         _subject(evidence), grade, headline, figures, {"What to fly next": advice, "The learners say": notes}
     )
@@ -115,7 +116,10 @@ def _judge_untried(evidence: Evidence) -> tuple[Grade, str]:
     flights = [track.flight for track in evidence.recorded]
     path = any(flight.has("position") for flight in flights)
     response = any(flight.has("inputs") and flight.has("rates") for flight in flights)
-    if any(is_commanded(flight) and flight.has("position") and flight.has("orientation") for flight in flights):
+    whole = sum(is_commanded(flight) and flight.has("position") and flight.has("orientation") for flight in flights)
+    if 0 < whole < len(flights):
+        return "doubtful", f"A whole skill can be learned from only {whole} of these {len(flights)} logs."
+    if whole:
         return "untried", "These logs hold the motion and the commands that a whole skill is learned from."
     if path or response:
         parts = " and ".join(["a path"] * path + ["a model that predicts"] * response)

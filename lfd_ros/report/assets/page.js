@@ -1,6 +1,6 @@
 "use strict";
 
-const CONFIG = { responsive: true, displaylogo: false, showSendToCloud: false, scrollZoom: false };
+const CONFIG = { responsive: true, displaylogo: false, showSendToCloud: false, scrollZoom: false, typesetMath: false };
 
 const cross = (a, b) => [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]];
 
