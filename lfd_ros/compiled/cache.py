@@ -118,12 +118,12 @@ def routine(function: Function) -> Function:
 
 def lean(function: Function) -> Function:
     """A `routine` that allocates nothing, and so pays for no reference counts."""
-    return cast(Function, register_jitable(_nrt=False, **OPTIONS)(function))
+    return register_jitable(_nrt=False, **OPTIONS)(function)
 
 
 def inlined(function: Function) -> Function:
     """A `lean` routine that is copied into its callers, so that their constant sizes unroll its loops."""
-    return cast(Function, register_jitable(_nrt=False, forceinline=True, **OPTIONS)(function))
+    return register_jitable(_nrt=False, forceinline=True, **OPTIONS)(function)
 
 
 def specialised(template: str, key: str, subject: Any) -> ModuleType:

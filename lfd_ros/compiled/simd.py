@@ -5,15 +5,17 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import binding, ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 from lfd_ros.arrays import Array
 from lfd_ros.compiled.cache import inlined
 
 LANES = 8 if binding.get_host_cpu_features().get("avx512f") else 4
 Lanes: TypeAlias = Any
+# An intrinsic is called without its first parameter, which Numba's annotations do not say.
+intrinsic: Any = extending.intrinsic
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _NAME = f"v{LANES}f64"
@@ -21,7 +23,7 @@ _NAME = f"v{LANES}f64"
 
 class _LanesType(types.Type):
     def __init__(self) -> None:
-        super().__init__(name="lanes")
+        super().__init__(name="lanes")  # type: ignore[no-untyped-call]
 
 
 @register_model(_LanesType)

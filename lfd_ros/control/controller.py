@@ -71,7 +71,10 @@ class Controller:
         check(skill)
         self.skill = skill
         self._knots = horizon.knot_table(joined(skill.reference, stop_after(skill.reference)))
-        self._thrust_gain, self._steering = skill.model.thrust_gain, np.linalg.inv(skill.model.rate_gains).copy()
+        self._thrust_gain, self._steering = (
+            skill.model.thrust_gain,
+            np.linalg.inv(skill.model.rate_gains).astype(np.float64),
+        )
 
         problem, cost = self._solver.problem, skill.cost
         problem.limits[:] = skill.vehicle.limits.lower, skill.vehicle.limits.upper
@@ -87,7 +90,7 @@ class Controller:
         self._observer = Observer.new()
         self._newest = 0
         self._stepped = self._measured = self._good_time = -math.inf
-        self._command = np.clip(self.skill.reference.inputs[0], *self._solver.problem.limits)
+        self._command: Array = np.clip(self.skill.reference.inputs[0], *self._solver.problem.limits)
         self.solve_time, self.tracking_error, self.fault = 0.0, 0.0, None
 
     def rewind(self, seconds: float) -> None:
@@ -117,13 +120,13 @@ class Controller:
         if self.fault is None:
             self._good_inputs, self._good_time = self._plan.inputs.copy(), t
             self._command = self._good_inputs[0]
+            self._solver.problem.last_departure[:] = self._command - self._solver.problem.planned[0]
         else:
             planned = [np.interp(t - self._good_time, NODE_TIMES, column) for column in self._good_inputs.T]
             self._command = np.clip(planned, *self._solver.problem.limits)
             self._plan.settings[BARRIER] = 0.0
 
         self._stepped = t
-        self._solver.problem.last_departure[:] = self._command - self._solver.problem.planned[0]
         self._newest += 1
         issued = self._observer.history[self._newest % HISTORY]
         issued[0], issued[1:] = t, self._command
