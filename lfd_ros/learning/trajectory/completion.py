@@ -47,7 +47,7 @@ def body_rates(orientations: Array) -> Array:
 
 
 def completed(path: Flight, limits: Limits) -> Flight:
-    """`path` with the velocities, rates and inputs of a vehicle with no drag and no lag, and an attitude if it has none."""
+    """`path` with the velocities, rates, inputs and, if it has none, attitude of a vehicle with no drag or lag."""
     forces = derivative(path.positions, 2) + np.array([0.0, 0.0, GRAVITY])
     orientations = path.orientations if path.has("orientation") else _facing_east(_along(forces, limits))
     rates = body_rates(orientations)
@@ -77,7 +77,7 @@ def _along(forces: Array, limits: Limits) -> Array:
 
 
 def _facing_east(orientations: Array) -> Array:
-    """Undo the yaw that tilting in circles builds up. It is measured only while upright, where heading is well defined."""
+    """Undo the yaw that tilting in circles builds up. Heading is well defined only while upright."""
     upright = np.flatnonzero(orientations[:, 2] ** 2 + orientations[:, 3] ** 2 > 0.5)
     if not len(upright):
         return orientations

@@ -29,6 +29,7 @@ MANGLED_TURN = 1.0
 SUPPLIED_DEPARTURE = 0.01
 DEMONSTRATED_DEPARTURE = 0.15
 NOTABLE_TURN = 0.2
+TOO_SHORT = f"it has under {SHORTEST_PATH:g} s of positions"
 
 
 def learn_reference(
@@ -61,14 +62,13 @@ def _demonstrated(flights: Sequence[Flight], skill: Skill, corrections: bool) ->
     if not flights:
         raise LfdError("a reference needs at least one demonstration, or supplied times and positions")
     model, limits = skill.model, skill.vehicle.limits
-    reasons = {index: f"it has under {SHORTEST_PATH:g} s of positions" for index in range(len(flights))}
-    usable = [index for index in reasons if _has_path(flights[index])]
+    usable = [index for index, flight in enumerate(flights) if _has_path(flight)]
     if not usable:
         _require_path(flights[0])
     path = most_typical([flights[index] for index in usable])
     takes = [Take.along(flights[index], path) for index in usable]
     odd = unlike(takes, path)
-    reasons = {index: reasons[index] for index in reasons if index not in usable}
+    reasons = {index: TOO_SHORT for index in range(len(flights)) if index not in usable}
     reasons |= {usable[place]: reason for place, reason in odd.items()}
     takes = [take for place, take in enumerate(takes) if place not in odd]
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from lfd_ros.arrays import Array
-from lfd_ros.control.ilqr import ILQR, Budget, Weights
+from lfd_ros.control.ilqr import ILQR, Budget, Solution, Weights
 from lfd_ros.dynamics.family import family
 from lfd_ros.dynamics.model import Model
 from lfd_ros.flights.flight import Flight
@@ -22,7 +23,7 @@ MARGIN = 0.1
 
 # Each weight is 1 / tolerance², in SI units: position, attitude, velocity and rates; then thrust and rate commands.
 DEMONSTRATED = np.repeat([0.03, 0.2, 0.5, 2.0], 3) ** -2.0
-SUPPLIED = np.repeat([0.002, 0.2, 1.0, 2.0], 3) ** -2.0
+SUPPLIED = np.repeat([0.001, 0.3, 1.0, 2.0], 3) ** -2.0
 AT_REST = np.repeat([1.0, 1.0, 0.001, 0.001], 3) ** -2.0
 COMMANDS = np.array([2.0, 1.0, 1.0, 1.0]) ** -2.0
 # Changing a command's departure by d within this time, in s, costs as much as departing by d.
@@ -33,7 +34,13 @@ LEAD = 50
 # Rows added to come to rest in, and rows on either side of the end for which the rest is enforced.
 SETTLING = 30
 STILL = 4
-BUDGET = Budget(iterations=150, tolerance=1e-4)
+BUDGET = Budget(iterations=50, tolerance=1e-4)
+# A path that cannot be followed closely is first followed to these tolerances, in m, until one gives a plan.
+LOOSE = (0.3, 3.0)
+# The tolerance then shrinks, this many times, to a share of the largest departure within this many rows.
+TIGHTENINGS = 4
+TIGHTENING = 0.2
+NEARBY = 25
 LARGEST_GAP = 0.01
 
 
@@ -78,7 +85,7 @@ def plan(
     room = HOVER + (1 - MARGIN) * (np.array([limits.lower, limits.upper]) - HOVER)
     inputs = np.clip(inputs, *room)
     targets = np.c_[states, derivative(states[:, RATES]), inputs[:, 0]]
-    solution = ILQR(
+    solver = ILQR(
         family(),
         Weights(on_states[:-1], COMMANDS, change=COMMANDS * (CHANGE_TIME / STEP) ** 2),
         targets,
@@ -87,7 +94,8 @@ def plan(
         limits=room,
         parameters=model.parameters,
         nodes=additions[:-1],
-    ).solve(targets[0], budget=BUDGET)
+    )
+    solution = _solved(solver)
 
     errors = difference(solution.states[before:-after, :13], path.states)
     flight = Flight(STEP * np.arange(len(states) - 2 * LEAD), solution.states[kept, :13], solution.inputs[kept])
@@ -100,6 +108,31 @@ def knots(flight: Flight, corrections: Array | None = None) -> Reference:
     held = np.c_[flight.inputs, np.zeros((len(flight), 6)) if corrections is None else corrections]
     means = (held[::2] + np.r_[held[1::2], held[-1:]]) / 2
     return Reference(flight.states[::2], means[:, :4], means[:, 4:])
+
+
+def _solved(solver: ILQR) -> Solution:
+    """Demanding the impossible stalls the solver, so where it does, ask only for what proves possible."""
+    targets, on_position = solver.problem.reference, solver.problem.state_weights[:, :3]
+    strict = on_position.copy()
+    solution = solver.solve(targets[0], budget=BUDGET)
+    if solution.converged:
+        return solution
+    for tolerance in LOOSE:
+        on_position[:] = np.minimum(strict, tolerance**-2)
+        solution = solver.solve(targets[0], budget=BUDGET)
+        if solution.gap < LARGEST_GAP:
+            break
+    else:
+        return solution
+    for _ in range(TIGHTENINGS):
+        departures = np.linalg.norm((solution.states - targets)[:, POSITION], axis=1)
+        tolerances = TIGHTENING * maximum_filter1d(departures, NEARBY)[:, None]
+        on_position[:] = strict / (1 + strict * tolerances**2)
+        tighter = solver.solve(targets[0], (solution.states, solution.inputs), BUDGET)
+        if not tighter.gap < LARGEST_GAP:
+            break
+        solution = tighter
+    return solution
 
 
 def _beyond(path: Flight, end: int, count: int, hovering: bool) -> Flight:

@@ -67,7 +67,8 @@ def unlike(takes: Sequence[Take], path: Flight) -> dict[int, str]:
     for index, distance, turn in zip(whole, distances, turns, strict=True):
         if distance > max(farthest, np.median(distances), 0.01):
             reasons[index] = f"its shape is {distance:.2g} m RMS from that of the others"
-        elif turn > _usual_limit(turns, SMALL_TURN):
+        # A roll flown the other way does not count against a path that is otherwise the same.
+        elif turn > _usual_limit(turns, SMALL_TURN) and (distance > SMALL_SHARE * size or turn > np.pi / 2):
             reasons[index] = f"its attitude is {np.degrees(turn):.0f}° RMS from that of the others"
     return reasons
 

@@ -12,7 +12,7 @@ from lfd_ros.learning.trajectory.completion import grid, posed
 
 # Points this far apart, in s, are waypoints: they do not say how fast the path starts or ends.
 SPARSE = 0.4
-# Starting or ending at rest is preferred if its peak acceleration is gentle, in m/s², or within this ratio of the other.
+# An end at rest is preferred if its peak acceleration is gentle, in m/s², or within this ratio of the other.
 GENTLE = GRAVITY / 2
 HARSHER = 1.5
 
