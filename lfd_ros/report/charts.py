@@ -16,7 +16,7 @@ INK, GREY, GRID, BLUE, ORANGE, RED = "#1c2430", "#8a94a3", "#e6e9ee", "#1f63c6",
 POINTS_PER_LINE = 4000
 POINTS_PER_CHART = 80_000
 LONGEST_LABEL = 40
-AXIS = {"gridcolor": GRID, "zerolinecolor": "#c9ced6", "automargin": True, "hoverformat": ".4~g"}
+AXIS = {"gridcolor": GRID, "zerolinecolor": "#c9ced6", "automargin": True, "hoverformat": ".4~g", "exponentformat": "e"}
 
 
 @dataclass(frozen=True)

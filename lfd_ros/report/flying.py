@@ -45,7 +45,11 @@ def is_commanded(flight: Flight) -> bool:
 def timing(evidence: Evidence) -> Section | None:
     if not evidence.target or not evidence.alignments:
         return None
-    leads = [Line(track.pen, times, times - track.flight.times) for track, times in evidence.alignments.items()]
+    leads = []
+    for track, times in evidence.alignments.items():
+        # Beyond the target's ends there is nothing to be ahead of.
+        inside = (times > 0) & (times < evidence.target.flight.duration)
+        leads.append(Line(track.pen, times[inside], (times - track.flight.times)[inside]))
     name = "the reference" if evidence.reference else evidence.target.flight.name
     return Section(
         "Time alignment",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,10 +11,12 @@ from lfd_ros.dynamics.prediction import predict
 from lfd_ros.dynamics.scoring import coasted
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
+from lfd_ros.learning.dynamics.record import pooled
 from lfd_ros.report.charts import BLUE, Line, Pen, time_chart
 from lfd_ros.report.evidence import Evidence, is_among, state_errors
 from lfd_ros.report.flying import ERROR_TITLES, RATE_TITLES, column_rms, error_sizes, figure
 from lfd_ros.report.section import Section, Table
+from lfd_ros.skills.vehicle import Vehicle
 
 HORIZON = 0.5
 # Every row starts a prediction of its own, so a long flight is judged by this many seconds from its middle.
@@ -43,9 +45,8 @@ def predicted(evidence: Evidence) -> Prediction | None:
     # Without the flights that it was learned from, nothing is known to be held out.
     unseen = {track: bool(skill.flights) and not is_among(track.flight, skill.flights) for track in evidence.recorded}
     for track in sorted(unseen, key=lambda track: not unseen[track]):
-        flight = track.flight
-        flight = flight[np.abs(flight.times - flight.times[len(flight) // 2]) <= LONGEST_STRETCH / 2]
         try:
+            flight = _free_flight(track.flight, skill.vehicle)
             learned = predict(skill.model, flight, HORIZON)
         except LfdError:
             continue
@@ -80,7 +81,19 @@ def prediction_section(prediction: Prediction | None) -> Section | None:
     rows = [[name, *map(figure, errors)] for name, errors in prediction.errors.items()]
     return Section(
         f"Prediction on {prediction.data}",
-        f"Each point is predicted from the state {HORIZON:g} s earlier and the inputs since. {origin}",
+        f"Each point is predicted from the state {HORIZON:g} s earlier and the inputs since. {origin} "
+        "Time on the ground and faults in the log are left out.",
         time_chart(panels),
         [Table([f"RMS error after {HORIZON:g} s", *ERROR_TITLES], rows)],
     )
+
+
+def _free_flight(flight: Flight, vehicle: Vehicle) -> Flight:
+    """The middle of `flight`, with NaN where a learner would leave it out: the model knows nothing of the ground."""
+    flight = flight[np.abs(flight.times - flight.times[len(flight) // 2]) <= LONGEST_STRETCH / 2]
+    times, states, inputs = flight.times - flight.times[0], flight.states.copy(), flight.inputs.copy()
+    for omission in pooled([flight], vehicle).omissions:
+        for start, end in omission.spans:
+            rows = (start <= times) & (times <= end)
+            states[rows], inputs[rows] = np.nan, np.nan
+    return replace(flight, states=states, inputs=inputs)

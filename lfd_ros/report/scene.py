@@ -75,5 +75,5 @@ def _box(low: Array, high: Array) -> dict[str, Any]:
         for axis, name, ends, side in zip("xyz", ("East", "North", "Up"), numbers(np.c_[low, high]), sides, strict=True)
     }
     ratios = dict(zip("xyz", numbers(2.0 * sides / np.linalg.norm(sides)), strict=True))
-    camera = {"eye": {"x": 0.55, "y": -1.55, "z": 0.95}, "center": {"x": 0, "y": 0, "z": -0.15}}
+    camera = {"eye": {"x": 0.6, "y": -1.7, "z": 1.05}, "center": {"x": 0, "y": 0, "z": -0.2}}
     return axes | {"aspectmode": "manual", "aspectratio": ratios, "camera": camera}

@@ -175,7 +175,7 @@ def _on_the_model(prediction: Prediction | None) -> Iterator[str]:
     part = 2 if np.isfinite(prediction.errors["Learned model"][2]) else 3
     best = min(prediction.errors, key=lambda name: prediction.errors[name][part])
     if best != "Learned model":
-        yield f"Fly longer, moving every stick briskly: the learned model predicts worse than the {best.lower()}."
+        yield f"Fly longer, moving every stick briskly: the learned model does not beat the {best.lower()} prediction."
     if not prediction.held_out:
         yield "Fly once more, and add that log to the report, to test the model on a flight that it has not seen."
 

@@ -8,6 +8,7 @@ from lfd_ros.dynamics.library import feature_names
 from lfd_ros.dynamics.model import Model
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
+from lfd_ros.geometry.state import at_rest
 from lfd_ros.report.page import write_report
 from lfd_ros.report.thinning import thinned
 from lfd_ros.skills.skill import Skill
@@ -90,7 +91,7 @@ def test_poor_data_gets_advice(skill, circle, page_of):
 
 
 def test_only_a_flight_that_the_model_never_saw_is_called_held_out(skill, circle, page_of):
-    seen = skill.flights[0][100:400]
+    seen = skill.flights[0][50:550]
     disguised = replace(seen, name="new", times=seen.times + 50)
     assert "Prediction on training data" in page_of(skill, flown=disguised).charts
     assert "Prediction on training data" in page_of(replace(skill, flights=()), flown=circle()).charts
@@ -100,6 +101,13 @@ def test_only_a_flight_that_the_model_never_saw_is_called_held_out(skill, circle
     # On a circle of radius 2 m at 1 rad/s, coasting for 0.5 s misses by about a t² / 2.
     assert errors["Constant velocity"] == pytest.approx(0.25, abs=0.005)
     assert errors["Learned model"] < 0.05
+
+
+def test_time_on_the_ground_is_not_held_against_the_model(skill, circle, page_of):
+    landed = circle("landed", duration=9.0)
+    landed.states[600:], landed.inputs[600:] = at_rest((0.0, 0.0, 0.0)), 0.0
+    page = page_of(skill, flown=landed)
+    assert page.figures["Model's error 0.5 s ahead, on held-out data"] < 0.05
 
 
 @pytest.mark.parametrize(
