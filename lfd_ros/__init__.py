@@ -20,6 +20,7 @@ _HOMES = {
     "Vehicle": "skills.vehicle",
     "Weights": "control.ilqr",
     "inverse_lqr": "learning.cost.linear",
+    "improve": "learning.apprenticeship",
     "learn": "learning.learn",
     "lqr": "control.lqr",
     "lqr_around": "control.lqr",

@@ -6,19 +6,17 @@ from typing import Annotated
 
 import typer
 
-from lfd_ros.cli.options import AsJson, Force, Seed
+from lfd_ros.cli.options import AsJson, Force, Seed, SimulatedVehicle, Wind
 from lfd_ros.errors import LfdError
 
 
 def fly(
     out: Annotated[Path, typer.Option(metavar="FILE", help="The .mcap or .csv file to write.")],
-    vehicle: Annotated[
-        str | None, typer.Option(metavar="V", help="A shipped vehicle or a vehicle file. By default the skill's.")
-    ] = None,
+    vehicle: SimulatedVehicle = None,
     maneuver: Annotated[str | None, typer.Option(metavar="M", help="Fly this on the nominal model.")] = None,
     pilot: Annotated[bool, typer.Option("--pilot", help="Let the scripted pilot fly the manoeuvre.")] = False,
     skill: Annotated[Path | None, typer.Option(metavar="DIR", help="Fly this skill.")] = None,
-    wind: Annotated[float, typer.Option(metavar="M/S", help="The mean wind, which comes with gusts.")] = 0.0,
+    wind: Wind = 0.0,
     seed: Seed = 0,
     force: Force = False,
     as_json: AsJson = False,

@@ -38,7 +38,7 @@ def learn(
     learning.chosen_parts(only)
     with Console(stderr=True).status("Reading the flights") as status:
         skill = learning.learn(
-            [read_flight(path, **({"map": column_map} if column_map else {})) for path in flights],
+            [read_flight(path, column_map) for path in flights],
             vehicle,
             only=only,
             reference=reference,

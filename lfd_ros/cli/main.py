@@ -8,6 +8,7 @@ import typer
 from lfd_ros.cli.convert import convert
 from lfd_ros.cli.demo import demo
 from lfd_ros.cli.fly import fly
+from lfd_ros.cli.improve import improve
 from lfd_ros.cli.launch import launch
 from lfd_ros.cli.learn import learn
 from lfd_ros.cli.predict import predict
@@ -26,6 +27,7 @@ app.command()(demo)
 app.command()(launch)
 app.command()(fly)
 app.command()(learn)
+app.command()(improve)
 app.command()(predict)
 app.command()(push)
 app.command()(convert)

@@ -8,6 +8,10 @@ Force = Annotated[bool, typer.Option("--force", help="Replace the output if it e
 AsJson = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
 Seed = Annotated[int, typer.Option(metavar="N", min=0, help="The same seed gives the same flight.")]
 VehicleName = Annotated[str, typer.Option("--vehicle", metavar="V", help="A shipped vehicle, or a vehicle file.")]
+SimulatedVehicle = Annotated[
+    str | None, typer.Option("--vehicle", metavar="V", help="The vehicle to simulate. By default the skill's.")
+]
+Wind = Annotated[float, typer.Option(metavar="M/S", help="The mean wind, which comes with gusts.")]
 Map = Annotated[
     str | None, typer.Option("--map", metavar="MAP", help="A map file, or a shipped map, for a log with other columns.")
 ]

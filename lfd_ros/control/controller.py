@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from lfd_ros.arrays import Array
 from lfd_ros.control import horizon
+from lfd_ros.control.excitation import Excitation
 from lfd_ros.control.gate import check
 from lfd_ros.control.ilqr import ILQR, Budget, Stop, Weights
 from lfd_ros.control.observer import HISTORY, Observer, observe
@@ -48,6 +49,8 @@ class Controller:
     """How far the last state was from the reference, in m."""
     fault: str | None
     """Why the last step followed an older plan, or None."""
+    excitation: Excitation | None = None
+    """If set, it is added to each command."""
 
     def __init__(self, skill: Skill) -> None:
         self._integrate = family().integrate
@@ -121,6 +124,9 @@ class Controller:
             self._good_inputs, self._good_time = self._plan.inputs.copy(), t
             self._command = self._good_inputs[0]
             self._solver.problem.last_departure[:] = self._command - self._solver.problem.planned[0]
+            if self.excitation:
+                excited = self._command + self.excitation(t, self.tracking_error)
+                self._command = np.clip(excited, *self._solver.problem.limits)
         else:
             planned = [np.interp(t - self._good_time, NODE_TIMES, column) for column in self._good_inputs.T]
             self._command = np.clip(planned, *self._solver.problem.limits)
@@ -131,7 +137,7 @@ class Controller:
         issued = self._observer.history[self._newest % HISTORY]
         issued[0], issued[1:] = t, self._command
         self.solve_time = time.perf_counter() - began
-        return self._command.copy()
+        return np.array(self._command)
 
     def _start(self, t: float) -> None:
         """Begin as if the reference had been flown until now."""

@@ -44,9 +44,19 @@ def learn(
 
     skill = Skill.default(Vehicle.load(vehicle))
     for part in PARTS:
-        if part in parts or (part == "trajectory" and supplied is not None):
-            announce(part)
+        if part not in parts and (part != "trajectory" or supplied is None):
+            continue
+        announce(part)
+        try:
             skill = learn_part(part, flights, skill, method, supplied)
+        except LfdError as error:
+            if only is not None or method not in METHODS:
+                raise
+            if part in ("dynamics", "trajectory"):
+                raise LfdError(f"{error}. --only can leave out the {part}") from None
+            # A skill flies without these two, so flights that cannot show them need not cost the rest.
+            log.warning("The %s was not learned: %s.", part, error)
+            skill = replace(skill, findings={**skill.findings, part: {"notes": [f"Not learned: {error}."]}})
     return skill
 
 
@@ -73,10 +83,19 @@ def learn_part(
     elif part == "trajectory":
         field, (learned, findings) = "reference", learner.learn_reference(flights, skill, supplied)
     elif part == "cost":
-        field, (learned, findings) = "cost", learner.learn_cost(flights, skill, method)
+        field, (learned, findings) = "cost", learner.learn_cost(flights, _as_demonstrated(flights, skill), method)
     else:
-        field, (learned, findings) = "policy", learner.learn_policy(flights, skill)
-    return replace(skill, flights=flights, findings={**skill.findings, part: findings}, **{field: learned})
+        field, (learned, findings) = "policy", learner.learn_policy(flights, _as_demonstrated(flights, skill))
+    findings = {**skill.findings, part: {"method": method, **findings}}
+    return replace(skill, flights=flights, findings=findings, **{field: learned})
+
+
+def _as_demonstrated(flights: tuple[Flight, ...], skill: Skill) -> Skill:
+    """The skill with a reference that the flights follow, since a pilot's feedback shows only against that."""
+    trajectory = skill.findings.get("trajectory")
+    if skill.model.flyable and (trajectory is None or len(trajectory["left_out"]) == len(flights)):
+        return learn_part("trajectory", flights, skill)
+    return skill
 
 
 def learner_of(part: str) -> Any:

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from lfd_ros.arrays import Array
+from lfd_ros.control.excitation import Excitation
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
 from lfd_ros.simulation.pilot import ScriptedPilot
@@ -46,11 +47,13 @@ def fly(
         return _record(simulator, step, lambda: simulator.time > duration + PERIOD / 2)
 
 
-def fly_skill(skill: Skill, vehicle: str | Path, *, seed: int = 0, wind: float = 0.0) -> Trial:
+def fly_skill(skill: Skill, vehicle: str | Path, *, seed: int = 0, wind: float = 0.0, excite: bool = False) -> Trial:
     """Fly the skill's reference with the controller, from its first state, within the limits of `vehicle`."""
     from lfd_ros.control.controller import Controller
 
     controller = Controller(replace(skill, vehicle=Vehicle.load(vehicle)))
+    if excite:
+        controller.excitation = Excitation(controller.skill.vehicle.limits, seed)
     return fly(vehicle, controller.step, skill.reference.states[0], skill.reference.duration, seed=seed, wind=wind)
 
 

@@ -1,0 +1,64 @@
+"""`lfd improve`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lfd_ros.cli.options import AsJson, Map, Seed, SimulatedVehicle, Wind
+
+if TYPE_CHECKING:
+    from lfd_ros.flights.flight import Flight
+
+
+def improve(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The skill, which is updated in place.")],
+    flights: Annotated[
+        list[Path] | None, typer.Argument(metavar="[FLIGHT]...", help="Refit on these, instead of simulating.")
+    ] = None,
+    vehicle: SimulatedVehicle = None,
+    rounds: Annotated[int, typer.Option(metavar="N", min=1, help="The most times to refit.")] = 5,
+    alpha: Annotated[
+        float, typer.Option(metavar="M2", help="Stop within half this of the pilot's mean squared error.")
+    ] = 0.005,
+    wind: Wind = 0.0,
+    seed: Seed = 0,
+    column_map: Map = None,
+    as_json: AsJson = False,
+) -> None:
+    """Fly a skill in the simulator, add the flight to its data and refit, until it is as good as the pilot.
+
+    With a real vehicle, record flights of the skill and name them.
+
+    Example: lfd improve skill flight-007.mcap
+    """
+    from rich.console import Console
+
+    from lfd_ros.flights.formats import read_flight
+    from lfd_ros.learning import apprenticeship
+    from lfd_ros.skills.folder import check_destination
+    from lfd_ros.skills.skill import Skill
+
+    skill = Skill.load(folder)
+    check_destination(folder, force=True)
+    with Console(stderr=True).status("Refitting") as status:
+        if flights:
+            skill = apprenticeship.improve_from(skill, [read_flight(path, column_map) for path in flights])
+        else:
+            from lfd_ros.simulation import trials
+
+            simulated = vehicle or trials.vehicle_of(skill, folder)
+
+            def fly(flown: Skill, round_: int) -> "tuple[Flight, bool]":
+                status.update(f"Round {round_ + 1}: flying and refitting")
+                trial = trials.fly_skill(
+                    flown, simulated, seed=1000 * seed + len(flown.flights), wind=wind, excite=True
+                )
+                return trial.flight, trial.crashed
+
+            skill = apprenticeship.improve(skill, fly, alpha=alpha, rounds=rounds)
+        skill.save(folder, force=True)
+
+    findings = skill.findings["improve"]
+    print(json.dumps(findings) if as_json else "\n".join([*findings["notes"], f"Saved the skill in {folder}"]))
