@@ -3,6 +3,7 @@
 Nothing heavy is imported until signals are taken care of, so that a node stops quietly at any moment.
 """
 
+import gc
 import logging
 import os
 import signal
@@ -53,6 +54,8 @@ def spin(name: str, stop: Stop) -> None:
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     node = node_class(name)
     executor = PromptExecutor(node)
+    # A full collection over everything imported so far would hold up several commands.
+    gc.freeze()
     stop.spinning = True
     try:
         while not stop.requested:
@@ -68,6 +71,7 @@ def main(name: str | None = None) -> None:
     name = name or Path(sys.argv[0]).name
     use_one_thread()
     logging.basicConfig(format=f"{name}: %(message)s")
+    logging.getLogger("lfd_ros.nodes").setLevel(logging.INFO)
 
     try:
         spin(name, stop)

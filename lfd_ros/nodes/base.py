@@ -1,5 +1,6 @@
 """What every node has: checked settings, the quality of service, and a line on /diagnostics."""
 
+import logging
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -12,6 +13,9 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.messages import NANOSECONDS
+
+# Not rclpy's logger, whose first message scans every module and holds up several commands.
+log = logging.getLogger(__name__)
 
 Setting = TypeVar("Setting", bool, int, float, str)
 
@@ -33,13 +37,13 @@ def stamp_at(time_ns: int) -> Time:
 class BaseNode(Node):
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self.log = self.get_logger()  # type: ignore[no-untyped-call]
         self.lockstep = self.setting("lockstep", False, "Whether the simulator waits for every command.")
         self.stamp = Time()
         """Of the latest state that this node has dealt with."""
+        self._reported_fault: str | None = None
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
-        # In lockstep a paused world waits for these reports.
-        self.every(0.1 if self.lockstep else 0.5, self.report)
+        # A paused world waits for the reports of the nodes that may lag behind it.
+        self.every(0.1 if self.lockstep and name in ("controller", "recorder") else 0.5, self.report)
 
     def setting(self, name: str, default: Setting, description: str, *, fixed: bool = True) -> Setting:
         """Declare a parameter and return its value. An integer will do for a double."""
@@ -58,7 +62,7 @@ class BaseNode(Node):
             try:
                 apply({parameter.name: parameter.value for parameter in parameters})
             except LfdError as error:
-                self.log.warning(f"Refused an update: {error}")
+                log.warning("refused an update: %s", error)
                 return SetParametersResult(successful=False, reason=str(error))
             return SetParametersResult(successful=True)
 
@@ -86,6 +90,9 @@ class BaseNode(Node):
 
     def report(self) -> None:
         fault = self.fault()
+        if fault and fault != self._reported_fault:
+            log.error(fault)
+        self._reported_fault = fault
         status = DiagnosticStatus(
             level=DiagnosticStatus.ERROR if fault else DiagnosticStatus.OK,
             name=f"{self.get_namespace().rstrip('/')}/{self.get_name()}",

@@ -61,9 +61,7 @@ class FlierNode(BaseNode, ABC):
     def fault(self) -> str | None:
         if self.lockstep or time.monotonic() - self._heard_at < SILENCE:
             return None
-        silence = f"nothing arrives on {self.resolve_topic_name('odom')}"
-        self.log.warning(silence, throttle_duration_sec=30)
-        return silence
+        return f"nothing arrives on {self.resolve_topic_name('odom')}"
 
     def _on_mode(self, mode: String) -> None:
         self._in_control = mode.data == self._role

@@ -4,6 +4,7 @@ In lockstep each step lands on a known tick: whoever flies pauses the world on e
 until the other nodes have caught up with that tick.
 """
 
+import logging
 import math
 from collections.abc import Callable
 from pathlib import Path
@@ -16,6 +17,8 @@ from lfd_ros.errors import LfdError
 from lfd_ros.nodes.base import TICK, BaseNode, nanoseconds
 from lfd_ros.nodes.caller import Caller
 from lfd_ros.skills.skill import PARTS
+
+log = logging.getLogger(__name__)
 
 # The longest that a phase may take to come, in simulated ns.
 LONGEST_PHASE = 300 * 10**9
@@ -113,6 +116,6 @@ class LessonNode(BaseNode):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         takes = self.setting("takes", 5, "How many takes to record and learn from.")
-        lesson = Lesson(Caller(self.get_namespace()), self.lockstep, self.log.info)
+        lesson = Lesson(Caller(self.get_namespace()), self.lockstep, log.info)
         lesson.teach(takes)
         lesson.hand_over()

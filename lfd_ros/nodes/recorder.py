@@ -60,7 +60,6 @@ class RecorderNode(BaseNode):
             except LfdError as error:
                 # A full disk ends the recording, and must not end the flight.
                 self._recording, self._failure = None, str(error)
-                self.log.error(self._failure)
 
     def _begin(self) -> None:
         self._recording = Recording(next_numbered(Path(str(self.get_parameter("folder").value)), "flight", ".mcap"))

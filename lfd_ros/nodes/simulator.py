@@ -84,10 +84,7 @@ class SimulatorNode(BaseNode):
         return {"time_s": round(self._simulator.time, 2), "waiting_for": " ".join(sorted(self._awaited))}
 
     def fault(self) -> str | None:
-        if not self._simulator.crashed:
-            return None
-        self.log.error("The vehicle has crashed.", once=True)
-        return "the vehicle has crashed"
+        return "the vehicle has crashed" if self._simulator.crashed else None
 
     def close(self) -> None:
         self._simulator.close()
