@@ -25,6 +25,7 @@ setup(
     install_requires=[
         "cvxpy>=1.6",
         "filelock>=3.6",
+        "jinja2>=3",
         "mcap>=1.6",
         "numba>=0.60",
         "numpy>=1.21",
@@ -49,7 +50,7 @@ setup(
         "bench": ["casadi", "rotorpy"],
     },
     packages=find_packages(include=["lfd_ros*"]),
-    package_data={"lfd_ros": ["py.typed", "config/**/*"]},
+    package_data={"lfd_ros": ["py.typed", "config/**/*", "report/assets/*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/lfd_ros"]),
         ("share/lfd_ros", ["package.xml"]),
