@@ -42,7 +42,7 @@ def learn_dynamics(
         model, held_out = terms.model(fit.values), [terms.model(values) for values in fit.held_out]
         names = np.array(terms.names)
         # The terms that every vehicle has matter most, so they come first.
-        undetermined = [*names[fit.undetermined & terms.core].tolist(), *names[fit.undetermined & ~terms.core].tolist()]
-        choices = {"penalty": fit.penalty, "chosen": names[fit.chosen].tolist(), "undetermined": undetermined}
+        undetermined = np.r_[names[fit.undetermined & terms.essential], names[fit.undetermined & ~terms.essential]]
+        choices = {"penalty": fit.penalty, "chosen": names[fit.chosen].tolist(), "undetermined": undetermined.tolist()}
     errors = prediction_errors(windows, held_out, vehicle.nominal.model)
     return model, findings(record, model, method=method, held_out=errors, **choices)

@@ -42,11 +42,10 @@ def refined(windows: Windows, terms: Terms, start: Fit) -> Refined:
         folds = problem.linearised(values, possible | chosen)
         chosen = folds.choose(terms.core, terms.moments, PENALTIES[0])
         penalty = folds.best_penalty(chosen, PENALTIES)
-        doubtful = problem.doubtful(folds, chosen, penalty)
-        chosen &= ~doubtful
+        chosen &= ~problem.doubtful(folds, chosen, penalty)
         values, folds = problem.descend(problem.bounded(folds, chosen, penalty), chosen, penalty)
-    unexplored = ~terms.core & ~chosen & ~explored(terms.moments, chosen)
-    return Refined(values, chosen, penalty, doubtful | unexplored, problem.held_out(folds, values, chosen, penalty))
+    undetermined = terms.shown & ~chosen & (terms.essential | ~explored(terms.moments, chosen))
+    return Refined(values, chosen, penalty, undetermined, problem.held_out(folds, values, chosen, penalty))
 
 
 class _Problem:

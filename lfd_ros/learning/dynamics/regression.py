@@ -89,11 +89,11 @@ class _Equations:
             yield self._smoothed(slow if part else force_table(flight, slow))
 
     def rows(self, part: int, table: Array) -> Iterator[tuple[int, Array, Array]]:
-        """For each axis that the logs show: its row, its terms' features, and what the prior leaves unexplained."""
+        """For each axis that can be learned: its row, its terms' features, and what the prior leaves unexplained."""
         known = self.known & np.isfinite(table).all(axis=1)
         for axis, nominal in enumerate((self.terms.prior.force, self.terms.prior.torque)[part]):
             row = 3 * part + axis
-            if self.terms.moments.diagonal()[self.terms.rows == row].any():
+            if self.terms.excited[self.terms.rows == row].any():
                 target = self.targets[part][known, axis] - table[known] @ nominal
                 yield row, table[known] @ self.terms.directions[row], target
 

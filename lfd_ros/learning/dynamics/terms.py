@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from lfd_ros.arrays import Array
 from lfd_ros.dynamics.history import force_table, torque_table
 from lfd_ros.dynamics.library import feature_names, force_features, lagged_names, torque_features
 from lfd_ros.dynamics.model import LONGEST_DELAY, LONGEST_LAG, SHORTEST_LAG, Model
+from lfd_ros.flights.flight import Flight
 from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY
 from lfd_ros.learning.dynamics.record import Record
 from lfd_ros.learning.dynamics.sparse import Mask
@@ -22,6 +24,8 @@ TIMINGS = ("thrust_lag", "rate_lag", "delay")
 USUAL_SPEED = 4.0
 USUAL_RATE = 2.0
 USUAL_SPIN_UP = 20.0
+# A large difference in a force per mass, and in an angular acceleration.
+UNITS = (GRAVITY, USUAL_SPIN_UP)
 # A large difference in the delay, in s. In a lag it is a factor of e.
 DELAY_UNIT = 0.05
 
@@ -40,55 +44,44 @@ class Terms:
     """Which of `ROWS` each term is in, or −1 for a timing."""
     directions: list[Array]
     """For each of `ROWS`, (features, its terms): the change of the coefficients for each unit of a term."""
-    core: Mask
+    essential: Mask
     """The terms that every such vehicle has."""
+    shown: Mask
+    """Those of the rows that the logs show at all."""
+    excited: Mask
+    """Those of the rows whose inputs moved enough to learn from."""
     moments: Array
-    """The mean products of the terms' features, in their usual sizes. Zero for what the logs cannot show."""
+    """The mean products of the terms' features, in their usual sizes. Zero unless they are excited."""
 
     @classmethod
     def of(cls, record: Record, vehicle: Vehicle) -> Terms:
         flight, prior = record.flight, vehicle.nominal.model
-        inputs = flight.input_names
-        if inputs == COMMAND_NAMES:
-            usual, centre = np.array([GRAVITY, *[USUAL_RATE] * 3]), np.zeros(4)
-        else:
-            force, torque = (np.zeros((3, len(names))) for names in feature_names(inputs))
-            prior = replace(prior, force=force, torque=torque, input_names=inputs)
-            spread, centre = np.nanstd(flight.inputs, axis=0), np.nanmean(flight.inputs, axis=0)
-            # An input that never moves differs from its mean only by rounding.
-            usual = np.where(spread > 1e-9 * np.abs(centre), 3 * spread, np.inf)
-        sizes = _feature_sizes(inputs, usual)
-        tables = (
-            force_table(flight, flight.inputs[:-1, : len(lagged_names(inputs))]),
-            torque_table(flight, flight.inputs),
-        )
+        features = feature_names(flight.input_names)
+        if flight.input_names != COMMAND_NAMES:
+            force, torque = (np.zeros((3, len(names))) for names in features)
+            prior = replace(prior, force=force, torque=torque, input_names=flight.input_names)
+        forcing = flight.inputs[:-1, : len(lagged_names(flight.input_names))]
+        tables = [force_table(flight, forcing), torque_table(flight, flight.inputs)]
         products = [table.T @ table / len(table) for table in (t[np.isfinite(t).all(axis=1)] for t in tables)]
+        directions, essential = zip(*_directions(prior, flight), strict=True)
 
-        names, directions, core, blocks = [], [], [], []
-        for row, nominal in enumerate([*prior.force, *prior.torque]):
-            part = row // 3
-            features, unit = feature_names(inputs)[part], (GRAVITY, USUAL_SPIN_UP)[part]
-            columns = np.diag(unit / sizes[part])
-            driven = np.array([name in {f"u_{each}" for each in inputs} for name in features])
-            # Inputs are measured from their means, so that where their zero lies does not matter.
-            columns[0, driven] = -centre[: driven.sum()] * columns.diagonal()[driven]
-            if prior.flyable:
-                needed = driven & (nominal != 0)
-                columns[:, needed] = nominal[:, None]
-            else:
-                needed = np.isin(features, ("1", ("", "", "", "wx", "wy", "wz")[row])) | (driven & (row >= 2))
-            shown = part == 1 or "velocity" in record.channels
-            blocks.append(shown * columns.T @ products[part] @ columns / unit**2)
-            names += [f"{ROWS[row]}.{name}" for name in features]
-            directions.append(columns)
-            core += list(needed & (blocks[-1].diagonal() > 0))
-
-        rows = np.repeat([*range(6), -1], [*map(len, blocks), 3])
+        has_force, steered = "velocity" in record.channels, _steered(flight)
+        counts = [len(features[row // 3]) for row in range(len(ROWS))] + [1] * len(TIMINGS)
+        rows = np.repeat([*range(len(ROWS)), -1, -1, -1], counts)
+        shown = np.repeat([*[has_force] * 3, True, True, True, has_force, True, True], counts)
+        excited = shown & np.repeat([True, True, True, *steered, True, steered.any(), True], counts)
         moments = np.zeros((len(rows), len(rows)))
-        for row, block in enumerate(blocks):
-            moments[np.ix_(rows == row, rows == row)] = block
-        timed = ["velocity" in record.channels, True, True]
-        return cls(prior, [*names, *TIMINGS], rows, directions, np.array(core + timed), moments)
+        for row, columns in enumerate(directions):
+            own = np.ix_(rows == row, rows == row)
+            moments[own] = excited[rows == row] * (columns.T @ products[row // 3] @ columns) / UNITS[row // 3] ** 2
+        names = [f"{name}.{feature}" for row, name in enumerate(ROWS) for feature in features[row // 3]]
+        needed = np.concatenate([*essential, [True] * len(TIMINGS)])
+        return cls(prior, [*names, *TIMINGS], rows, list(directions), needed, shown, excited, moments)
+
+    @property
+    def core(self) -> Mask:
+        """The terms that a fit starts from."""
+        return self.essential & self.excited & ((self.rows < 0) | (self.moments.diagonal() > 0))
 
     def model(self, values: Array) -> Model:
         changes = [columns @ values[self.rows == row] for row, columns in enumerate(self.directions)]
@@ -122,6 +115,39 @@ class Fit:
     values: Array
     """One for each term, and zero unless it is chosen."""
     chosen: Mask
+
+
+def _directions(prior: Model, flight: Flight) -> Iterator[tuple[Array, Mask]]:
+    """For each of `ROWS`, its `Terms.directions` and which of its terms are essential."""
+    inputs = prior.input_names
+    if prior.flyable:
+        usual, centre = np.array([GRAVITY, *[USUAL_RATE] * 3]), np.zeros(4)
+    else:
+        spread, centre = np.nanstd(flight.inputs, axis=0), np.nanmean(flight.inputs, axis=0)
+        # An input that never moves differs from its mean only by rounding.
+        usual = np.where(spread > 1e-9 * np.abs(centre), 3 * spread, np.inf)
+    sizes = _feature_sizes(inputs, usual)
+    for row, nominal in enumerate([*prior.force, *prior.torque]):
+        features = feature_names(inputs)[row // 3]
+        columns = np.diag(UNITS[row // 3] / sizes[row // 3])
+        driven = np.isin(features, [f"u_{name}" for name in inputs])
+        # Inputs are measured from their means, so that where their zero lies does not matter.
+        columns[features.index("1"), driven] = -centre[: driven.sum()] * columns.diagonal()[driven]
+        if prior.flyable:
+            essential = driven & (nominal != 0)
+            columns[:, essential] = nominal[:, None]
+        else:
+            damping = ROWS[row].replace("torque.", "w")
+            essential = np.isin(features, ("1", damping)) | (driven & (ROWS[row] not in ("force.x", "force.y")))
+        yield columns, essential
+
+
+def _steered(flight: Flight) -> Mask:
+    """The axes whose rate command stands out from the gyro's noise, which alone would look like a very fast loop."""
+    if flight.input_names != COMMAND_NAMES:
+        return np.ones(3, dtype=bool)
+    noise = np.nanstd(np.diff(flight.rates, 2, axis=0), axis=0) / np.sqrt(6)
+    return np.asarray(np.nanstd(flight.inputs[:, 1:], axis=0) > noise)
 
 
 def _feature_sizes(names: tuple[str, ...], usual_inputs: Array) -> tuple[Array, Array]:
