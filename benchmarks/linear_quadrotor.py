@@ -59,7 +59,7 @@ class Expert:
         return self._fly(start, pushes, self.noise * sizes * slips)
 
     def regret(self, gain):
-        """How much more than the best gain this one costs, as a share, on the hidden weights and from a random start."""
+        """The share by which this gain costs more than the best, on the hidden weights and from a random start."""
 
         def cost(gain):
             if np.abs(np.linalg.eigvals(A - B @ gain)).max() >= 1:

@@ -12,18 +12,28 @@ from scipy.optimize import nnls
 
 from lfd_ros.arrays import Array
 from lfd_ros.flights.flight import Flight
-from lfd_ros.geometry.state import COMMAND_NAMES
-from lfd_ros.learning.reaction import Reaction, likeliest_reaction
+from lfd_ros.geometry.state import COMMAND_NAMES, ERROR_NAMES
+from lfd_ros.learning.reaction import PROMPT, SIGNIFICANCE, Contest, Reaction
 from lfd_ros.learning.whitening import Whitened, filtered, least_variances, regress
 from lfd_ros.learning.departures import LONGEST_REACTION, aligned_stretches
 from lfd_ros.skills.policy import FEATURES, Policy, body_errors, features
 from lfd_ros.skills.reference import KNOT_PERIOD
 from lfd_ros.skills.skill import Skill
 
+LINEAR = 1 + len(ERROR_NAMES)
 FOLDS = 5
 # For a feature and a target of length one, a penalty of 1 keeps nothing.
 PENALTIES = np.geomspace(1.0, 0.004, 9)
 RIDGE = 1e-9
+# The command that undoes each error in a hover, and which way.
+CORRECTIONS = {
+    "px": ("wy", -1),
+    "py": ("wx", 1),
+    "pz": ("thrust", -1),
+    "roll": ("wx", -1),
+    "pitch": ("wy", -1),
+    "yaw": ("wz", -1),
+}
 
 
 def learn_policy(flights: Sequence[Flight], skill: Skill) -> tuple[Policy, dict[str, Any]]:
@@ -44,33 +54,62 @@ def learn_policy(flights: Sequence[Flight], skill: Skill) -> tuple[Policy, dict[
     def white_errors(reaction: Reaction, rows: NDArray[np.intp]) -> Array:
         return np.hstack([left for _, left in linear_laws(reaction, rows)])
 
-    reaction = likeliest_reaction(white_errors, stretches.ages, least, LONGEST_REACTION, [False])
+    contest = Contest(white_errors, stretches.ages, least)
+    reaction = contest.best(map(Reaction, range(LONGEST_REACTION + 1)))
+    reaction = reaction if contest.convinces(reaction) else PROMPT
+
     rows, library = reaction.rows(stretches.ages), features(np.roll(errors, reaction.delay, axis=0))
-    weights = np.array(
-        [
-            _sparse_fit(filtered(np.c_[library, departure], law.filters, rows))
-            for (law, _), departure in zip(linear_laws(reaction, rows), departures.T, strict=True)
-        ]
-    )
+    laws = zip(linear_laws(reaction, rows), departures.T, strict=True)
+    weights = np.array([_sparse_fit(filtered(np.c_[library, column], law.filters, rows)) for (law, _), column in laws])
     kept = weights.any(axis=0)
-    findings = {"pilot_delay_s": reaction.delay * KNOT_PERIOD, "notes": []}
+    reacts_to = {
+        command: list(compress(FEATURES, row)) for command, row in zip(COMMAND_NAMES, weights != 0, strict=True)
+    }
+    notes = [f"The policy keeps {kept.sum()} of {len(FEATURES)} features."]
+    uncorrected = [
+        error
+        for error, (command, sign) in CORRECTIONS.items()
+        if sign * weights[COMMAND_NAMES.index(command), FEATURES.index(error)] <= 0
+    ]
+    if uncorrected:
+        notes.append(f"The flights show no correction of {', '.join(uncorrected)}, so the policy alone cannot hover.")
+    findings = {
+        "pilot_delay_s": round(reaction.delay * KNOT_PERIOD, 3),
+        "samples": len(rows),
+        "reacts_to": reacts_to,
+        "uncorrected": uncorrected,
+        "notes": notes,
+    }
     return Policy(tuple(compress(FEATURES, kept)), weights[:, kept]), findings
 
 
 def _sparse_fit(table: Array) -> Array:
-    """Explain the last column by few of the others, with the largest penalty that predicts held-out blocks as well
-    as any, to within a standard error."""
+    """Explain the last column by few features, with the penalty that best predicts held-out blocks of rows.
+
+    Products of errors extrapolate badly, so they are admitted only if they clearly improve that prediction.
+    """
     lengths = np.maximum(np.linalg.norm(table, axis=0), RIDGE)
-    blocks = [block.T @ block for block in np.array_split(table / lengths, FOLDS)]
-    whole = np.sum(blocks, axis=0)
-    losses = np.zeros((len(PENALTIES), FOLDS))
-    for fold, block in enumerate(blocks):
-        for index, penalty in enumerate(PENALTIES):
-            mixture = np.r_[relaxed_lasso(whole - block, penalty * (1 - 1 / FOLDS)), -1.0]
-            losses[index, fold] = mixture @ block @ mixture
-    excess = losses - losses[losses.sum(axis=1).argmin()]
-    good_enough = excess.mean(axis=1) <= excess.std(axis=1, ddof=1) / np.sqrt(FOLDS)
-    return np.asarray(relaxed_lasso(whole, PENALTIES[good_enough.argmax()]) * lengths[-1] / lengths[:-1])
+    blocks = np.array([block.T @ block for block in np.array_split(table / lengths, FOLDS)])
+    linear = np.r_[:LINEAR, len(FEATURES)]
+    plain, plain_losses = _cross_validated(blocks[:, linear][:, :, linear])
+    weights, losses = _cross_validated(blocks)
+    gains = plain_losses - losses
+    if gains.mean() <= SIGNIFICANCE * gains.std(ddof=1) / np.sqrt(FOLDS):
+        weights = np.pad(plain, (0, len(FEATURES) - LINEAR))
+    return np.asarray(weights * lengths[-1] / lengths[:-1])
+
+
+def _cross_validated(blocks: Array) -> tuple[Array, Array]:
+    """The weights at the best penalty, and its loss on each block when that is held out."""
+    whole = blocks.sum(axis=0)
+
+    def loss(block: Array, penalty: float) -> float:
+        mixture = np.r_[relaxed_lasso(whole - block, penalty * (1 - 1 / FOLDS)), -1.0]
+        return float(mixture @ block @ mixture)
+
+    losses = np.array([[loss(block, penalty) for block in blocks] for penalty in PENALTIES])
+    best = losses.sum(axis=1).argmin()
+    return relaxed_lasso(whole, PENALTIES[best]), losses[best]
 
 
 def relaxed_lasso(products: Array, penalty: float) -> Array:

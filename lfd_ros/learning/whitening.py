@@ -11,6 +11,8 @@ from lfd_ros.arrays import Array
 
 ORDER = 2
 ROUNDS = 12
+# In squared standard errors of the coefficients.
+TOLERANCE = 0.01
 # No error is taken to be less than this share of its input's mean square, so that a flawless expert can be fitted.
 LEAST_VARIANCE = 1e-12
 
@@ -55,14 +57,16 @@ def regress(columns: Array, rows: NDArray[np.intp], least: Array, precision: Arr
     coefficients = np.zeros(width - 1)
     filters = np.tile(np.eye(ORDER + 1)[0], (inputs, 1))
     variances = products[:, 0, 0, 0, 0] / len(rows) + least
-    for _ in range(ROUNDS if width > 1 else 1):
+    for done in range(ROUNDS if width > 1 else 1):
         shares = filters[:, :, None] * filters[:, None, :] / variances[:, None, None]
         normal = (shares.ravel() @ products.reshape(shares.size, -1)).reshape(width, width)
         information = normal[1:, 1:] + precision
-        coefficients = np.linalg.solve(information, precision @ centre - normal[1:, 0])
+        last, coefficients = coefficients, np.linalg.solve(information, precision @ centre - normal[1:, 0])
 
         mixture = np.r_[1.0, coefficients]
         covariances = products @ mixture @ mixture / len(rows) + least[:, None, None] * np.eye(ORDER + 1)
         filters[:, 1:] = -np.linalg.solve(covariances[:, 1:, 1:], covariances[:, 1:, :1])[:, :, 0]
         variances = np.maximum(np.sum(covariances[:, 0] * filters, axis=1), least)
+        if done and (coefficients - last) @ information @ (coefficients - last) < TOLERANCE:
+            break
     return Whitened(coefficients, filters, variances, information)

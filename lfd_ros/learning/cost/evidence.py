@@ -8,10 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lfd_ros.arrays import Array
-from lfd_ros.control.lqr import lqr, lqr_unchecked
 from lfd_ros.learning.reaction import Reaction
-
-SETTLING_STEPS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,18 +28,6 @@ class Evidence:
     """(N,): how many rows of its run come before each row."""
     weighed: int
     """The cost weighs this many of the states, from the first."""
-
-    def gains(self, weights: Array) -> Array:
-        """The best gain at each k, (K, m, n), with no end in sight."""
-        weights = weights / weights[self.weighed :].max()
-        q = np.diag(np.r_[weights[: self.weighed], np.zeros(self.a.shape[1] - self.weighed)])
-        r = np.diag(weights[self.weighed :])
-        if len(self.a) == 1:
-            return lqr(self.a[0], self.b[0], q, r).gain[None]
-        # The pilot flies on after the manoeuvre, so its last step is repeated until the gains have settled.
-        costs, no_constant = (q[None], r[None]), np.zeros((1, len(q)))
-        final = lqr_unchecked(self.a[-1:], self.b[-1:], *costs, q, SETTLING_STEPS, no_constant).value[0]
-        return lqr_unchecked(self.a, self.b, *costs, final, len(self.a), no_constant).gain
 
     @property
     def pushes(self) -> Array:

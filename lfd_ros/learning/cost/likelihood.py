@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lfd_ros.arrays import Array
 from lfd_ros.errors import LfdError
-from lfd_ros.learning.cost.evidence import Estimate, Evidence, applied
-from lfd_ros.learning.reaction import Reaction, echoes, likeliest_reaction
-from lfd_ros.learning.whitening import least_variances, regress
+from lfd_ros.learning.cost.evidence import Estimate, Evidence
+from lfd_ros.learning.cost.gains import best_gains, gains_and_slopes
+from lfd_ros.learning.cost.slips import slips
+from lfd_ros.learning.reaction import PROMPT, Anticipation, Contest, Reaction, coarse_delays, echoes
+from lfd_ros.learning.whitening import Whitened, least_variances, regress
 
-MOST_SEARCHES = 3
+KINDS: tuple[Anticipation, ...] = (None, "applied", "meant")
 MOST_STEPS = 40
 # A step that raises the log-likelihood by less than this changes nothing that the data could tell.
-TOLERANCE = 0.05
+TOLERANCE = 0.2
 # These are in the weights' natural logarithms.
-NUDGE = 1e-4
 LONGEST_STEP = 2.0
 VAGUE = 10.0
 
@@ -37,63 +39,73 @@ class Prior:
 
 
 def most_likely(evidence: Evidence, prior: Prior, longest_delay: int) -> Estimate:
-    """Alternate between the search for the pilot's reaction and Gauss-Newton on the weights' logarithms."""
+    """Screen the reactions to first order, fit the best of each kind in full, and refine the winner's delay."""
     fit = _Fit(evidence, prior)
-    logs, tried = prior.centre, []
-    for _ in range(MOST_SEARCHES):
-        reaction = fit.reaction(logs, longest_delay)
-        if reaction in tried[-1:]:
-            break
-        tried.append(reaction)
-        logs, information = fit.descend(prior.centre, reaction)
-    return Estimate(np.exp(logs), reaction=tried[-1], covariance=np.linalg.inv(information))
-
-
-def seen(evidence: Evidence, reaction: Reaction) -> Array:
-    """The state that the pilot acts on at each row. Rows less than the delay into their run are meaningless."""
-    if not reaction.anticipates:
-        return np.roll(evidence.states, reaction.delay, axis=0)
-    imagined = evidence.states
-    for _ in range(reaction.delay):
-        imagined = np.roll(evidence.advanced(imagined, evidence.inputs), 1, axis=0)
-    return imagined
+    reaction = PROMPT
+    if longest_delay:
+        contest = Contest(fit.errors, evidence.ages, fit.least)
+        reaction = contest.best([PROMPT, *fit.shortlist(longest_delay)])
+        if reaction != PROMPT:
+            reaction = contest.refined(reaction, longest_delay)
+            reaction = reaction if contest.convinces(reaction) else PROMPT
+    logs, information = fit.best(reaction)
+    return Estimate(np.exp(logs), reaction=reaction, covariance=np.linalg.inv(information))
 
 
 class _Fit:
     def __init__(self, evidence: Evidence, prior: Prior) -> None:
         self.evidence, self.prior = evidence, prior
         self.least = least_variances(evidence.inputs)
-        self.seen = lru_cache(maxsize=1)(lambda reaction: seen(evidence, reaction))
+        self._fitted: dict[Reaction, tuple[Array, Array]] = {}
 
-    def reaction(self, logs: Array, longest: int) -> Reaction:
-        """Each candidate gets its own best gains to first order about `logs`, which needs no Riccati solve."""
-        gains, free = self._gains_and_slopes(logs), Prior.vague(np.exp(logs))
-        columns = lru_cache(maxsize=3)(lambda reaction: self._columns(gains, reaction))
+    def best(self, reaction: Reaction) -> tuple[Array, Array]:
+        """The likeliest logarithms for this reaction, and their information matrix."""
+        if reaction not in self._fitted:
+            self._fitted[reaction] = self._descend(self._start(reaction), reaction)
+        return self._fitted[reaction]
+
+    def errors(self, reaction: Reaction, rows: NDArray[np.intp]) -> Array:
+        columns = slips(self.evidence, self._gains(self.best(reaction)[0]), reaction)
+        return self._noise(columns, rows).errors(columns, rows)
+
+    def shortlist(self, longest: int) -> Iterator[Reaction]:
+        """The best delay of each kind, when each gets its best gains to first order, which needs no Riccati solve."""
+        ages, vague = self.evidence.ages, np.eye(len(self.prior.centre)) / VAGUE**2
+        gains = cache(lambda kind: gains_and_slopes(self.evidence, np.exp(self._start(Reaction(1, kind)))))
+        columns = lru_cache(maxsize=2)(lambda reaction: slips(self.evidence, gains(reaction.anticipates), reaction))
 
         def errors(reaction: Reaction, rows: NDArray[np.intp]) -> Array:
-            fitted = regress(columns(reaction), rows, self.least, free.precision, np.zeros(len(logs)))
+            fitted = regress(columns(reaction), rows, self.least, vague, np.zeros(len(vague)))
             return fitted.errors(columns(reaction), rows)
 
-        ages, unexplained = self.evidence.ages, np.zeros_like(self.evidence.inputs)
-        unexplained[Reaction().rows(ages)] = errors(Reaction(), Reaction().rows(ages))
-        hints = echoes(self.evidence.pushes * (ages > 0)[:, None], unexplained, longest)
-        return likeliest_reaction(errors, ages, self.least, longest, (False, True), hints)
+        unexplained = np.zeros_like(self.evidence.inputs)
+        unexplained[PROMPT.rows(ages)] = errors(PROMPT, PROMPT.rows(ages))
+        delays = {*coarse_delays(longest), *echoes(self.evidence.pushes * (ages > 0)[:, None], unexplained, longest)}
+        screen = Contest(errors, ages, self.least)
+        for kind in KINDS:
+            yield screen.best(Reaction(delay, kind) for delay in sorted(delays))
 
-    def descend(self, logs: Array, reaction: Reaction) -> tuple[Array, Array]:
-        """The likeliest logarithms, and their information matrix."""
+    def _start(self, reaction: Reaction) -> Array:
+        """Where to set out from. The blindness of "meant" depends on the gains, so that kind needs a first fit."""
+        alike = [known for known in self._fitted if known.anticipates == reaction.anticipates and known != PROMPT]
+        if alike:
+            return self._fitted[min(alike, key=lambda known: abs(known.delay - reaction.delay))][0]
+        return self.best(PROMPT)[0] if reaction.anticipates == "meant" else self.prior.centre
+
+    def _descend(self, logs: Array, reaction: Reaction) -> tuple[Array, Array]:
+        """Levenberg-Marquardt."""
         rows, loss = reaction.rows(self.evidence.ages), self._loss(logs, reaction)
         damping = 1 / VAGUE**2
         for _ in range(MOST_STEPS):
-            columns = self._columns(self._gains_and_slopes(logs), reaction)
+            columns = slips(self.evidence, gains_and_slopes(self.evidence, np.exp(logs)), reaction)
             fitted = regress(columns, rows, self.least, self.prior.precision, self.prior.centre - logs)
             pull = fitted.information @ fitted.coefficients
             while True:
                 step = np.linalg.solve(fitted.information + damping * np.eye(len(logs)), pull)
-                if np.abs(step).max() <= LONGEST_STEP:
-                    if step @ pull < TOLERANCE:
-                        return logs, fitted.information
-                    if (lower := self._loss(logs + step, reaction)) < loss:
-                        break
+                if not TOLERANCE <= step @ pull < np.inf:
+                    return logs, fitted.information
+                if np.abs(step).max() <= LONGEST_STEP and (lower := self._loss(logs + step, reaction)) < loss:
+                    break
                 damping *= 4
             logs, gained, loss, damping = logs + step, loss - lower, lower, damping / 16
             if gained < TOLERANCE:
@@ -102,27 +114,15 @@ class _Fit:
 
     def _loss(self, logs: Array, reaction: Reaction) -> float:
         """The negative log-posterior, with the best filters and variances for these weights."""
-        try:
-            gains = self.evidence.gains(np.exp(logs))
-        except LfdError:
-            return np.inf
         rows, away = reaction.rows(self.evidence.ages), logs - self.prior.centre
-        noise = regress(self._columns(gains[:, :, None], reaction), rows, self.least, np.zeros((0, 0)), np.zeros(0))
+        try:
+            noise = self._noise(slips(self.evidence, self._gains(logs), reaction), rows)
+        except (LfdError, np.linalg.LinAlgError):
+            return np.inf
         return float(len(rows) * np.log(noise.variances).sum() + away @ self.prior.precision @ away) / 2
 
-    def _gains_and_slopes(self, logs: Array) -> Array:
-        """(K, m, 1 + P, n): the gains, then their derivative by each logarithm."""
-        gains = self.evidence.gains(np.exp(logs))
-        slopes = [
-            (self.evidence.gains(np.exp(logs + nudge)) - gains) / NUDGE for nudge in NUDGE * np.eye(len(logs))[1:]
-        ]
-        # Scaling all the weights together changes nothing, so the slopes add up to zero.
-        return np.stack([gains, -sum(slopes), *slopes], axis=2)
+    def _noise(self, errors: Array, rows: NDArray[np.intp]) -> Whitened:
+        return regress(errors, rows, self.least, np.zeros((0, 0)), np.zeros(0))
 
-    def _columns(self, gains: Array, reaction: Reaction) -> Array:
-        """(N, m, 1 + P): the error u + Kx, then its derivatives."""
-        knots, inputs, width, states = gains.shape
-        columns = applied(gains.reshape(knots, -1, states), self.evidence.knots, self.seen(reaction))
-        columns = columns.reshape(-1, inputs, width)
-        columns[:, :, 0] += self.evidence.inputs
-        return columns
+    def _gains(self, logs: Array) -> Array:
+        return best_gains(self.evidence, np.exp(logs))[:, :, None]

@@ -15,6 +15,7 @@ from lfd_ros.errors import LfdError
 from lfd_ros.learning.cost.evidence import Evidence
 from lfd_ros.learning.cost.likelihood import Prior, most_likely
 from lfd_ros.learning.cost.matching import max_margin, projection
+from lfd_ros.learning.reaction import Anticipation
 from lfd_ros.learning.whitening import ORDER
 from lfd_ros.skills.cost import Cost
 
@@ -30,8 +31,8 @@ class LearnedCost(Cost):
     """By iteration. Empty for the likelihood."""
     delay: int
     """How late the expert was, in steps. Only the likelihood looks for it."""
-    anticipates: bool
-    """Whether a late expert made up for it by predicting the present state."""
+    anticipates: Anticipation
+    """How a late expert predicted the present state: from the inputs "applied" since, those "meant", or not at all."""
     unidentified: tuple[str, ...]
     """Such as "r[0]": the weights that fix a scale, or that the data leave open."""
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import compress
 from typing import Any
 
@@ -27,6 +27,8 @@ NAMES = (*(f"q.{name}" for name in ERROR_NAMES), *(f"r.{name}" for name in COMMA
 PROPORTIONS = block_diag(*(np.eye(len(names)) - 1 / len(names) for names in (ERROR_NAMES, COMMAND_NAMES)))
 # No weight's proportion is further than this factor from the default's.
 TRUST = 10.0
+# A pilot's aim drifts unseen, which flights can mistake for indifference to position, but never for care.
+LEAST_RATIOS = np.r_[np.ones(3), np.full(len(NAMES) - 3, 1 / TRUST)]
 
 
 def learn_cost(flights: Sequence[Flight], skill: Skill, method: str = "default") -> tuple[Cost, dict[str, Any]]:
@@ -43,18 +45,36 @@ def learn_cost(flights: Sequence[Flight], skill: Skill, method: str = "default")
         estimate = most_likely(evidence, prior, LONGEST_REACTION)
 
     ratios = np.exp(PROPORTIONS @ np.log(estimate.weights / default))
-    weights = default * np.clip(ratios, 1 / TRUST, TRUST)
-    factor = stiffest(Cost(weights[:MEASURED], weights[MEASURED:]), skill.model)
-    cost = Cost(factor * weights[:MEASURED], weights[MEASURED:])
-    findings = {
+    trusted = np.clip(ratios, LEAST_RATIOS, TRUST)
+    q, r = np.split(default * trusted, [MEASURED])
+    cost = Cost(stiffest(Cost(q, r), skill.model) * q, r)
+    findings: dict[str, Any] = {
         "method": METHODS[method],
-        "pilot_weights": dict(zip(NAMES, estimate.weights.tolist(), strict=True)),
-        "pilot_delay_s": estimate.reaction.delay * KNOT_PERIOD,
+        "pilot_weights": dict(zip(NAMES, (estimate.weights / estimate.weights[MEASURED:].max()).tolist(), strict=True)),
+        "pilot_delay_s": round(estimate.reaction.delay * KNOT_PERIOD, 3),
         "anticipates": estimate.reaction.anticipates,
         "margins": estimate.margins.tolist(),
-        "unidentified": list(compress(NAMES, estimate.uncertain(PROPORTIONS))),
-        "limited": list(compress(NAMES, (ratios > TRUST) | (ratios < 1 / TRUST))),
+        "unidentified": list(compress(NAMES, estimate.uncertain(PROPORTIONS) | evidence.idle)),
+        "limited": list(compress(NAMES, trusted != ratios)),
         "delay_margin_s": DELAY_MARGIN,
-        "notes": [],
     }
-    return cost, findings
+    return cost, findings | {"notes": list(_notes(findings))}
+
+
+def _notes(findings: dict[str, Any]) -> Iterator[str]:
+    yield (
+        "The proportions of the weights come from the flights. A pilot is late and so must be gentle: the overall "
+        f"stiffness is instead the most at which the model hovers with {1000 * DELAY_MARGIN:.0f} ms more delay."
+    )
+    if delay := findings["pilot_delay_s"]:
+        manner = "and anticipates" if findings["anticipates"] else "without anticipating"
+        yield f"The pilot reacts about {1000 * delay:.0f} ms late, {manner}."
+    if names := findings["unidentified"]:
+        yield f"The flights do not settle {', '.join(names)} to within a factor of two, so these lean on the defaults."
+    if names := findings["limited"]:
+        yield (
+            f"The estimates of {', '.join(names)} were limited. Proportions stay within {TRUST:g} times the default's, "
+            "and position's no lower, since a pilot whose aim drifts seems not to care about it."
+        )
+    if findings["margins"] and findings["margins"][-1] < 0:
+        yield "Max-margin stopped early: under every cost, a policy that it had tried already beat the pilot."

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from lfd_ros.arrays import Array
 from lfd_ros.compiled.cache import kernel
 from lfd_ros.learning.cost.evidence import Estimate, Evidence, applied
+from lfd_ros.learning.cost.gains import best_gains
 
 MOST_ITERATIONS = 100
 SMALLEST_MARGIN = 1e-4
@@ -69,7 +70,7 @@ def _match(evidence: Evidence, choose: Callable[[list[Array]], tuple[Array, floa
     weights, tried, gaps, margins = np.ones(len(sizes)), [], [], []
     for _ in range(MOST_ITERATIONS):
         tried.append(np.maximum(weights, FLOOR) / sizes)
-        gains = evidence.gains(tried[-1])
+        gains = best_gains(evidence, tried[-1])
         states = _roll_out(evidence.a - evidence.b @ gains, evidence.knots, evidence.ages, pushes)
         gaps.append((evidence.squares(states, applied(gains, evidence.knots, states)) - expert) / sizes)
         weights, margin = choose(gaps)

@@ -13,7 +13,7 @@ from lfd_ros.skills.cost import Cost
 from lfd_ros.skills.reference import KNOT_PERIOD, Reference
 
 # The hovering model must stay stable with this much more delay than it has, in s.
-DELAY_MARGIN = 0.12
+DELAY_MARGIN = 0.08
 WIDEST_FACTOR = 1e6
 HALVINGS = 10
 
