@@ -1,0 +1,95 @@
+import json
+
+import numpy as np
+import pytest
+
+import lfd_ros as lfd
+from lfd_ros.learning.scoring import path_distance, tracking_error
+from lfd_ros.simulation.maneuvers import maneuver
+from lfd_ros.simulation.trials import fly_skill
+
+WRONG_VEHICLE = """
+name: quadrotor
+limits: {thrust: [1.0, 28.0], rates: [12.0, 12.0, 4.0]}
+nominal: {rate_gains: [9.0, 21.0, 5.0], thrust_gain: 1.4}
+"""
+
+
+@pytest.fixture(autouse=True)
+def in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def figures(lfd_command, *arguments):
+    code, printed = lfd_command(*arguments, "--json")
+    assert code == 0, printed
+    return json.loads(printed)
+
+
+def test_the_learned_skill_flies_closer_than_the_pilot_and_the_nominal_model(eight_skill, eight_takes, lfd_command):
+    eight_skill.save("skill")
+    learned = figures(lfd_command, "fly", "--skill", "skill", "--out", "learned.mcap")
+    nominal = figures(lfd_command, "fly", "--maneuver", "figure-eight", "--out", "nominal.csv")
+    flown, intended = lfd.read_flight("learned.mcap"), maneuver("figure-eight", "quadrotor")
+    assert not learned["crashed"]
+    assert learned["rms_reference_m"] == pytest.approx(tracking_error(flown, eight_skill.reference), abs=1e-6)
+    assert learned["rms_reference_m"] < min(0.05, nominal["rms_reference_m"] / 2)
+    assert path_distance(flown, intended) < 0.7 * np.mean([path_distance(take, intended) for take in eight_takes])
+
+
+def test_improve_corrects_a_wrong_model_on_a_supplied_path(tmp_path, lfd_command):
+    (tmp_path / "wrong.yaml").write_text(WRONG_VEHICLE)
+    intended = maneuver("figure-eight", "quadrotor")
+    np.savetxt("path.csv", np.c_[intended.times, intended.positions], delimiter=",", header="t,px,py,pz", comments="")
+    figures(lfd_command, "fly", "--maneuver", "hover", "--pilot", "--out", "hover.mcap")
+    learn = ("learn", "hover.mcap", "--vehicle", "wrong.yaml", "--reference", "path.csv", "--out")
+    assert {"dynamics", "trajectory", "cost", "policy"} <= set(figures(lfd_command, *learn, "whole"))
+    figures(lfd_command, *learn, "skill", "--only", "trajectory")
+
+    curve = figures(lfd_command, "improve", "skill")["rms_reference_m"]
+    skill = lfd.Skill.load("skill")
+    assert curve[0] > 0.1
+    assert curve[-1] < 0.05
+    assert len(skill.flights) == 1 + len(curve) <= 5
+    assert path_distance(skill.reference.as_flight(), intended) < 0.01
+
+
+def test_improve_refits_on_recorded_flights_and_refuses_one_twice(eight_takes, lfd_command):
+    lfd.learn(eight_takes[:2], only="trajectory").save("skill")
+    before = figures(lfd_command, "fly", "--skill", "skill", "--out", "flight.csv")
+    figures(lfd_command, "improve", "skill", "flight.csv")
+    after = figures(lfd_command, "fly", "--skill", "skill", "--out", "again.csv")
+    assert after["rms_reference_m"] < before["rms_reference_m"] / 2
+    assert lfd_command("improve", "skill", "flight.csv") == (
+        2,
+        "lfd: error: the skill has already learned from flight.csv\n",
+    )
+
+
+def test_improve_stops_at_once_when_the_skill_beats_the_pilot(eight_skill):
+    improved = lfd.improve(eight_skill, lambda skill, _: (fly_skill(skill, "quadrotor").flight, False))
+    assert len(improved.findings["improve"]["rms_reference_m"]) == 1
+    assert improved.model is eight_skill.model
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("fly --out a.csv", "either --maneuver or --skill"),
+        ("fly --maneuver spiral --out a.csv", "figure-eight"),
+        ("fly --skill nowhere --out a.csv", "no such folder"),
+        ("fly --maneuver hover --wind -1 --out a.csv", "wind"),
+        ("fly --maneuver hover --out path.csv", "--force"),
+        ("learn missing.csv --out skill", "missing.csv"),
+        ("learn path.csv --out skill", "--only"),
+        ("learn path.csv --out skill --only model", "dynamics, trajectory, cost, policy"),
+        ("learn path.csv --out skill --method best", "default or paper"),
+    ],
+)
+def test_bad_input_exits_with_its_cause_and_writes_nothing(arguments, cause, tmp_path, lfd_command):
+    (tmp_path / "path.csv").write_text("t,px,py,pz\n0,0,0,1\n1,0,0,1\n2,0,0,1\n")
+    code, printed = lfd_command(*arguments.split())
+    assert code == 2
+    assert cause in printed
+    assert printed.count("\n") == 1
+    assert [path.name for path in tmp_path.iterdir()] == ["path.csv"]

@@ -1,0 +1,36 @@
+import os
+import sys
+
+import pytest
+
+# Tests run side by side, and BLAS threads would only fight over the cores.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
+
+@pytest.fixture
+def lfd_command(monkeypatch, capsys):
+    """Runs `lfd` with these arguments, and returns its exit code and all that it printed."""
+    from lfd_ros.cli.main import main
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["lfd", *map(str, arguments)])
+        with pytest.raises(SystemExit) as end:
+            main()
+        printed = capsys.readouterr()
+        return end.value.code, printed.err if end.value.code else printed.out
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def eight_takes():
+    from lfd_ros.simulation.trials import demonstrate
+
+    return [demonstrate("quadrotor", "figure-eight", seed=seed).flight for seed in range(5)]
+
+
+@pytest.fixture(scope="session")
+def eight_skill(eight_takes):
+    import lfd_ros as lfd
+
+    return lfd.learn(eight_takes, "quadrotor")
