@@ -59,6 +59,8 @@ def completed(path: Flight, limits: Limits) -> Flight:
 def _along(forces: Array, limits: Limits) -> Array:
     """Orientations that turn the thrust towards each force, within the rate limits, or away if it can pull that way."""
     fastest = STEP * min(limits.rates[:2])
+    # Where thrust can reverse, a force that swings past zero is more likely a reversal than a half turn.
+    weak = max(WEAK_FORCE, -limits.thrust[0] / 2)
     orientation = (0.0, 0.0, 0.0, 1.0)
     orientations = []
     forces = gaussian_filter1d(forces, 2.0, axis=0, mode="nearest")
@@ -68,7 +70,7 @@ def _along(forces: Array, limits: Limits) -> Array:
         if z < 0 and limits.thrust[0] < 0:
             x, y, z = -x, -y, -z
         sideways = math.hypot(x, y) + 1e-12
-        trust = min(math.hypot(x, y, z) / WEAK_FORCE, 1.0) ** 2
+        trust = min(math.hypot(x, y, z) / weak, 1.0) ** 2
         half = trust * min(math.atan2(sideways, z), fastest) / 2
         turn = (-y / sideways * math.sin(half), x / sideways * math.sin(half), 0.0, math.cos(half))
         orientation = multiply(orientation, turn)

@@ -98,7 +98,9 @@ def plan(
     solution = _solved(solver)
 
     errors = difference(solution.states[before:-after, :13], path.states)
-    flight = Flight(STEP * np.arange(len(states) - 2 * LEAD), solution.states[kept, :13], solution.inputs[kept])
+    flight = Flight(
+        STEP * np.arange(len(states) - 2 * LEAD, dtype=float), solution.states[kept, :13], solution.inputs[kept]
+    )
     departures = np.linalg.norm(errors[:, :6].reshape(-1, 2, 3), axis=2)
     return Plan(flight, additions[kept, :6], departures, bool(solution.gap < LARGEST_GAP))
 

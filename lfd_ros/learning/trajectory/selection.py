@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 
 from lfd_ros.arrays import Array
@@ -23,13 +24,15 @@ FASTEST_IDLE = 1.5
 # Rows that are kept before the first motion and after the last.
 IDLE_KEPT = 50
 
-# A take is unlike the others at this many times their usual error, unless that is small in itself.
+# A take is unlike the others at this many times their usual error, unless that is a small share of the path's
+# size, or small in m or rad.
 UNLIKE = 3.0
 SMALL_SHARE = 0.25
+SMALL_DISTANCE = 0.05
 SMALL_TURN = 0.5
 # Two flights are of different manoeuvres if their shapes differ by this share of their size, and by this much in m.
 DIFFERENT_SHARE = 0.7
-DIFFERENT_DISTANCE = 1.0
+DIFFERENT_DISTANCE = 1.2
 # A flight follows a path if its velocity is off by less than this share of the path's, plus this much in m/s.
 FOLLOWING_SHARE = 0.3
 FOLLOWING_SPEED = 0.2
@@ -48,24 +51,26 @@ def most_typical(flights: Sequence[Flight]) -> Flight:
 
 def unlike(takes: Sequence[Take], path: Flight) -> dict[int, str]:
     """By index, why a take along the most typical `path` should be left out."""
-    motion = np.sum(_steady(derivative(path.positions)) ** 2, axis=1) + 1e-12
+    motion = _speeds(path) ** 2 + 1e-12
     shares = [np.average(take.flown, weights=motion) for take in takes]
     reasons = {
         index: f"it holds only {share:.0%} of the manoeuvre" for index, share in enumerate(shares) if share < 0.6
     }
-    whole = [index for index in range(len(takes)) if index not in reasons]
+    shapes = {index: _centred(take.positions(path), motion) for index, take in enumerate(takes) if index not in reasons}
 
-    shapes = np.array([_centred(takes[index].positions(path), motion) for index in whole])
-    # Of two, neither is the odd one out, so the path itself is the standard.
-    common = np.median(shapes, axis=0) if len(whole) > 2 else _centred(path.positions, motion)
-    distances = np.array([_weighted_rms(shape - common, motion) for shape in shapes])
-    turns = np.zeros(len(whole))
-    if path.has("orientation"):
-        turns = np.nan_to_num([rms(takes[index].turns(path.orientations)[:, None]) for index in whole])
-    size = _weighted_rms(common, motion)
-    farthest = min(_usual_limit(distances, SMALL_SHARE * size), max(DIFFERENT_SHARE * size, DIFFERENT_DISTANCE))
-    for index, distance, turn in zip(whole, distances, turns, strict=True):
-        if distance > max(farthest, np.median(distances), 0.01):
+    # An even split between two manoeuvres has no odd one out, so first the path itself is the standard.
+    typical = _centred(path.positions, motion)
+    size = _weighted_rms(typical, motion)
+    for index, shape in shapes.items():
+        if (distance := _weighted_rms(shape - typical, motion)) > max(DIFFERENT_SHARE * size, DIFFERENT_DISTANCE):
+            reasons[index] = f"its shape is {distance:.2g} m RMS from that of the most typical one"
+
+    rest = [index for index in shapes if index not in reasons]
+    common = np.median([shapes[index] for index in rest], axis=0)
+    distances = np.array([_weighted_rms(shapes[index] - common, motion) for index in rest])
+    turns = np.nan_to_num([rms(takes[index].turns(path.orientations)[:, None]) for index in rest])
+    for index, distance, turn in zip(rest, distances, turns, strict=True):
+        if distance > _usual_limit(distances, max(SMALL_SHARE * size, SMALL_DISTANCE)):
             reasons[index] = f"its shape is {distance:.2g} m RMS from that of the others"
         # A roll flown the other way does not count against a path that is otherwise the same.
         elif turn > _usual_limit(turns, SMALL_TURN) and (distance > SMALL_SHARE * size or turn > np.pi / 2):
@@ -88,7 +93,7 @@ def without_idle_ends(path: Flight) -> Flight:
     if not len(moving):
         return path
     # A slow manoeuvre is mostly below a hover's speed, so anything near its own peak counts as well.
-    speeds = np.linalg.norm(_steady(derivative(path.positions)), axis=1)
+    speeds = _speeds(path)
     moving = np.r_[moving, np.flatnonzero(speeds > 2 * IDLE_SHARE * speeds.max())]
     first, last = max(moving.min() - IDLE_KEPT, 0) // 2 * 2, (moving.max() + IDLE_KEPT) // 2 * 2
     part = path[first : last + 1]
@@ -101,13 +106,17 @@ def ends_in_hover(path: Flight) -> tuple[bool, bool]:
     return bool(hovering[0]), bool(hovering[-1])
 
 
-def _hovering(path: Flight) -> np.typing.NDArray[np.bool_]:
-    speeds = np.linalg.norm(_steady(derivative(path.positions)), axis=1)
+def _hovering(path: Flight) -> NDArray[np.bool_]:
+    speeds = _speeds(path)
     hovering = speeds < np.clip(IDLE_SHARE * speeds.max(), HOVER_SPEED, FASTEST_IDLE)
     if path.has("orientation"):
         hovering &= np.linalg.norm(_steady(body_rates(path.orientations)), axis=1) < HOVER_RATE
         hovering &= to_world(path.orientations.T, (0.0, 0.0, 1.0))[2] > np.cos(HOVER_TILT)
     return np.asarray(hovering)
+
+
+def _speeds(path: Flight) -> Array:
+    return np.asarray(np.linalg.norm(_steady(derivative(path.positions)), axis=1))
 
 
 def _steady(values: Array) -> Array:
@@ -116,7 +125,7 @@ def _steady(values: Array) -> Array:
 
 def _outline(path: Flight, count: int = 100) -> Array:
     """Points about the path's middle, spaced by the integral of speed squared, which hardly counts idle time."""
-    progress = np.cumsum(np.sum(_steady(derivative(path.positions)) ** 2, axis=1) + 1e-12)
+    progress = np.cumsum(_speeds(path) ** 2 + 1e-12)
     points = between_rows(
         path.positions,
         np.interp(np.linspace(0.02, 0.98, count) * progress[-1], progress, path.times - path.times[0]) / STEP,

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.fft import dct, idct
 from scipy.ndimage import gaussian_filter1d
 
@@ -37,7 +38,7 @@ class Take:
         return cls(flight, times, flight.resampled(times).states)
 
     @property
-    def flown(self) -> np.typing.NDArray[np.bool_]:
+    def flown(self) -> NDArray[np.bool_]:
         return np.asarray(np.isfinite(self.states[:, :3]).all(axis=1))
 
     def positions(self, path: Flight) -> Array:

@@ -22,7 +22,7 @@ FREE = [(3, np.zeros(3)), (4, np.zeros(3))]
 
 def path_through(supplied: Flight) -> Flight:
     """The path of least jerk, from time zero. Between two waypoints at one place, it waits there."""
-    points = supplied[np.isfinite(supplied.positions).all(axis=1)]
+    points = supplied[np.flatnonzero(np.isfinite(supplied.positions).all(axis=1))]
     at, times = points.times - points.times[0], grid(points.duration)
     waits = np.flatnonzero((np.diff(at) >= SPARSE) & ~np.diff(points.positions, axis=0).any(axis=1))
     positions = np.empty((len(times), 3))
@@ -51,7 +51,7 @@ def _leg(times: Array, positions: Array, from_rest: bool, to_rest: bool) -> BSpl
 def _orientations(supplied: Flight, times: Array) -> Array | None:
     if not supplied.has("orientation"):
         return None
-    given = supplied[np.isfinite(supplied.orientations).all(axis=1)]
+    given = supplied[np.flatnonzero(np.isfinite(supplied.orientations).all(axis=1))]
     if len(given) == 1:
         return np.tile(given.orientations, (len(times), 1))
     # Between waypoints a spline would swing past them.
