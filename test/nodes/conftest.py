@@ -97,9 +97,6 @@ class Bench:
     def until_status(self, node, **values):
         self.until(lambda: node in self.statuses and values.items() <= self.statuses[node].items())
 
-    def until_time(self, simulator, seconds):
-        self.until(lambda: float(self.statuses.get(simulator, {}).get("time_s", 0)) >= seconds)
-
     def seconds_to_end(self, job):
         job.awaited, began = True, time.monotonic()
         self.until(lambda: not job.members())

@@ -31,16 +31,14 @@ def test_refused_updates_leave_a_seeded_flight_exactly_as_it_was(bench):
     for update, reason in BAD_UPDATES:
         assert reason in bench.caller.set_parameters("/left/controller", update)
     bench.statuses.clear()
-    bench.until_time("/left/simulator", 1)
-    end = float(bench.statuses["/left/simulator"]["time_s"]) + 3
+
+    def recorded(name):
+        return int(bench.statuses.get(f"/{name}/recorder", {}).get("applied_command_ns", 0)) / 1e9
+
+    bench.until(lambda: recorded("left") > 0)
+    end = recorded("left") + 3
     for name, job in jobs.items():
-        bench.until(
-            lambda name=name: (
-                int(bench.statuses[f"/{name}/recorder"]["applied_command_ns"]) > end * 1e9
-                if f"/{name}/recorder" in bench.statuses
-                else False
-            )
-        )
+        bench.until(lambda name=name: recorded(name) > end)
         job.interrupt()
         assert job.finish() == 0
 
