@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,14 +45,13 @@ class History(NamedTuple):
     @classmethod
     def of(cls, flight: Flight, inputs: Array, thrust_lag: float, rate_lag: float) -> History:
         """`inputs` are the flight's `delayed_inputs`."""
-        forcing = inputs[:, : len(lagged_names(flight.input_names))]
-        thrust = lagged(flight.times, forcing[:-1], thrust_lag)
-        turning = lagged(flight.times, torque_table(flight, inputs), rate_lag)
+        thrust = lagged_inputs(flight, inputs, thrust_lag)
+        turning = lagged(flight.times, torque_table(flight, inputs, midpoints(thrust)), rate_lag)
         recent = np.empty((len(flight), 0))
         if flight.input_names != COMMAND_NAMES:
             steps = np.hstack([*accelerations(flight), force_table(flight, midpoints(thrust)), midpoints(turning)])
             recent = _mean_in_motion(flight, steps)
-        return cls(np.where(np.isnan(thrust), forcing, thrust), np.nan_to_num(turning), recent)
+        return cls(thrust, np.nan_to_num(turning), recent)
 
     def at(self, rows: Rows) -> History:
         return History(*(table[rows] for table in self))
@@ -88,16 +87,22 @@ def delayed_inputs(flight: Flight, times: Array, delay: float) -> Array:
     return np.hstack(columns)
 
 
+def lagged_inputs(flight: Flight, inputs: Array, lag: float) -> Array:
+    """Those of `inputs` that produce force, through `lag`, at each row. With no past, they are taken to be settled."""
+    forcing = inputs[:, : len(lagged_names(flight.input_names))]
+    values = lagged(flight.times, forcing[:-1], lag)
+    return np.where(np.isnan(values), forcing, values)
+
+
 def force_table(flight: Flight, forcing: Array) -> Array:
     """The force features in the middle of each of the N − 1 steps, in which the lagged inputs are `forcing`."""
-    named = dict(zip(lagged_names(flight.input_names), forcing.T, strict=True))
-    return np.array(np.broadcast_arrays(*force_features(*_motion(flight), named).values())).T
+    return _table(force_features(*_motion(flight), _named(flight, forcing)))
 
 
-def torque_table(flight: Flight, inputs: Array) -> Array:
+def torque_table(flight: Flight, inputs: Array, forcing: Array) -> Array:
     """The torque features in the middle of each of the N − 1 steps."""
     named = dict(zip(flight.input_names, inputs[:-1].T, strict=True))
-    return np.array(np.broadcast_arrays(*torque_features(*_motion(flight), named).values())).T
+    return _table(torque_features(*_motion(flight), named, _named(flight, forcing)))
 
 
 def midpoints(values: Array) -> Array:
@@ -117,6 +122,14 @@ def _lagged(decays: Array, drive: Array) -> Array:
             left = values[row, column] - drive[row, column]
             values[row + 1, column] = drive[row, column] + (0.0 if math.isnan(left) else decays[row] * left)
     return values
+
+
+def _table(features: dict[str, Any]) -> Array:
+    return np.array(np.broadcast_arrays(*features.values())).T
+
+
+def _named(flight: Flight, forcing: Array) -> dict[str, Array]:
+    return dict(zip(lagged_names(flight.input_names), forcing.T, strict=True))
 
 
 def _motion(flight: Flight) -> tuple[Array, Array]:

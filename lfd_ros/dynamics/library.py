@@ -34,18 +34,23 @@ def force_features(velocity: Any, rates: Any, lagged: Mapping[str, Any]) -> dict
     return features
 
 
-def torque_features(velocity: Any, rates: Any, inputs: Mapping[str, Any]) -> dict[str, Any]:
-    """Features of the angular acceleration that the actuators are asked for, from the inputs before any lag."""
+def torque_features(velocity: Any, rates: Any, inputs: Mapping[str, Any], lagged: Mapping[str, Any]) -> dict[str, Any]:
+    """Features of the angular acceleration that the actuators are asked for, from the inputs before any lag.
+
+    Raw inputs act through their lagged values too, so that the response to a quick change may differ from a slow one's.
+    """
     wx, wy, wz = rates
     features = _motion(velocity, rates) | {f"u_{name}": value for name, value in inputs.items()}
     features |= {"wy*wz": wy * wz, "wz*wx": wz * wx, "wx*wy": wx * wy}
     if tuple(inputs) == COMMAND_NAMES:
         features |= {f"u_thrust*u_{name}": inputs["thrust"] * inputs[name] for name in ("wx", "wy")}
+    else:
+        features |= {f"u_{name}-lagged": inputs[name] - value for name, value in lagged.items()}
     return features
 
 
 def feature_names(input_names: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The names of the force features, and of the torque features."""
     zero = (0.0, 0.0, 0.0)
-    force = force_features(zero, zero, dict.fromkeys(lagged_names(input_names), 0.0))
-    return tuple(force), tuple(torque_features(zero, zero, dict.fromkeys(input_names, 0.0)))
+    inputs, lagged = dict.fromkeys(input_names, 0.0), dict.fromkeys(lagged_names(input_names), 0.0)
+    return tuple(force_features(zero, zero, lagged)), tuple(torque_features(zero, zero, inputs, lagged))

@@ -22,7 +22,7 @@ class Model:
     """With u the inputs of `delay` seconds ago, f their lagged values and α the angular acceleration:
 
     dv/dt = R · force @ force_features(Rᵀv, ω, f) − g        df/dt = (u − f) / thrust_lag
-    dω/dt = α                                                dα/dt = (torque @ torque_features(Rᵀv, ω, u) − α) / rate_lag
+    dω/dt = α           dα/dt = (torque @ torque_features(Rᵀv, ω, u, f) − α) / rate_lag
     """
 
     force: Array

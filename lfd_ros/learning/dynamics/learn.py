@@ -34,7 +34,7 @@ def learn_dynamics(
     if method == "paper":
         model = equation_37(record)
         folds = (windows.starts[rows] for rows in blocks(len(windows)))
-        held_out = [equation_37(record.without(slice(starts[0], starts[-1] + LENGTH + 1))) for starts in folds]
+        held_out = [equation_37(windows.record.without(slice(starts[0], starts[-1] + LENGTH + 1))) for starts in folds]
         choices: dict[str, Any] = {"undetermined": []}
     else:
         terms = Terms.of(record, vehicle)

@@ -23,6 +23,9 @@ STEP = SHORTEST_LAG
 SHORTEST_STRETCH = 1.0
 LEAST_FLYING = 3.0
 SLOWEST_LOG = 0.25
+PIECE = 20.0
+# The rows between two flights, so that no delay reaches from one to the other.
+SEPARATION = round(LONGEST_DELAY / STEP)
 TOO_SHORT = "too little lies between other faults"
 
 
@@ -51,7 +54,17 @@ class Record:
     def usable(self) -> Mask:
         return np.isfinite(self.flight.rates[:, 0])
 
-    def without(self, rows: slice) -> Record:
+    def sampled(self, seconds: float) -> Record:
+        """About that much of the flying at most, in evenly spread pieces."""
+        usable = self.usable
+        pieces = np.cumsum(usable) * STEP // PIECE
+        share = min(seconds / (usable.sum() * STEP), 1.0)
+        kept = usable & (np.floor((pieces + 1) * share) > np.floor(pieces * share))
+        rows = np.convolve(kept, np.ones(SEPARATION + 1))[: len(kept)] > 0
+        flight = self.without(~kept).flight[rows]
+        return replace(self, flight=replace(flight, times=self.flight.times[: len(flight)]))
+
+    def without(self, rows: slice | Mask) -> Record:
         states, inputs = self.flight.states.copy(), self.flight.inputs.copy()
         states[rows], inputs[rows] = np.nan, np.nan
         return replace(self, flight=replace(self.flight, states=states, inputs=inputs))
@@ -72,7 +85,7 @@ def pooled(flights: Sequence[Flight], vehicle: Vehicle) -> Record:
                 omissions.append(Omission(flight.name, reason, stamps[_runs(rows)].round(2).tolist()))
         table = np.c_[completed(flight.states, channels), flight.inputs]
         table[spoilt | reasons[TOO_SHORT]] = np.nan
-        tables += [table, np.full((round(LONGEST_DELAY / STEP), table.shape[1]), np.nan)]
+        tables += [table, np.full((SEPARATION, table.shape[1]), np.nan)]
 
     table = np.concatenate(tables)
     whole = Flight(np.arange(len(table), dtype=float) * STEP, table[:, :13], table[:, 13:], flights[0].input_names)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,12 +33,13 @@ class Refined(Fit):
     """For each fold of the windows, the values that the other folds give."""
 
 
-def refined(windows: Windows, terms: Terms, start: Fit) -> Refined:
+def refined(windows: Windows, terms: Terms, starts: Sequence[Fit]) -> Refined:
     """Alternate choosing the terms, on the problem linearised in all of them, with fitting those chosen."""
     problem = _Problem(windows, terms)
-    values, chosen, penalty = start.values, start.chosen, PENALTIES[0]
     possible = terms.core | explored(terms.moments, terms.core & (terms.rows >= 0))
-    values, folds = problem.descend(values, chosen, penalty)
+    ends = [Fit(problem.descend(start.values, start.chosen, PENALTIES[0])[0], start.chosen) for start in starts]
+    best = min(ends, key=lambda fit: problem.misfit(fit.values))
+    values, chosen = best.values, best.chosen
     for _ in range(SELECTIONS):
         folds = problem.linearised(values, possible | chosen)
         chosen = folds.choose(terms.core, terms.moments, PENALTIES[0])
@@ -68,6 +70,10 @@ class _Problem:
             if gain < TOLERANCE * loss:
                 break
         return values, folds
+
+    def misfit(self, values: Array) -> float:
+        """Compares fits whose typical errors differ, as the loss cannot."""
+        return float(np.log(np.sqrt(_squares(self._errors(values))).mean(axis=0) + SMALLEST_ERROR).sum())
 
     def linearised(self, values: Array, free: Mask) -> Folds:
         """The weighted least-squares problem in the values themselves, of which all but the `free` are zero."""

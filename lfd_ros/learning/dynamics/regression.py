@@ -8,7 +8,15 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lfd_ros.arrays import Array
-from lfd_ros.dynamics.history import accelerations, delayed_inputs, force_table, lagged, midpoints, torque_table
+from lfd_ros.dynamics.history import (
+    accelerations,
+    delayed_inputs,
+    force_table,
+    lagged,
+    lagged_inputs,
+    midpoints,
+    torque_table,
+)
 from lfd_ros.dynamics.library import lagged_names
 from lfd_ros.dynamics.model import SHORTEST_LAG, Model
 from lfd_ros.learning.dynamics.record import STEP, Record
@@ -27,7 +35,7 @@ def equation_37(record: Record) -> Model:
     forcing = flight.inputs[:-1, : len(lagged_names(flight.input_names))]
     parts = []
     for table, changes in zip(
-        (force_table(flight, forcing), torque_table(flight, flight.inputs)), accelerations(flight), strict=True
+        (force_table(flight, forcing), torque_table(flight, flight.inputs, forcing)), accelerations(flight), strict=True
     ):
         known = np.isfinite(table).all(axis=1)
         sizes = np.sqrt(np.mean(table[known] ** 2, axis=0))
@@ -39,20 +47,18 @@ def equation_37(record: Record) -> Model:
     return Model(force * ("velocity" in record.channels), torque, SHORTEST_LAG, SHORTEST_LAG, 0.0, flight.input_names)
 
 
-def regressed(record: Record, terms: Terms) -> Fit:
-    """A sparse, robust fit towards the prior, at the lags and the delay that suit the flights best."""
+def regressed(record: Record, terms: Terms) -> list[Fit]:
+    """Sparse, robust fits towards the prior, for the refinement to start from.
+
+    The first has the lags and the delay that suit the flights best. Raw inputs come from a loop that answers the rates
+    at once, which gives their prediction error a second minimum, with no delay. So they have a second start there.
+    """
     equations = _Equations(record, terms)
     thrust_lag, rate_lag, delay = equations.best_timing()
-    values, chosen = np.zeros(len(terms.names)), terms.core.copy()
-    values[-3:] = terms.timing(thrust_lag, rate_lag, delay) * terms.core[-3:]
-    inputs = delayed_inputs(record.flight, record.flight.times, delay)
-    for part, lag in enumerate((thrust_lag, rate_lag)):
-        for row, design, target in equations.rows(part, next(equations.tables(part, inputs, np.array([lag])))):
-            own = terms.rows == row
-            folds = _weighted(design, target)
-            chosen[own] = folds.choose(terms.core[own], terms.moments[np.ix_(own, own)], PENALTIES[0])
-            values[own] = folds.solve(chosen[own], folds.best_penalty(chosen[own], PENALTIES))
-    return Fit(values, chosen)
+    fits = [equations.fit(thrust_lag, rate_lag, delay)]
+    if not terms.prior.flyable:
+        fits.append(equations.fit(thrust_lag + delay, SHORTEST_LAG, 0.0))
+    return fits
 
 
 class _Equations:
@@ -67,6 +73,19 @@ class _Equations:
         oldest = delayed_inputs(self.flight, self.flight.times, DELAYS[-1])[:-1]
         self.known = np.isfinite(np.c_[self._smoothed(oldest), self.targets[0], self.targets[1]]).all(axis=1)
 
+    def fit(self, thrust_lag: float, rate_lag: float, delay: float) -> Fit:
+        terms = self.terms
+        values, chosen = np.zeros(len(terms.names)), terms.core
+        values[-3:] = terms.timing(thrust_lag, rate_lag, delay) * chosen[-3:]
+        inputs = delayed_inputs(self.flight, self.flight.times, delay)
+        for part, lag in enumerate((thrust_lag, rate_lag)):
+            for row, design, target in self.rows(part, next(self.tables(part, inputs, np.array([lag]), thrust_lag))):
+                own = terms.rows == row
+                folds = _weighted(design, target)
+                chosen[own] = folds.choose(terms.core[own], terms.moments[np.ix_(own, own)], PENALTIES[0])
+                values[own] = folds.solve(chosen[own], folds.best_penalty(chosen[own], PENALTIES))
+        return Fit(values, chosen)
+
     def best_timing(self) -> tuple[float, float, float]:
         """The most probable thrust lag, rate lag and delay on the grid."""
         costs = np.zeros((len(DELAYS), 2, len(LAGS)))
@@ -74,19 +93,23 @@ class _Equations:
             inputs = delayed_inputs(self.flight, self.flight.times, delay)
             surprise = np.array([self.terms.timing(lag, lag, delay) for lag in LAGS]) ** 2
             for part in range(2):
-                misfits = [self._misfit(part, table) for table in self.tables(part, inputs, LAGS)]
+                # The force comes first, and settles the thrust lag that the turning is tried with.
+                tables = self.tables(part, inputs, LAGS, LAGS[costs_at_delay[0].argmin()])
+                misfits = [self._misfit(part, table) for table in tables]
                 costs_at_delay[part] = misfits + surprise[:, part] + surprise[:, 2] / 2
         best = int(costs.min(axis=2).sum(axis=1).argmin())
         thrust_lag, rate_lag = LAGS[costs[best].argmin(axis=1)]
         return thrust_lag, rate_lag, DELAYS[best]
 
-    def tables(self, part: int, inputs: Array, lags: Array) -> Iterator[Array]:
+    def tables(self, part: int, inputs: Array, lags: Array, thrust_lag: float) -> Iterator[Array]:
         """The smoothed features of the force (part 0) or of the angular acceleration (1), for each of `lags`."""
         flight = self.flight
-        drive = torque_table(flight, inputs) if part else inputs[:-1, : len(lagged_names(flight.input_names))]
-        for lag in lags:
-            slow = midpoints(lagged(flight.times, drive, lag))
-            yield self._smoothed(slow if part else force_table(flight, slow))
+        if part == 0:
+            tables = (force_table(flight, midpoints(lagged_inputs(flight, inputs, lag))) for lag in lags)
+        else:
+            drive = torque_table(flight, inputs, midpoints(lagged_inputs(flight, inputs, thrust_lag)))
+            tables = (midpoints(lagged(flight.times, drive, lag)) for lag in lags)
+        return map(self._smoothed, tables)
 
     def rows(self, part: int, table: Array) -> Iterator[tuple[int, Array, Array]]:
         """For each axis that can be learned: its row, its terms' features, and what the prior leaves unexplained."""

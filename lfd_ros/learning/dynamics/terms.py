@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lfd_ros.arrays import Array
-from lfd_ros.dynamics.history import force_table, torque_table
+from lfd_ros.dynamics.history import force_table, lagged_inputs, midpoints, torque_table
 from lfd_ros.dynamics.library import feature_names, force_features, lagged_names, torque_features
 from lfd_ros.dynamics.model import LONGEST_DELAY, LONGEST_LAG, SHORTEST_LAG, Model
 from lfd_ros.flights.flight import Flight
@@ -60,15 +60,15 @@ class Terms:
         if flight.input_names != COMMAND_NAMES:
             force, torque = (np.zeros((3, len(names))) for names in features)
             prior = replace(prior, force=force, torque=torque, input_names=flight.input_names)
-        forcing = flight.inputs[:-1, : len(lagged_names(flight.input_names))]
-        tables = [force_table(flight, forcing), torque_table(flight, flight.inputs)]
+        forcing = midpoints(lagged_inputs(flight, flight.inputs, prior.thrust_lag))
+        tables = [force_table(flight, forcing), torque_table(flight, flight.inputs, forcing)]
         products = [table.T @ table / len(table) for table in (t[np.isfinite(t).all(axis=1)] for t in tables)]
         directions, essential = zip(*_directions(prior, flight), strict=True)
 
         has_force, steered = "velocity" in record.channels, _steered(flight)
         counts = [len(features[row // 3]) for row in range(len(ROWS))] + [1] * len(TIMINGS)
         rows = np.repeat([*range(len(ROWS)), -1, -1, -1], counts)
-        shown = np.repeat([*[has_force] * 3, True, True, True, has_force, True, True], counts)
+        shown = np.repeat([*[has_force] * 3, True, True, True, has_force or not prior.flyable, True, True], counts)
         excited = shown & np.repeat([True, True, True, *steered, True, steered.any(), True], counts)
         moments = np.zeros((len(rows), len(rows)))
         for row, columns in enumerate(directions):
@@ -137,8 +137,8 @@ def _directions(prior: Model, flight: Flight) -> Iterator[tuple[Array, Mask]]:
             essential = driven & (nominal != 0)
             columns[:, essential] = nominal[:, None]
         else:
-            damping = ROWS[row].replace("torque.", "w")
-            essential = np.isin(features, ("1", damping)) | (driven & (ROWS[row] not in ("force.x", "force.y")))
+            damping, raw = ROWS[row].replace("torque.", "w"), np.char.startswith(features, "u_")
+            essential = np.isin(features, ("1", damping)) | (raw & (ROWS[row] not in ("force.x", "force.y")))
         yield columns, essential
 
 
@@ -154,4 +154,5 @@ def _feature_sizes(names: tuple[str, ...], usual_inputs: Array) -> tuple[Array, 
     motion = [USUAL_SPEED] * 3, [USUAL_RATE] * 3
     inputs = dict(zip(names, usual_inputs, strict=True))
     force = force_features(*motion, {name: inputs[name] for name in lagged_names(names)})
-    return np.array(list(force.values())), np.array(list(torque_features(*motion, inputs).values()))
+    torque = torque_features(*motion, inputs, dict.fromkeys(lagged_names(names), 0.0))
+    return np.array(list(force.values())), np.array(list(torque.values()))

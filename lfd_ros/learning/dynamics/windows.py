@@ -21,23 +21,22 @@ LENGTH = 50
 CHECK_EVERY = 10
 START_EVERY = 25
 LEAD_IN = 35
-# More would cost time and change little, as the regression has seen all the rows.
-MOST_WINDOWS = 2000
+# In s. More flying would cost time and change little, as the regression has seen all of it.
+MOST_FLYING = 500.0
 HORIZON = LENGTH * STEP
 
 
 class Windows:
     def __init__(self, record: Record) -> None:
-        self.record = record
+        self.record = record = record.sampled(MOST_FLYING)
         unusable_before = np.r_[0, np.cumsum(~record.usable)]
         span = LEAD_IN + LENGTH + 1
         possible = np.flatnonzero(unusable_before[span:] == unusable_before[:-span]) + LEAD_IN
-        spacing = max(START_EVERY, -(-len(possible) // MOST_WINDOWS))
-        self.starts = possible[::spacing]
+        self.starts = possible[::START_EVERY]
         self.first_states = record.flight.states[self.starts]
         self.actual = record.flight.states[self.starts[:, None] + np.arange(CHECK_EVERY, LENGTH + 1, CHECK_EVERY)]
         """(windows, checks, 13)."""
-        self.repeats = self.actual.shape[1] * max(LENGTH / spacing, 1.0)
+        self.repeats = self.actual.shape[1] * LENGTH / START_EVERY
         """How many errors are compared for each independent one."""
         self._history = lru_cache(maxsize=4)(self._past)
 
