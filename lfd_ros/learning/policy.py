@@ -13,9 +13,9 @@ from scipy.optimize import nnls
 from lfd_ros.arrays import Array
 from lfd_ros.flights.flight import Flight
 from lfd_ros.geometry.state import COMMAND_NAMES, ERROR_NAMES
-from lfd_ros.learning.reaction import PROMPT, SIGNIFICANCE, Contest, Reaction
-from lfd_ros.learning.whitening import Whitened, filtered, least_variances, regress
 from lfd_ros.learning.departures import LONGEST_REACTION, aligned_stretches
+from lfd_ros.learning.reaction import PROMPT, SIGNIFICANCE, Contest, Reaction
+from lfd_ros.learning.whitening import Whitened, lagged, least_variances, regress
 from lfd_ros.skills.policy import FEATURES, Policy, body_errors, features
 from lfd_ros.skills.reference import KNOT_PERIOD
 from lfd_ros.skills.skill import Skill
@@ -46,9 +46,9 @@ def learn_policy(flights: Sequence[Flight], skill: Skill) -> tuple[Policy, dict[
         seen = np.roll(errors, reaction.delay, axis=0)
         laws = []
         for departure, floor in zip(departures.T, least[:, None], strict=True):
-            columns = np.c_[departure, seen][:, None]
-            law = regress(columns, rows, floor, RIDGE * np.eye(12), np.zeros(12))
-            laws.append((law, law.errors(columns, rows)))
+            history = lagged(np.c_[departure, seen][:, None], rows)
+            law = regress(history, floor, RIDGE * np.eye(12), np.zeros(12))
+            laws.append((law, law.errors(history)))
         return laws
 
     def white_errors(reaction: Reaction, rows: NDArray[np.intp]) -> Array:
@@ -60,7 +60,8 @@ def learn_policy(flights: Sequence[Flight], skill: Skill) -> tuple[Policy, dict[
 
     rows, library = reaction.rows(stretches.ages), features(np.roll(errors, reaction.delay, axis=0))
     laws = zip(linear_laws(reaction, rows), departures.T, strict=True)
-    weights = np.array([_sparse_fit(filtered(np.c_[library, column], law.filters, rows)) for (law, _), column in laws])
+    tables = (law.filters[0] @ lagged(np.c_[library, column][:, None], rows)[0] for (law, _), column in laws)
+    weights = np.array([_sparse_fit(table) for table in tables])
     kept = weights.any(axis=0)
     reacts_to = {
         command: list(compress(FEATURES, row)) for command, row in zip(COMMAND_NAMES, weights != 0, strict=True)

@@ -52,9 +52,9 @@ class Contest:
                 squares = errors(reaction, rows) ** 2
                 variances = squares.mean(axis=0) + least
                 return np.asarray(np.sum(np.log(variances) + squares / variances, axis=1))
-            return np.full(len(rows), np.nan)
+            return np.array([np.nan])
 
-        self._surprise = surprise
+        self._surprise, self._ages = surprise, ages
 
     def best(self, reactions: Iterable[Reaction]) -> Reaction:
         return reduce(lambda holder, other: other if self._gains(other, holder).sum() > 0 else holder, reactions)
@@ -75,12 +75,15 @@ class Contest:
     def convinces(self, reaction: Reaction) -> bool:
         """Vuong's test against no delay, which holds even if the errors' size varies along a run."""
         gains = self._gains(reaction, PROMPT)
-        return bool(gains.sum() > SIGNIFICANCE * gains.std() * np.sqrt(len(gains)) + 1)
+        return bool(gains.sum() > SIGNIFICANCE * gains.std() * np.sqrt(len(gains)))
 
     def _gains(self, challenger: Reaction, holder: Reaction) -> Array:
         """By row. Only rows that both can explain are compared, or the later one would gain by skipping hard ones."""
         delay = max(challenger.delay, holder.delay)
-        return self._surprise(holder, delay) - self._surprise(challenger, delay)
+        gains = self._surprise(holder, delay) - self._surprise(challenger, delay)
+        # It also pays for each row that it leaves out, so that a tie goes to the reaction that explains more.
+        skipped = len(holder.rows(self._ages)) - len(challenger.rows(self._ages))
+        return np.asarray(gains - skipped / len(gains))
 
 
 def coarse_delays(longest: int) -> list[int]:

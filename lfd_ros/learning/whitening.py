@@ -28,14 +28,25 @@ class Whitened:
     information: Array
     """(P, P): the inverse of the coefficients' covariance."""
 
-    def errors(self, columns: Array, rows: NDArray[np.intp]) -> Array:
-        """The white errors at `rows`, (len(rows), m)."""
-        return filtered(columns @ np.r_[1.0, self.coefficients], self.filters, rows)
+    def errors(self, history: Array) -> Array:
+        """The white errors, (rows, m), from the history that was fitted."""
+        return np.asarray(np.einsum("jtl,jl->tj", history @ np.r_[1.0, self.coefficients], self.filters))
 
 
-def filtered(signals: Array, filters: Array, rows: NDArray[np.intp]) -> Array:
-    """`signals`, (N, m), each through its filter, or all through one, at `rows`."""
-    return np.asarray(sum(signals[rows - lag] * filters[..., lag] for lag in range(ORDER + 1)))
+def lagged(columns: Array, rows: NDArray[np.intp], from_rest: bool = False) -> Array:
+    """(m, len(rows), ORDER + 1, 1 + P): each of `rows` of `columns`, (N, m, 1 + P), with the rows before it.
+
+    Each run's first `ORDER` rows serve only as that past, unless the errors start `from_rest`: then the past is zero.
+    Without that, a filter could pass off any smooth transient of a small system as noise.
+    """
+    window = rows[:, None] - np.arange(ORDER + 1)
+    if not from_rest:
+        return np.take(columns.transpose(1, 0, 2), window, axis=1)
+    starts = window[np.diff(rows, prepend=-ORDER) > 1]
+    history = lagged(columns, np.r_[rows, starts[:, 1:].T.ravel()])
+    for back, block in enumerate(np.split(history[:, len(rows) :], ORDER, axis=1), 1):
+        block[:, :, ORDER + 1 - back :] = 0.0
+    return history
 
 
 def least_variances(inputs: Array) -> Array:
@@ -43,20 +54,19 @@ def least_variances(inputs: Array) -> Array:
     return np.asarray(LEAST_VARIANCE * np.where(squares > 0, squares, 1.0))
 
 
-def regress(columns: Array, rows: NDArray[np.intp], least: Array, precision: Array, centre: Array) -> Whitened:
-    """The likeliest c for errors = columns @ [1, c], with `columns` (N, m, 1 + P), and c ~ N(centre, precision⁻¹).
+def regress(history: Array, least: Array, precision: Array, centre: Array) -> Whitened:
+    """The likeliest c for errors = columns @ [1, c], given the `lagged` columns and c ~ N(centre, precision⁻¹).
 
-    Only `rows` count, and each has `ORDER` rows of its run before it. The fit alternates between c and the filters,
-    which needs the data only through their lagged products.
+    The fit alternates between c and the filters, which needs the data only through their lagged products.
     """
-    inputs, width = columns.shape[1:]
-    lagged = columns.transpose(1, 0, 2)[:, rows[:, None] - np.arange(ORDER + 1)].reshape(inputs, len(rows), -1)
-    products = np.array([each.T @ each for each in lagged]).reshape(inputs, ORDER + 1, width, ORDER + 1, width)
+    inputs, count, _, width = history.shape
+    flat = history.reshape(inputs, count, -1)
+    products = np.array([each.T @ each for each in flat]).reshape(inputs, ORDER + 1, width, ORDER + 1, width)
     products = products.transpose(0, 1, 3, 2, 4).copy()
 
     coefficients = np.zeros(width - 1)
     filters = np.tile(np.eye(ORDER + 1)[0], (inputs, 1))
-    variances = products[:, 0, 0, 0, 0] / len(rows) + least
+    variances = products[:, 0, 0, 0, 0] / count + least
     for done in range(ROUNDS if width > 1 else 1):
         shares = filters[:, :, None] * filters[:, None, :] / variances[:, None, None]
         normal = (shares.ravel() @ products.reshape(shares.size, -1)).reshape(width, width)
@@ -64,7 +74,7 @@ def regress(columns: Array, rows: NDArray[np.intp], least: Array, precision: Arr
         last, coefficients = coefficients, np.linalg.solve(information, precision @ centre - normal[1:, 0])
 
         mixture = np.r_[1.0, coefficients]
-        covariances = products @ mixture @ mixture / len(rows) + least[:, None, None] * np.eye(ORDER + 1)
+        covariances = products @ mixture @ mixture / count + least[:, None, None] * np.eye(ORDER + 1)
         filters[:, 1:] = -np.linalg.solve(covariances[:, 1:, 1:], covariances[:, 1:, :1])[:, :, 0]
         variances = np.maximum(np.sum(covariances[:, 0] * filters, axis=1), least)
         if done and (coefficients - last) @ information @ (coefficients - last) < TOLERANCE:

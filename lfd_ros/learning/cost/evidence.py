@@ -28,6 +28,8 @@ class Evidence:
     """(N,): how many rows of its run come before each row."""
     weighed: int
     """The cost weighs this many of the states, from the first."""
+    from_rest: bool
+    """Whether the expert's errors begin with each run, or the run is cut from a longer flight."""
 
     @property
     def pushes(self) -> Array:

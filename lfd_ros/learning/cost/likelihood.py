@@ -15,7 +15,7 @@ from lfd_ros.learning.cost.evidence import Estimate, Evidence
 from lfd_ros.learning.cost.gains import best_gains, gains_and_slopes
 from lfd_ros.learning.cost.slips import slips
 from lfd_ros.learning.reaction import PROMPT, Anticipation, Contest, Reaction, coarse_delays, echoes
-from lfd_ros.learning.whitening import Whitened, least_variances, regress
+from lfd_ros.learning.whitening import Whitened, lagged, least_variances, regress
 
 KINDS: tuple[Anticipation, ...] = (None, "applied", "meant")
 MOST_STEPS = 40
@@ -65,8 +65,8 @@ class _Fit:
         return self._fitted[reaction]
 
     def errors(self, reaction: Reaction, rows: NDArray[np.intp]) -> Array:
-        columns = slips(self.evidence, self._gains(self.best(reaction)[0]), reaction)
-        return self._noise(columns, rows).errors(columns, rows)
+        history = self._history(self._gains(self.best(reaction)[0]), reaction, rows)
+        return self._noise(history).errors(history)
 
     def shortlist(self, longest: int) -> Iterator[Reaction]:
         """The best delay of each kind, when each gets its best gains to first order, which needs no Riccati solve."""
@@ -75,11 +75,11 @@ class _Fit:
         columns = lru_cache(maxsize=2)(lambda reaction: slips(self.evidence, gains(reaction.anticipates), reaction))
 
         def errors(reaction: Reaction, rows: NDArray[np.intp]) -> Array:
-            fitted = regress(columns(reaction), rows, self.least, vague, np.zeros(len(vague)))
-            return fitted.errors(columns(reaction), rows)
+            history = lagged(columns(reaction), rows, self.evidence.from_rest)
+            return regress(history, self.least, vague, np.zeros(len(vague))).errors(history)
 
-        unexplained = np.zeros_like(self.evidence.inputs)
-        unexplained[PROMPT.rows(ages)] = errors(PROMPT, PROMPT.rows(ages))
+        rows, unexplained = PROMPT.rows(ages), np.zeros_like(self.evidence.inputs)
+        unexplained[rows] = errors(PROMPT, rows)[: len(rows)]
         delays = {*coarse_delays(longest), *echoes(self.evidence.pushes * (ages > 0)[:, None], unexplained, longest)}
         screen = Contest(errors, ages, self.least)
         for kind in KINDS:
@@ -97,8 +97,8 @@ class _Fit:
         rows, loss = reaction.rows(self.evidence.ages), self._loss(logs, reaction)
         damping = 1 / VAGUE**2
         for _ in range(MOST_STEPS):
-            columns = slips(self.evidence, gains_and_slopes(self.evidence, np.exp(logs)), reaction)
-            fitted = regress(columns, rows, self.least, self.prior.precision, self.prior.centre - logs)
+            history = self._history(gains_and_slopes(self.evidence, np.exp(logs)), reaction, rows)
+            fitted = regress(history, self.least, self.prior.precision, self.prior.centre - logs)
             pull = fitted.information @ fitted.coefficients
             while True:
                 step = np.linalg.solve(fitted.information + damping * np.eye(len(logs)), pull)
@@ -116,13 +116,17 @@ class _Fit:
         """The negative log-posterior, with the best filters and variances for these weights."""
         rows, away = reaction.rows(self.evidence.ages), logs - self.prior.centre
         try:
-            noise = self._noise(slips(self.evidence, self._gains(logs), reaction), rows)
+            history = self._history(self._gains(logs), reaction, rows)
+            noise = self._noise(history)
         except (LfdError, np.linalg.LinAlgError):
             return np.inf
-        return float(len(rows) * np.log(noise.variances).sum() + away @ self.prior.precision @ away) / 2
+        return float(history.shape[1] * np.log(noise.variances).sum() + away @ self.prior.precision @ away) / 2
 
-    def _noise(self, errors: Array, rows: NDArray[np.intp]) -> Whitened:
-        return regress(errors, rows, self.least, np.zeros((0, 0)), np.zeros(0))
+    def _history(self, gains: Array, reaction: Reaction, rows: NDArray[np.intp]) -> Array:
+        return lagged(slips(self.evidence, gains, reaction), rows, self.evidence.from_rest)
+
+    def _noise(self, history: Array) -> Whitened:
+        return regress(history, self.least, np.zeros((0, 0)), np.zeros(0))
 
     def _gains(self, logs: Array) -> Array:
         return best_gains(self.evidence, np.exp(logs))[:, :, None]

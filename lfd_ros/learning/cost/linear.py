@@ -95,7 +95,9 @@ def _evidence(A: ArrayLike, B: ArrayLike, demonstrations: Iterable[tuple[ArrayLi
     if not (any(map(np.any, all_states)) and any(map(np.any, all_inputs))):
         raise LfdError("there is no demonstration in which the states and the inputs leave zero")
     ages = np.concatenate([np.arange(len(inputs)) for inputs in all_inputs])
-    return Evidence(a[None], b[None], np.vstack(all_states), np.vstack(all_inputs), np.zeros_like(ages), ages, n)
+    return Evidence(
+        a[None], b[None], np.vstack(all_states), np.vstack(all_inputs), np.zeros_like(ages), ages, n, from_rest=True
+    )
 
 
 def _anchors(a: Array, b: Array) -> NDArray[np.intp]:

@@ -45,7 +45,7 @@ def evidence_along(stretches: Stretches, skill: Skill) -> Evidence:
         errors[row, MEASURED:] = (
             a[knot, MEASURED:] @ errors[row - 1] + b[knot, MEASURED:] @ stretches.departures[row - 1]
         )
-    return Evidence(a, b, errors, stretches.departures, stretches.knots, stretches.ages, MEASURED)
+    return Evidence(a, b, errors, stretches.departures, stretches.knots, stretches.ages, MEASURED, from_rest=False)
 
 
 def _tangents(states: Array) -> Array:
