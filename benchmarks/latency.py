@@ -94,9 +94,8 @@ def main() -> None:
         for command in commands():
             stack.callback(stack.enter_context(subprocess.Popen([sys.executable, *command])).kill)
         for chain, times in measure().items():
-            print(
-                f"{CHAINS[chain]:28} median {np.median(times):.2f} ms, 99th percentile {np.percentile(times, 99):.2f} ms"
-            )
+            median, worst = np.percentile(times, [50, 99])
+            print(f"{CHAINS[chain]:28} median {median:.2f} ms, 99th percentile {worst:.2f} ms")
 
 
 if __name__ == "__main__":

@@ -18,6 +18,8 @@ def check(skill: Skill) -> None:
     model, cost, states = skill.model, skill.cost, skill.reference.states
     if not model.flyable:
         raise LfdError(f"the model's inputs are {', '.join(model.input_names)}: it predicts, but cannot be flown")
+    if not skill.findings.get("trajectory", {}).get("flyable", True):
+        raise LfdError(f"when it was learned, the reference proved to be beyond what {skill.vehicle.name} can fly")
     if not model.thrust_gain > 0.05:
         raise LfdError(f"in the model, more thrust does not lift the vehicle (the gain is {model.thrust_gain:.2g})")
     if not np.linalg.eigvalsh(model.rate_gains + model.rate_gains.T).min() > 0.1:

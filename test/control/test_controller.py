@@ -114,6 +114,7 @@ def test_a_state_of_the_wrong_shape_is_refused():
     [
         ({"model": replace(HOVER.model, force=-HOVER.model.force)}, "does not lift"),
         ({"model": replace(HOVER.model, torque=-HOVER.model.torque)}, "does not turn"),
+        ({"findings": {"trajectory": {"flyable": False}}}, "beyond what quadrotor can fly"),
         ({"cost": lfd.Cost(np.zeros(12), np.ones(4))}, "every axis of position"),
         ({"reference": lfd.Reference([HERE, at_rest([3, 0, 1])], np.ones((2, 4)), np.zeros((2, 6)))}, "jumps"),
     ],
