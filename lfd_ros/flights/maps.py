@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -111,6 +112,13 @@ class ColumnMap(Section):
     velocity: Velocity | None = None
     rates: Rates | None = None
     inputs: dict[Name, Input] | None = None
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _frame_not_blank(cls, data: Any, validate: Callable[[Any], ColumnMap]) -> ColumnMap:
+        if isinstance(data, dict) and data.get("frame", "enu") is None:
+            raise LfdError("frame has no value. Write enu or ned.")
+        return validate(data)
 
     @field_validator("inputs", mode="before")
     @classmethod

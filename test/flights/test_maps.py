@@ -56,6 +56,7 @@ def test_rate_commands_change_frame_with_the_rates(read):
     ("right", "wrong", "cause"),
     [
         ("position:", "positon:", "'positon'. Did you mean 'position'"),
+        ("frame: NED", "frame:", "frame has no value"),
         ("power:", "powr:", "inputs.m1: unknown key 'powr'"),
         ("volts", "volt", "unknown column 'volt'. Did you mean 'volts'"),
         ("stamp", "clock", "no header with a column named clock"),

@@ -102,7 +102,7 @@ def _grounded(flight: Flight, resting: Mask) -> Mask:
 def _usual_range(signals: Array, input_names: tuple[str, ...], vehicle: Vehicle) -> tuple[Array, Array]:
     """Of the inputs and the rates. Each value counts once, so that neither a resting stick nor a stuck one sets it."""
     ranges = [np.quantile(np.unique(values), [0.05, 0.95]) if len(values) else (0.0, 0.0) for values in signals.T]
-    low, high = np.transpose(ranges)
+    low, high = np.array(ranges).T
     # A lone flip in a long hover is not wild: the limits say what is possible.
     spans = np.subtract(vehicle.limits.upper, vehicle.limits.lower)
     possible = np.r_[spans if input_names == COMMAND_NAMES else np.zeros(len(input_names)), spans[1:]]

@@ -132,7 +132,9 @@ def _evened(flight: Flight) -> tuple[Flight, NDArray[np.float64]]:
         [start + STEP * np.arange(max(int((end - start) / STEP + 1e-3), 1) + 1) for start, end in pieces]
     )
     timed = replace(flight, times=times)
-    even = replace(timed.resampled(at), times=STEP * np.arange(len(at)), inputs=delayed_inputs(timed, at, 0.0))
+    even = replace(
+        timed.resampled(at), times=STEP * np.arange(len(at), dtype=float), inputs=delayed_inputs(timed, at, 0.0)
+    )
     return even, np.r_[at, at[-1]]
 
 

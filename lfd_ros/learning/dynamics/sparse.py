@@ -14,7 +14,7 @@ Mask = NDArray[np.bool_]
 
 FOLDS = 8
 # For problems in units of their noise, where a penalty of one is the prior itself.
-PENALTIES = 10.0 ** np.arange(6)
+PENALTIES = np.logspace(0, 5, 6)
 # Errors beyond this many times the typical one count for less and less.
 OUTLIER = 3.0
 # A term has to remove this share of the error that is left.
@@ -45,7 +45,7 @@ class Folds:
         return Folds(change.T @ self.grams @ change)
 
     def solve(self, chosen: Mask, penalty: float) -> Array:
-        return _ridge(self.grams.sum(axis=0)[None], chosen, penalty)[0]
+        return _ridge(self.grams.sum(axis=0)[None], chosen, penalty).ravel()
 
     def held_out(self, chosen: Mask, penalty: float) -> Array:
         """For each fold, the solution from all the others."""

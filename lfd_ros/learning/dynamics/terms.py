@@ -97,7 +97,7 @@ class Terms:
 
     def timing(self, thrust_lag: float, rate_lag: float, delay: float) -> Array:
         """The values of the last three terms that give these lags and this delay."""
-        return np.r_[np.log([thrust_lag, rate_lag] / self._lags), (delay - self.prior.delay) / DELAY_UNIT]
+        return np.append(np.log([thrust_lag, rate_lag] / self._lags), (delay - self.prior.delay) / DELAY_UNIT)
 
     @property
     def bounds(self) -> tuple[Array, Array]:

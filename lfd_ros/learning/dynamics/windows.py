@@ -54,7 +54,7 @@ class Windows:
             integrate(states, inputs[step], *data, states, NO_JACOBIANS, 0)
             if (step + 1) % CHECK_EVERY == 0:
                 checks[:, step // CHECK_EVERY] = states[:, :13]
-        return checks
+        return np.asarray(checks)
 
     def errors(self, model: Model) -> Array:
         """(windows, checks, the record's channels, 3). The attitude's is 2 sin(angle / 2) about the axis."""
