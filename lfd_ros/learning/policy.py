@@ -62,7 +62,7 @@ def learn_policy(flights: Sequence[Flight], skill: Skill) -> tuple[Policy, dict[
     laws = zip(linear_laws(reaction, rows), departures.T, strict=True)
     tables = (law.filters[0] @ lagged(np.c_[library, column][:, None], rows)[0] for (law, _), column in laws)
     weights = np.array([_sparse_fit(table) for table in tables])
-    kept = weights.any(axis=0)
+    kept = np.asarray(weights.any(axis=0))
     reacts_to = {
         command: list(compress(FEATURES, row)) for command, row in zip(COMMAND_NAMES, weights != 0, strict=True)
     }

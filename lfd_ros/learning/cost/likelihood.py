@@ -49,7 +49,7 @@ def most_likely(evidence: Evidence, prior: Prior, longest_delay: int) -> Estimat
             reaction = contest.refined(reaction, longest_delay)
             reaction = reaction if contest.convinces(reaction) else PROMPT
     logs, information = fit.best(reaction)
-    return Estimate(np.exp(logs), reaction=reaction, covariance=np.linalg.inv(information))
+    return Estimate(np.exp(logs), reaction=reaction, covariance=np.asarray(np.linalg.inv(information), dtype=float))
 
 
 class _Fit:

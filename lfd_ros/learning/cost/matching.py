@@ -25,12 +25,11 @@ FLOOR = 1e-4
 def max_margin(evidence: Evidence) -> Estimate:
     """Each iteration maximises t subject to wᵀ(μⱼ − μ_E) ≥ t for every policy j so far, ‖w‖₂ ≤ 1 and w ≥ `FLOOR`."""
     import cvxpy
+    from cvxpy.atoms.norm import norm
 
     count = len(evidence.sizes)
     weights, margin, known = cvxpy.Variable(count), cvxpy.Variable(), cvxpy.Parameter((MOST_ITERATIONS, count))
-    program = cvxpy.Problem(
-        cvxpy.Maximize(margin), [known @ weights >= margin, cvxpy.norm(weights) <= 1, weights >= FLOOR]
-    )
+    program = cvxpy.Problem(cvxpy.Maximize(margin), [known @ weights >= margin, norm(weights) <= 1, weights >= FLOOR])
 
     def widest(gaps: list[Array]) -> tuple[Array, float]:
         # Repeating the gaps keeps the program's size, so that cvxpy compiles it once.
@@ -39,7 +38,7 @@ def max_margin(evidence: Evidence) -> Estimate:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Solution may be inaccurate")
             program.solve(solver=cvxpy.CLARABEL)
-        return np.asarray(weights.value), float(program.value)
+        return np.asarray(weights.value), np.asarray(margin.value).item()
 
     return _match(evidence, widest)
 
