@@ -9,7 +9,6 @@ from rcl_interfaces.srv import GetParameters
 from rclpy.exceptions import InvalidServiceNameException
 from rclpy.parameter import Parameter
 
-from lfd_ros.control.gate import check
 from lfd_ros.errors import LfdError
 from lfd_ros.nodes.caller import PATIENCE, Caller
 from lfd_ros.skills.parameters import FIELDS, digest, to_parameters, with_parameters
@@ -56,10 +55,13 @@ def push(caller: Caller, controller: str, merge: Callable[[Skill], Skill]) -> Sk
 
     If another update lands in between, the controller refuses this one, and `merge` is called again on the newer skill.
     """
+    # The controller's own process imports this module, and has no use for the gate.
+    from lfd_ros.learning.rehearsal import gate
+
     for _ in range(ATTEMPTS):
         in_use, its_digest = fetch(caller, controller)
         skill = merge(in_use)
-        check(skill)
+        gate(skill, in_use)
         before = to_parameters(in_use)
         changes = {name: value for name, value in to_parameters(skill).items() if value != before[name]}
         refusal = caller.set_parameters(controller, changes | {REPLACES: its_digest})
