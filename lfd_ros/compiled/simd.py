@@ -23,13 +23,13 @@ _NAME = f"v{LANES}f64"
 
 class _LanesType(types.Type):
     def __init__(self) -> None:
-        super().__init__(name="lanes")  # type: ignore[no-untyped-call]
+        super().__init__(name="lanes")
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+        super().__init__(manager, numba_type, _VECTOR)  # type: ignore[no-untyped-call]
 
 
 _lanes = _LanesType()
