@@ -25,6 +25,7 @@ setup(
     install_requires=[
         "cvxpy>=1.6",
         "filelock>=3.6",
+        "gymnasium>=1",
         "jinja2>=3",
         "mcap>=1.6",
         "numba>=0.60",

@@ -1,5 +1,6 @@
 """Learn flight from demonstrations. Each public name is imported when first used."""
 
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -28,6 +29,11 @@ _HOMES = {
     "write_flight": "flights.formats",
 }
 __all__ = list(_HOMES)
+
+
+# gymnasium.make("lfd_ros:...") imports this package to find its environments. Importing Gymnasium here would be slow.
+if "gymnasium" in sys.modules:
+    import_module("lfd_ros.simulation.registration")
 
 
 def __getattr__(name: str) -> Any:

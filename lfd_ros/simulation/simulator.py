@@ -39,18 +39,26 @@ class Simulator:
     ) -> None:
         if not 0 <= wind < math.inf:
             raise LfdError(f"wind must be a speed of 0 m/s or more, not {wind:g}")
-        limits = Vehicle.load(vehicle).limits
-        physics = _read_physics(vehicle_path(vehicle))
-        self._airframe = physics.airframe(limits)
-        self._wind = Wind(wind, physics, generator(seed, "wind"))
+        self._limits, self._wind_speed = Vehicle.load(vehicle).limits, wind
+        self._physics = _read_physics(vehicle_path(vehicle))
+        airframe = self._physics.airframe(self._limits)
+        self.parts = airframe.parts
+        self._on_the_ground = at_rest((0, 0, airframe.body.half_extents[2]))
+        self._world = World(airframe.body, self._on_the_ground)
+        # Compiles or loads the kernel now, rather than in the first tick.
+        airframe.wrench(self._world.state, None, np.zeros(3))
+        self.reset(seed, start)
+        self._window = Window(self.parts, self._world.state) if gui else None
+
+    def reset(self, seed: int = 0, start: Array | None = None) -> None:
+        """Begin another flight in the same world."""
+        physics = self._physics
+        self._airframe = physics.airframe(self._limits)
+        self._wind = Wind(self._wind_speed, physics, generator(seed, "wind"))
         self._sensor = Sensor(physics.noise, generator(seed, "sensor"))
-        body = self._airframe.body
-        self._world = World(body, at_rest((0, 0, body.half_extents[2])) if start is None else _checked_start(start))
-        # Compiles or loads the kernel now, rather than in the first tick. The motors stay off.
-        self._airframe.wrench(self._world.state, None, np.zeros(3))
+        self._world.place(self._on_the_ground if start is None else _checked_start(start))
         self._commands = _delay_line(None if start is None else self._airframe.trim(), physics.command_delay)
         self._states = _delay_line(self._world.state, physics.sensor_delay)
-        self._window = Window(self._airframe.parts, self._world.state) if gui else None
         self._ticks = 0
         self.state = self._sensor.measure(self._states[0])
         """The measured state."""

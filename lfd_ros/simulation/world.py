@@ -33,9 +33,14 @@ class World:
             self._body, BASE, mass=body.mass, localInertiaDiagonal=body.inertia, physicsClientId=client
         )
         pybullet.changeDynamics(self._body, BASE, linearDamping=0, angularDamping=0, physicsClientId=client)
-        pybullet.resetBasePositionAndOrientation(self._body, start[POSITION], start[ORIENTATION], client)
-        pybullet.resetBaseVelocity(self._body, start[VELOCITY], to_world(start[ORIENTATION], start[RATES]), client)
         self._reach = math.hypot(*body.half_extents)
+        self.place(start)
+
+    def place(self, state: Array) -> None:
+        pybullet.resetBasePositionAndOrientation(self._body, state[POSITION], state[ORIENTATION], self._client)
+        pybullet.resetBaseVelocity(
+            self._body, state[VELOCITY], to_world(state[ORIENTATION], state[RATES]), self._client
+        )
         self.state = self._read()
         """The true state."""
         self.crashed = False
