@@ -1,8 +1,9 @@
 """Learn flight from demonstrations. Each public name is imported when first used."""
 
-import sys
 from importlib import import_module
 from typing import Any
+
+from lfd_ros.simulation.registration import register_environments
 
 __version__ = "0.1.0"
 
@@ -31,9 +32,7 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 
-# gymnasium.make("lfd_ros:...") imports this package to find its environments. Importing Gymnasium here would be slow.
-if "gymnasium" in sys.modules:
-    import_module("lfd_ros.simulation.registration")
+register_environments()
 
 
 def __getattr__(name: str) -> Any:

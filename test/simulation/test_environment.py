@@ -8,7 +8,6 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import lfd_ros as lfd
-import lfd_ros.simulation.registration
 from lfd_ros.geometry.state import difference
 
 NAMES = ["lfd_ros/Quadrotor-v0", "lfd_ros/Helicopter-v0"]
@@ -64,9 +63,10 @@ def test_crashing_early_is_no_escape_from_the_cost_and_a_reset_forgets_it():
     assert episode(env, env.unwrapped.action_for([10.1, 0, 0, 0])) == drifting
 
 
-def test_a_new_process_finds_the_environments_and_runs_them_in_workers():
-    script = """
-import gymnasium
+@pytest.mark.parametrize("imports", ["gymnasium", "lfd_ros, gymnasium"])
+def test_a_new_process_finds_the_environments_and_runs_them_in_workers(imports):
+    script = f"""
+import {imports}
 gymnasium.make("lfd_ros:lfd_ros/Quadrotor-v0").close()
 envs = gymnasium.make_vec("lfd_ros:lfd_ros/Helicopter-v0", 2, "async", wind=3.0)
 envs.reset(seed=0)
