@@ -1,8 +1,12 @@
-"""What the simulator needs of a vehicle, and the two clocks that it runs on."""
+"""What the simulator needs of a vehicle, the two clocks that it runs on, and what all vehicles share."""
 
-from typing import Literal, NamedTuple, Protocol
+import math
+from typing import Any, Literal, NamedTuple, Protocol
+
+import numpy as np
 
 from lfd_ros.arrays import Array
+from lfd_ros.compiled.cache import routine
 from lfd_ros.geometry.quaternion import Vector
 
 PERIOD = 0.01
@@ -11,6 +15,7 @@ SUBSTEPS = 5
 PHYSICS_PERIOD = PERIOD / SUBSTEPS
 
 AIR_DENSITY = 1.225
+MOTORS_OFF = np.zeros(4)
 
 
 class Body(NamedTuple):
@@ -45,3 +50,22 @@ class Airframe(Protocol):
 
     def wrench(self, state: tuple[float, ...], command: Array | None, wind: Array) -> tuple[Vector, Vector]:
         """Advance by `PHYSICS_PERIOD`. Return the force, gravity apart, and the torque, both in the world frame."""
+
+
+def record(**values: Any) -> Any:
+    """Named numbers, or groups of them, as a structured array of one row: Numba takes it far faster than a tuple."""
+    fields = {name: record(**value)[0] if isinstance(value, dict) else value for name, value in values.items()}
+    layout = [(name, getattr(value, "dtype", float), np.shape(value)) for name, value in fields.items()]
+    return np.array([tuple(fields.values())], layout)
+
+
+@routine
+def add(a: Vector, b: Vector) -> Vector:
+    return (a[0] + b[0], a[1] + b[1], a[2] + b[2])
+
+
+@routine
+def body_drag(areas: Array, air: Vector) -> Vector:
+    """The force on a body that moves through the air at `air`, given its drag areas along the same axes."""
+    pressure = AIR_DENSITY / 2 * math.sqrt(air[0] ** 2 + air[1] ** 2 + air[2] ** 2)
+    return (-pressure * areas[0] * air[0], -pressure * areas[1] * air[1], -pressure * areas[2] * air[2])

@@ -13,7 +13,7 @@ from lfd_ros.compiled.cache import kernel, routine
 from lfd_ros.errors import LfdError
 from lfd_ros.geometry.quaternion import Vector, cross, to_body, to_world
 from lfd_ros.geometry.state import GRAVITY
-from lfd_ros.simulation.airframe import AIR_DENSITY, PHYSICS_PERIOD, Body, Part
+from lfd_ros.simulation.airframe import MOTORS_OFF, PHYSICS_PERIOD, Body, Part, add, body_drag, record
 from lfd_ros.simulation.physics import Physics
 from lfd_ros.skills.vehicle import Limits
 
@@ -21,8 +21,6 @@ from lfd_ros.skills.vehicle import Limits
 FORWARD = (1.0, -1.0, -1.0, 1.0)
 LEFT = (1.0, 1.0, -1.0, -1.0)
 TWIST = (1.0, -1.0, 1.0, -1.0)
-
-MOTORS_OFF = np.zeros(4)
 
 
 class QuadrotorPhysics(Physics):
@@ -56,7 +54,7 @@ class Quadrotor:
         self._physics = physics
         offset = physics.arm / math.sqrt(2)
         self.body = Body(physics.mass, physics.inertia, (offset, offset, physics.clearance))
-        self._constants = _record(
+        self._constants = record(
             **physics.model_dump(exclude={"kind", *Physics.model_fields}),
             offset=offset,
             hover_thrust=physics.mass * GRAVITY / 4,
@@ -93,11 +91,6 @@ class Quadrotor:
     def wrench(self, state: tuple[float, ...], command: Array | None, wind: Array) -> tuple[Vector, Vector]:
         powered = command is not None
         return _wrench(self._constants, self._speeds, state, MOTORS_OFF if command is None else command, powered, wind)
-
-
-def _record(**values: Any) -> Any:
-    """Named numbers as one row of a structured array, which Numba takes far faster than a named tuple."""
-    return np.array([tuple(values.values())], [(name, float, np.shape(value)) for name, value in values.items()])
 
 
 @routine
@@ -141,9 +134,7 @@ def _wrench(
     orientation = (state[3], state[4], state[5], state[6])
     rates = (state[10], state[11], state[12])
     air = to_body(orientation, (state[7] - wind[0], state[8] - wind[1], state[9] - wind[2]))
-    pressure = AIR_DENSITY / 2 * math.sqrt(air[0] ** 2 + air[1] ** 2 + air[2] ** 2)
-    areas = quad.drag_areas
-    force = (-pressure * areas[0] * air[0], -pressure * areas[1] * air[1], -pressure * areas[2] * air[2])
+    force = body_drag(quad.drag_areas, air)
     torque = (0.0, 0.0, 0.0)
     thrust, roll, pitch, yaw = _mix(quad, command, rates)
     for rotor in range(4):
@@ -152,13 +143,8 @@ def _wrench(
         speeds[rotor] += quad.motor_response * (wanted_speed - speeds[rotor])
         hub = (FORWARD[rotor] * quad.offset, LEFT[rotor] * quad.offset, quad.rotor_height)
         height = state[2] + to_world(orientation, hub)[2]
-        push = _rotor_force(quad, speeds[rotor], _add(air, cross(rates, hub)), height)
+        push = _rotor_force(quad, speeds[rotor], add(air, cross(rates, hub)), height)
         reaction = TWIST[rotor] * quad.torque_per_thrust * quad.hover_thrust * speeds[rotor] ** 2
-        force = _add(force, push)
-        torque = _add(torque, _add(cross(hub, push), (0.0, 0.0, reaction)))
+        force = add(force, push)
+        torque = add(torque, add(cross(hub, push), (0.0, 0.0, reaction)))
     return to_world(orientation, force), to_world(orientation, torque)
-
-
-@routine
-def _add(a: Vector, b: Vector) -> Vector:
-    return (a[0] + b[0], a[1] + b[1], a[2] + b[2])
