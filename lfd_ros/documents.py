@@ -17,6 +17,7 @@ from lfd_ros.errors import LfdError
 Checked = TypeVar("Checked", bound=BaseModel)
 
 LARGEST_DOCUMENT = 2_000_000
+CONFIG = Path(__file__).parent / "config"
 
 
 class Section(BaseModel):
@@ -49,6 +50,15 @@ def require_known(kind: str, names: Collection[str], known: Collection[str]) -> 
             close = difflib.get_close_matches(name, known, n=1)
             advice = f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(known)}"
             raise LfdError(f"unknown {kind} {name!r}. {advice}")
+
+
+def shipped_or_file(kind: str, name: str | Path) -> Path:
+    """The file of the shipped vehicle or map of that name, or else the file at that path."""
+    shipped = {path.stem: path for path in sorted((CONFIG / f"{kind}s").glob("*.yaml"))}
+    path = shipped.get(str(name), Path(name))
+    if not path.is_file():
+        raise LfdError(f"the {kind} {str(name)!r} is neither a file nor one of those shipped: {', '.join(shipped)}")
+    return path
 
 
 def read_yaml(path: str | Path) -> dict[str, Any]:

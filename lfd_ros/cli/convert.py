@@ -5,29 +5,35 @@ from typing import Annotated
 
 import typer
 
-from lfd_ros.cli.options import Map
+from lfd_ros.cli.logs import CurveOf, Logs, check_output, reads_logs
 
 
+@reads_logs
 def convert(
-    source: Annotated[Path, typer.Argument(metavar="IN", help="A flight, as .mcap or .csv.")],
+    source: Annotated[Path, typer.Argument(metavar="IN", help="Any supported log.")],
     out: Annotated[Path, typer.Argument(metavar="OUT", help="The .mcap or .csv file to write.")],
-    column_map: Map = None,
+    logs: Logs,
+    vehicle: CurveOf = None,
     force: Annotated[bool, typer.Option("--force", help="Replace OUT if it exists.")] = False,
 ) -> None:
-    """Write a flight in another format, with its times unchanged.
+    """Write a flight in another format, with its times unchanged. With --laps, each lap gets a numbered file.
 
-    Example: lfd convert flight.mcap flight.csv
+    Example: lfd convert log.ulg flight.csv --vehicle my-quad.yaml
     """
     from rich.console import Console
 
-    from lfd_ros.errors import LfdError
-    from lfd_ros.flights.formats import read_flight, write_flight
-    from lfd_ros.flights.output import check_free
+    from lfd_ros.flights.formats import write_flight
 
-    if source.exists() and out.exists() and out.samefile(source):
-        raise LfdError(f"{out} is the flight being read. Name another file.")
-    check_free(out, force)
+    if not logs.laps:
+        check_output(out, [source], force)
     with Console(stderr=True).status("Converting"):
-        flight = read_flight(source, map=column_map)
-        write_flight(flight, out, force)
-    typer.echo(f"Wrote {out}: {len(flight)} rows, {flight.duration:.2f} s")
+        flight = logs.one(source, vehicle)
+        outputs = {out: flight}
+        if logs.laps:
+            outputs = {out.with_stem(f"{out.stem}-{n:02}"): lap for n, lap in enumerate(logs.split(flight), start=1)}
+            for path in outputs:
+                check_output(path, [source], force)
+        for path, part in outputs.items():
+            write_flight(part, path, force)
+    for path, part in outputs.items():
+        typer.echo(f"Wrote {path}: {len(part)} rows, {part.duration:.2f} s")

@@ -6,14 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lfd_ros.cli.options import AsJson, Map, Seed, SimulatedVehicle, Wind
+from lfd_ros.cli.logs import Logs, reads_logs
+from lfd_ros.cli.options import AsJson, Seed, SimulatedVehicle, Wind
 
 if TYPE_CHECKING:
     from lfd_ros.flights.flight import Flight
 
 
+@reads_logs
 def improve(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The skill, which is updated in place.")],
+    logs: Logs,
     flights: Annotated[
         list[Path] | None, typer.Argument(metavar="[FLIGHT]...", help="Refit on these, instead of simulating.")
     ] = None,
@@ -24,7 +27,6 @@ def improve(
     ] = 0.005,
     wind: Wind = 0.0,
     seed: Seed = 0,
-    column_map: Map = None,
     as_json: AsJson = False,
 ) -> None:
     """Fly a skill in the simulator, add the flight to its data and refit, until it is as good as the pilot.
@@ -35,7 +37,6 @@ def improve(
     """
     from rich.console import Console
 
-    from lfd_ros.flights.formats import read_flight
     from lfd_ros.learning import apprenticeship
     from lfd_ros.skills.folder import check_destination
     from lfd_ros.skills.skill import Skill
@@ -44,7 +45,7 @@ def improve(
     check_destination(folder, force=True)
     with Console(stderr=True).status("Refitting") as status:
         if flights:
-            skill = apprenticeship.improve_from(skill, [read_flight(path, column_map) for path in flights])
+            skill = apprenticeship.improve_from(skill, logs.all(flights, skill.vehicle))
         else:
             from lfd_ros.simulation import trials
 

@@ -6,21 +6,23 @@ from typing import Annotated
 
 import typer
 
-from lfd_ros.cli.options import AsJson, Force, Map, VehicleName
+from lfd_ros.cli.logs import Logs, reads_logs
+from lfd_ros.cli.options import AsJson, Force, VehicleName
 
 
+@reads_logs
 def learn(
     flights: Annotated[
         list[Path], typer.Argument(metavar="FLIGHT...", help="The demonstrations, as any supported log.")
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to save the skill in.")],
+    logs: Logs,
     vehicle: VehicleName = "quadrotor",
     only: Annotated[str | None, typer.Option(metavar="PARTS", help="Some of dynamics,trajectory,cost,policy.")] = None,
     reference: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The trajectory to fly, instead of learning it.")
     ] = None,
     method: Annotated[str, typer.Option(help="default, or paper: plain ridge regression and max-margin.")] = "default",
-    column_map: Map = None,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
@@ -30,7 +32,6 @@ def learn(
     """
     from rich.console import Console
 
-    from lfd_ros.flights.formats import read_flight
     from lfd_ros.learning import learn as learning
     from lfd_ros.skills.folder import check_destination
 
@@ -38,7 +39,7 @@ def learn(
     learning.chosen_parts(only)
     with Console(stderr=True).status("Reading the flights") as status:
         skill = learning.learn(
-            [read_flight(path, column_map) for path in flights],
+            logs.all(flights),
             vehicle,
             only=only,
             reference=reference,

@@ -9,11 +9,13 @@ from lfd_ros.cli.convert import convert
 from lfd_ros.cli.demo import demo
 from lfd_ros.cli.fly import fly
 from lfd_ros.cli.improve import improve
+from lfd_ros.cli.inspect import inspect
 from lfd_ros.cli.launch import launch
 from lfd_ros.cli.learn import learn
 from lfd_ros.cli.predict import predict
 from lfd_ros.cli.push import push
 from lfd_ros.cli.report import report
+from lfd_ros.cli.vehicle import vehicle
 from lfd_ros.errors import LfdError
 
 app = typer.Typer(
@@ -30,6 +32,8 @@ app.command()(learn)
 app.command()(improve)
 app.command()(predict)
 app.command()(push)
+app.command()(inspect)
+app.command()(vehicle)
 app.command()(convert)
 app.command()(report)
 

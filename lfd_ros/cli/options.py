@@ -12,6 +12,3 @@ SimulatedVehicle = Annotated[
     str | None, typer.Option("--vehicle", metavar="V", help="The vehicle to simulate. By default the skill's.")
 ]
 Wind = Annotated[float, typer.Option(metavar="M/S", help="The mean wind, which comes with gusts.")]
-Map = Annotated[
-    str | None, typer.Option("--map", metavar="MAP", help="A map file, or a shipped map, for a log with other columns.")
-]

@@ -6,15 +6,18 @@ from typing import Annotated
 
 import typer
 
-from lfd_ros.cli.options import AsJson, Force, Map
+from lfd_ros.cli.logs import CurveOf, Logs, check_output, reads_logs
+from lfd_ros.cli.options import AsJson, Force
 
 
+@reads_logs
 def predict(
     skill: Annotated[Path, typer.Argument(metavar="DIR", help="The skill whose model predicts.")],
     source: Annotated[Path, typer.Argument(metavar="FLIGHT", help="Any supported log, with the model's inputs.")],
     horizon: Annotated[float, typer.Option(metavar="S", help="How far ahead to predict, in seconds.")],
     out: Annotated[Path, typer.Option(metavar="FILE.csv", help="The flight file to write.")],
-    column_map: Map = None,
+    logs: Logs,
+    vehicle: CurveOf = None,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
@@ -27,16 +30,16 @@ def predict(
     from lfd_ros.dynamics import prediction
     from lfd_ros.dynamics.scoring import mean_errors
     from lfd_ros.errors import LfdError
-    from lfd_ros.flights.formats import read_flight, write_flight
-    from lfd_ros.flights.output import check_free
+    from lfd_ros.flights.formats import write_flight
     from lfd_ros.skills.skill import Skill
 
-    if source.exists() and out.exists() and out.samefile(source):
-        raise LfdError(f"{out} is the flight being read. Name another file.")
-    check_free(out, force)
+    if logs.laps:
+        raise LfdError("a prediction is of one flight. Choose a lap with --from and --to.")
+    check_output(out, [source], force)
     with Console(stderr=True).status("Predicting"):
-        flight = read_flight(source, map=column_map)
-        predicted = prediction.predict(Skill.load(skill).model, flight, horizon)
+        learned = Skill.load(skill)
+        flight = logs.one(source, vehicle or learned.vehicle)
+        predicted = prediction.predict(learned.model, flight, horizon)
         write_flight(predicted, out, force)
         errors = mean_errors(predicted.states, flight.states[-len(predicted) :])
 

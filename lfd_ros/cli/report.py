@@ -5,9 +5,11 @@ from typing import Annotated
 
 import typer
 
-from lfd_ros.cli.options import Force, Map
+from lfd_ros.cli.logs import CurveOf, Logs, reads_logs
+from lfd_ros.cli.options import Force
 
 
+@reads_logs
 def report(
     sources: Annotated[
         list[Path],
@@ -16,7 +18,8 @@ def report(
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="FILE.html", help="The page to write.")],
-    column_map: Map = None,
+    logs: Logs,
+    vehicle: CurveOf = None,
     force: Force = False,
 ) -> None:
     """Write one offline page of plots, with a verdict on top.
@@ -30,5 +33,5 @@ def report(
 
     check_destination(out, force)
     with Console(stderr=True).status("Writing the report"):
-        write_report(out, *read_sources(sources, column_map), force=force)
+        write_report(out, *read_sources(sources, lambda paths: logs.all(paths, vehicle)), force=force)
     typer.echo(f"Wrote {out}")

@@ -1,19 +1,18 @@
 """From the rows of any log to a Flight: what every reader does after decoding."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial.transform import Rotation
 
 from lfd_ros.arrays import Array
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import CHANNELS, Flight
 from lfd_ros.flights.sampling import derivative
 from lfd_ros.geometry.quaternion import conjugate, multiply
-from lfd_ros.geometry.state import COMMAND_NAMES, ORIENTATION, RATES, VELOCITY, continuous
+from lfd_ros.geometry.state import COMMAND_NAMES, ORIENTATION, continuous
 
 log = logging.getLogger(__name__)
 
@@ -23,14 +22,15 @@ Place = Callable[[int], str]
 # If more rows than this share repeat a time with other values, the clock is too coarse to tell them apart.
 MOST_REPEATS = 0.2
 QUATERNION_TOLERANCE = 0.05
+DERIVED_FROM = {"velocity": "position", "rates": "orientation"}
 
 
 def cleaned(raw: Flight, place: Place) -> Flight:
     """`raw` with increasing times, continuous unit quaternions, inputs in a fixed order and what can be derived."""
     flight = replace(raw, states=raw.states.copy())
-    _mend_orientations(flight, place)
+    flight.states[:, ORIENTATION] = unit_quaternions(raw.orientations, place)
     flight = flight[distinct_rows(raw.times, np.c_[raw.states, raw.inputs], place)]
-    _derive(flight)
+    derive(flight, [name for name, columns in CHANNELS.items() if np.isnan(flight.states[:, columns]).all()])
     flight = replace(flight, derived=tuple(name for name in CHANNELS if flight.has(name) and not raw.has(name)))
     if not flight.input_names:
         return replace(flight, inputs=np.full((len(flight), 4), np.nan), input_names=COMMAND_NAMES)
@@ -62,9 +62,10 @@ def distinct_rows(times: Array, values: Array, place: Place) -> NDArray[np.bool_
     return np.append(steps > 0, True)
 
 
-def _mend_orientations(flight: Flight, place: Place) -> None:
-    rows = np.flatnonzero(np.isfinite(flight.orientations).all(axis=1))
-    given = flight.orientations[rows]
+def unit_quaternions(quaternions: Array, place: Place) -> Array:
+    """Normalised, and without sign flips. Unknown rows stay as they are."""
+    rows = np.flatnonzero(np.isfinite(quaternions).all(axis=1))
+    given, result = quaternions[rows], quaternions.copy()
     norms = np.linalg.norm(given, axis=1)
     if (wrong := np.abs(norms - 1) > QUATERNION_TOLERANCE).any():
         first = wrong.argmax()
@@ -72,19 +73,22 @@ def _mend_orientations(flight: Flight, place: Place) -> None:
     if len(rows):
         mended = continuous(given)
         # Normalising again would change the last digit of what was written exactly.
-        exact = np.abs(norms - 1) < 1e-12
-        mended[exact] = np.copysign(given, mended)[exact]
-        flight.states[rows, ORIENTATION] = mended
+        result[rows] = np.where((np.abs(norms - 1) < 1e-12)[:, None], np.copysign(given, mended), mended)
+    return result
 
 
-def _derive(flight: Flight) -> None:
-    if np.isnan(flight.velocities).all():
-        known = np.isfinite(flight.positions).all(axis=1)
-        if known.sum() > 1:
-            flight.states[known, VELOCITY] = derivative(flight.times[known], np.diff(flight.positions[known], axis=0))
-    if np.isnan(flight.rates).all():
-        known = np.isfinite(flight.orientations).all(axis=1)
-        if known.sum() > 1:
-            orientations = flight.orientations[known].T
-            turns = np.array(multiply(conjugate(orientations[:, :-1]), orientations[:, 1:])).T
-            flight.states[known, RATES] = derivative(flight.times[known], Rotation.from_quat(turns).as_rotvec())
+def changes(channel: str, values: Array) -> Array:
+    """From each of a channel's values to the next. Those of an orientation are rotation vectors in the body frame."""
+    if channel != "orientation":
+        return np.diff(values, axis=0)
+    *axis, cosine = multiply(conjugate(values[:-1].T), values[1:].T)
+    sine = np.maximum(np.linalg.norm(axis, axis=0), 1e-300)
+    return np.asarray((np.array(axis) * np.copysign(2 * np.arctan2(sine, np.abs(cosine)) / sine, cosine)).T)
+
+
+def derive(flight: Flight, channels: Collection[str]) -> None:
+    """Fill in the velocity and the rates, where they are among `channels`, from the position and the orientation."""
+    for channel, source in DERIVED_FROM.items():
+        values = flight.states[:, CHANNELS[source]]
+        if channel in channels and (known := np.isfinite(values).all(axis=1)).sum() > 1:
+            flight.states[known, CHANNELS[channel]] = derivative(flight.times[known], changes(source, values[known]))

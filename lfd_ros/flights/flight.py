@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,7 +15,23 @@ from lfd_ros.errors import LfdError
 from lfd_ros.flights.sampling import held_means, interpolated, snapped
 from lfd_ros.geometry.state import COMMAND_NAMES, ORIENTATION, POSITION, RATES, VELOCITY, continuous
 
+if TYPE_CHECKING:
+    from lfd_ros.flights.thrust import ThrustCurve
+
 CHANNELS = {"position": POSITION, "orientation": ORIENTATION, "velocity": VELOCITY, "rates": RATES}
+# The command as an autopilot logs it, with a throttle of 0 to 1 in place of the thrust.
+THROTTLE_NAMES: tuple[str, ...] = ("throttle", *COMMAND_NAMES[1:])
+
+
+class Jump(NamedTuple):
+    time: float
+    """That of the last sample before it."""
+    channel: str
+
+
+def mode_changes(modes: Iterable[tuple[float, str]]) -> tuple[tuple[float, str], ...]:
+    """The first time of each run of one flight mode."""
+    return tuple((float(next(run)[0]), mode) for mode, run in groupby(modes, key=lambda pair: pair[1]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +49,16 @@ class Flight:
     """What messages and reports call it."""
     derived: tuple[str, ...] = ()
     """The channels that the log did not hold, and that come from the differences of others."""
+    thrust_curve: ThrustCurve | None = None
+    """The curve by which the thrust came from an autopilot's throttle."""
+    modes: tuple[tuple[float, str], ...] = ()
+    """The time at which each of the autopilot's flight modes began."""
+    jumps: tuple[Jump, ...] = ()
+    """Where the estimate jumped. A short gap follows each."""
+    logged_hz: Mapping[str, float] = field(default_factory=dict)
+    """The rate of each signal that the log held on a clock of its own."""
+    helicopter: bool = False
+    """Whether the log says that it is of a helicopter."""
 
     def __len__(self) -> int:
         return len(self.times)

@@ -1,26 +1,48 @@
 """The flight CSV: `t`, the state's columns, then `u_NAME` for each input."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from lfd_ros.arrays import Array
+from lfd_ros.documents import validated
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.cleaning import cleaned
 from lfd_ros.flights.flight import CHANNELS, Flight
+from lfd_ros.flights.maps import ColumnMap
 from lfd_ros.flights.table import Table, read_table, write_table
+from lfd_ros.flights.thrust import ThrustCurve
 from lfd_ros.geometry.state import STATE_NAMES
 
 log = logging.getLogger(__name__)
 
+# The points of the thrust curve that a flight went through are in the first rows of these columns.
+CURVE_COLUMNS = {"throttle": "curve_throttle", "thrust": "curve_thrust"}
 
-def read_csv(path: Path) -> Flight:
-    return flight_from_table(read_table(path, "t"))
+
+def read_csv(path: Path, map: str | Path | None = None) -> Flight:
+    if map is not None:
+        return ColumnMap.load(map).read(path)
+    table = read_table(path, "t")
+    flight = flight_from_table(table, read_elsewhere=tuple(CURVE_COLUMNS.values()))
+    columns = table.numbers([name for name in CURVE_COLUMNS.values() if name in table.names])
+    points = {
+        key: columns[name][np.isfinite(columns[name])].tolist()
+        for key, name in CURVE_COLUMNS.items()
+        if name in columns
+    }
+    if not any(points.values()):
+        return flight
+    return replace(flight, thrust_curve=validated(ThrustCurve, points, f"{path}, the thrust curve"))
 
 
 def write_csv(flight: Flight, path: Path) -> None:
-    write_table(flight_columns(flight), path)
+    columns = flight_columns(flight)
+    if (curve := flight.thrust_curve) and (empty := len(flight) - len(curve.thrust)) >= 0:
+        columns |= {name: np.r_[getattr(curve, key), np.full(empty, np.nan)] for key, name in CURVE_COLUMNS.items()}
+    write_table(columns, path)
 
 
 def flight_from_table(table: Table, read_elsewhere: tuple[str, ...] = ()) -> Flight:

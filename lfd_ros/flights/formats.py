@@ -1,39 +1,65 @@
 """Read and write flights, in the format that a file's suffix names. A format's libraries load when it is used."""
 
+from __future__ import annotations
+
+import gzip
+import logging
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
 from lfd_ros.errors import LfdError
+from lfd_ros.flights.agreement import doubts
 from lfd_ros.flights.flight import Flight
+from lfd_ros.flights.jumps import without_jumps
 from lfd_ros.flights.output import new_file
+from lfd_ros.flights.stretches import stretch
+from lfd_ros.flights.thrust import HasCurve, curve_of, through_curve
 
-READERS = {".csv": "flight_csv.read_csv", ".mcap": "bag.read_bag"}
-WRITERS = {".csv": "flight_csv.write_csv", ".mcap": "bag.write_bag"}
+log = logging.getLogger(__name__)
+
+MAPPED_READERS = {".csv": "flight_csv.read_csv"} | dict.fromkeys((".mcap", ".db3", ".bag"), "bag.read_bag")
+READERS = MAPPED_READERS | {".ulg": "ulog.read_ulog", ".bin": "dataflash.read_dataflash", ".tlog": "tlog.read_tlog"}
+WRITERS = {".csv": "flight_csv.write_csv", ".mcap": "bag_writer.write_bag"}
 LARGEST_LOG = 500_000_000
 
 
-def read_flight(path: str | Path, map: str | Path | None = None) -> Flight:
+def read_flight(
+    path: str | Path,
+    map: str | Path | None = None,
+    vehicle: str | Path | HasCurve | None = None,
+    *,
+    start: float | None = None,
+    end: float | None = None,
+    mode: str | None = None,
+    check: bool = True,
+) -> Flight:
     """The flight in a log. What the log does not hold is derived where it can be, and is otherwise NaN.
 
-    `map` is a map file, or the name of a shipped map, for a CSV with other columns than ours.
+    `map` is a map file, or the name of a shipped map, for a CSV or a bag with other columns or topics than ours.
+    The thrust curve of `vehicle` turns an autopilot's throttle into thrust; without one, the input stays `throttle`.
+    `start` and `end`, in seconds after the first row, and `mode` choose a stretch.
+    Unless `check` is off, a log whose channels show a wrong unit or frame is refused.
     """
-    path = Path(path)
+    path, curve = Path(path), curve_of(vehicle)
     try:
-        size = path.stat().st_size
-        if path.is_dir():
-            raise LfdError(f"{path} is a folder. Name the flights in it.")
-        read = _handler(READERS, path) if map is None else _mapped_reader(path, map)
-        if size == 0:
-            raise LfdError(f"{path} is empty")
-        if size > LARGEST_LOG:
-            raise LfdError(f"{path} is {size / 1e6:.0f} MB, over the limit of {LARGEST_LOG / 1e6:.0f} MB. Split it.")
-        flight: Flight = read(path)
+        with _unpacked(path) as plain:
+            flight = replace(_read(plain, map), name=path.name)
     except OSError as error:
         raise LfdError(f"cannot read {path}: {error.strerror or error}") from None
-    return flight
+    flight = stretch(flight, start, end, mode)
+    for doubt in doubts(flight) if check else ():
+        if doubt.certain:
+            raise LfdError(f"{path}: {doubt.text}. Say so in a map, or read it as it is with --unchecked.")
+        log.warning("%s: %s.", path, doubt.text)
+    return through_curve(flight, curve)
 
 
 def write_flight(flight: Flight, path: str | Path, force: bool = False) -> None:
@@ -48,12 +74,54 @@ def write_flight(flight: Flight, path: str | Path, force: bool = False) -> None:
         write(flight, draft)
 
 
-def _mapped_reader(path: Path, map: str | Path) -> Any:
-    from lfd_ros.flights.maps import ColumnMap
+def _read(path: Path, map: str | Path | None) -> Flight:
+    size = path.stat().st_size
+    if path.is_dir():
+        if not (path / "metadata.yaml").is_file():
+            raise LfdError(f"{path} is a folder, and not a bag with a metadata.yaml. Name the flights in it.")
+        size = sum(file.stat().st_size for file in path.iterdir())
+    read = _handler(READERS, path.with_name("bag.db3") if path.is_dir() else path)
+    if size == 0:
+        raise LfdError(f"{path} is empty")
+    _check_size(path, size)
+    if not path.is_dir() and path.suffix.lower() not in MAPPED_READERS:
+        if map is not None:
+            raise LfdError(f"{path}: a map is for a .csv file or a bag. Read this one without it.")
+        flight: Flight = read(path)
+        return flight
+    flight = read(path, map)
+    return without_jumps(flight) if path.suffix.lower() == ".csv" else flight
 
-    if path.suffix.lower() != ".csv":
-        raise LfdError(f"{path}: a map names the columns of a .csv file. Read this one without it.")
-    return ColumnMap.load(map).read
+
+@contextmanager
+def _unpacked(path: Path) -> Iterator[Path]:
+    """`path`, or a plain copy if it is gzipped."""
+    if path.suffix.lower() != ".gz":
+        yield path
+        return
+    _handler(READERS, path.with_suffix(""))
+    _check_size(path, path.stat().st_size)
+    with TemporaryDirectory(prefix="lfd-") as folder:
+        plain = Path(folder) / path.stem
+        try:
+            with gzip.open(path) as packed, plain.open("wb") as copy:
+                # The size that a gzip file states is wrong if it was cut off, or is over 4 GB.
+                while block := packed.read1(2**20):
+                    _check_size(path, copy.tell() + len(block), "unpacks to over")
+                    copy.write(block)
+        except EOFError:
+            log.warning("%s was cut off. It is read as far as it goes.", path)
+        except zlib.error as error:
+            raise LfdError(f"{path} is damaged: {error}") from None
+        try:
+            yield plain
+        except LfdError as error:
+            raise LfdError(str(error).replace(str(plain), str(path))) from None
+
+
+def _check_size(path: Path, size: int, verb: str = "is") -> None:
+    if size > LARGEST_LOG:
+        raise LfdError(f"{path} {verb} {size / 1e6:.0f} MB, over the limit of {LARGEST_LOG / 1e6:.0f} MB. Split it.")
 
 
 def _handler(handlers: dict[str, str], path: Path) -> Any:

@@ -23,7 +23,7 @@ def state_from_odometry(message: Any) -> Array:
     """The state, (13,), in a `nav_msgs/Odometry`, whose twists are both in the body frame."""
     pose, twist = message.pose.pose, message.twist.twist
     orientation = (*_xyz(pose.orientation), pose.orientation.w)
-    velocity = to_world(_known(orientation), _xyz(twist.linear))
+    velocity = to_world(known_orientation(orientation), _xyz(twist.linear))
     return np.array([*_xyz(pose.position), *orientation, *velocity, *_xyz(twist.angular)], dtype=float).T
 
 
@@ -32,7 +32,7 @@ def fill_odometry(message: Any, state: Array) -> None:
     pose, twist, values = message.pose.pose, message.twist.twist, _components(state)
     pose.position.x, pose.position.y, pose.position.z = values[0:3]
     pose.orientation.x, pose.orientation.y, pose.orientation.z, pose.orientation.w = values[3:7]
-    twist.linear.x, twist.linear.y, twist.linear.z = to_body(_known(values[3:7]), values[7:10])
+    twist.linear.x, twist.linear.y, twist.linear.z = to_body(known_orientation(values[3:7]), values[7:10])
     twist.angular.x, twist.angular.y, twist.angular.z = values[10:13]
 
 
@@ -57,7 +57,7 @@ def _components(values: Array) -> Any:
     return array.tolist() if array.ndim == 1 else array.T
 
 
-def _known(orientation: Any) -> Any:
+def known_orientation(orientation: Any) -> Any:
     """In a recording, an unknown orientation turns nothing, so that a velocity logged without one survives."""
     if np.isscalar(orientation[3]):
         return orientation

@@ -15,7 +15,7 @@ from typing import IO, Any, NamedTuple, cast
 from mcap.data_stream import ReadDataStream
 from mcap.exceptions import McapError
 from mcap.opcode import Opcode
-from mcap.records import Channel, Chunk, Schema
+from mcap.records import Channel, Chunk, Metadata, Schema
 from mcap.stream_reader import get_chunk_data_stream
 from mcap.writer import MCAP0_MAGIC, Writer
 from rosbags.typesys import Stores, get_typestore
@@ -24,6 +24,7 @@ from zstandard import ZstdError
 
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.messages import NANOSECONDS
+from lfd_ros.flights.thrust import ThrustCurve
 
 log = logging.getLogger(__name__)
 
@@ -31,13 +32,17 @@ log = logging.getLogger(__name__)
 FLUSH_PERIOD = 0.5
 
 RECORD_HEAD = struct.Struct("<BQ")
-MESSAGE_HEAD = struct.Struct("<H20x")
+MESSAGE_HEAD = struct.Struct("<H4xQ8x")
+CHANNEL_METADATA = {"offered_qos_profiles": ""}
+CURVE_RECORD = "thrust_curve"
 
 
 class Topic(NamedTuple):
     name: str
     type_name: str
     encoding: str
+    definition: str = ""
+    """Of the type, as in a .msg file, if the bag holds that."""
 
 
 @cache
@@ -46,10 +51,19 @@ def typestore() -> Typestore:
     return get_typestore(Stores.ROS2_HUMBLE)
 
 
+def definition(type_name: str) -> bytes:
+    return typestore().generate_msgdef(type_name, ros_version=2)[0].encode()
+
+
+def curve_record(curve: ThrustCurve) -> dict[str, str]:
+    return {key: " ".join(map(repr, points)) for key, points in curve.model_dump().items()}
+
+
 class Recording:
     """Streams messages to a new file. If the process dies or the disk fills, all but the last second can be read."""
 
-    def __init__(self, path: str | Path) -> None:
+    def __init__(self, path: str | Path, thrust_curve: ThrustCurve | None = None) -> None:
+        """`thrust_curve` is the one by which the commands to be recorded come from an autopilot's throttle."""
         self.path = Path(path)
         self._types = typestore()
         self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -62,6 +76,8 @@ class Recording:
         self._writer = cast(Any, Writer(self._file))  # Its flush and finish have no types.
         self._writer.start(profile="ros2")
         try:
+            if thrust_curve:
+                self._writer.add_metadata(CURVE_RECORD, curve_record(thrust_curve))
             self._writer.flush()
         except OSError as error:
             raise self._abandoned(error) from error
@@ -102,9 +118,8 @@ class Recording:
     def _register(self, topic: str, type_name: str) -> int:
         if type_name not in self._types.types:
             raise LfdError(f"cannot record {topic}: {type_name!r} is not a standard type like nav_msgs/msg/Odometry")
-        definition, _ = self._types.generate_msgdef(type_name, ros_version=2)
-        schema = self._writer.register_schema(type_name, "ros2msg", definition.encode())
-        return int(self._writer.register_channel(topic, "cdr", schema, {"offered_qos_profiles": ""}))
+        schema = self._writer.register_schema(type_name, "ros2msg", definition(type_name))
+        return int(self._writer.register_channel(topic, "cdr", schema, CHANNEL_METADATA))
 
     def _abandoned(self, error: OSError) -> LfdError:
         """Stop for good: anything written after half a record would hide where the file was cut."""
@@ -114,11 +129,15 @@ class Recording:
 
 
 def read_messages(path: Path) -> Iterator[tuple[Topic, bytes]]:
-    """Each message in the order written, up to the last whole one if the file was cut off.
+    return ((topic, data) for topic, _, data in read_records(path, {}))
+
+
+def read_records(path: Path, metadata: dict[str, dict[str, str]]) -> Iterator[tuple[Topic, int, bytes]]:
+    """Each message and its time of recording, up to the last whole one if the file was cut off. Fills `metadata`.
 
     The records are walked here because the library's readers do not tell a cut-off file from a damaged one.
     """
-    type_names: dict[int, str] = {}
+    schemas: dict[int, tuple[str, str]] = {}
     topics: dict[int, Topic] = {}
     with path.open("rb") as file:
         if file.read(len(MCAP0_MAGIC)) != MCAP0_MAGIC:
@@ -126,15 +145,19 @@ def read_messages(path: Path) -> Iterator[tuple[Topic, bytes]]:
         try:
             for opcode, body in _records(file, path.stat().st_size - file.tell()):
                 if opcode == Opcode.MESSAGE:
-                    yield topics[MESSAGE_HEAD.unpack_from(body)[0]], body[MESSAGE_HEAD.size :]
+                    number, received = MESSAGE_HEAD.unpack_from(body)
+                    yield topics[number], received, body[MESSAGE_HEAD.size :]
                 elif opcode == Opcode.SCHEMA:
                     schema = Schema.read(ReadDataStream(BytesIO(body)))
-                    type_names[schema.id] = schema.name
+                    is_msg = schema.encoding in ("ros1msg", "ros2msg")
+                    schemas[schema.id] = (schema.name, schema.data.decode() if is_msg else "")
                 elif opcode == Opcode.CHANNEL:
                     channel = Channel.read(ReadDataStream(BytesIO(body)))
-                    topics[channel.id] = Topic(
-                        channel.topic, type_names.get(channel.schema_id, ""), channel.message_encoding
-                    )
+                    type_name, text = schemas.get(channel.schema_id, ("", ""))
+                    topics[channel.id] = Topic(channel.topic, type_name, channel.message_encoding, text)
+                elif opcode == Opcode.METADATA:
+                    note = Metadata.read(ReadDataStream(BytesIO(body)))
+                    metadata[note.name] = note.metadata
                 elif opcode == Opcode.DATA_END:
                     return
         except (McapError, ZstdError, RuntimeError, ValueError, KeyError, OverflowError, struct.error) as error:

@@ -10,8 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from lfd_ros.errors import LfdError
-from lfd_ros.flights.flight import Flight
+from lfd_ros.flights.flight import THROTTLE_NAMES, Flight
 from lfd_ros.flights.formats import read_flight
+from lfd_ros.flights.jumps import stitched
+from lfd_ros.flights.thrust import NO_CURVE, through_curve
 from lfd_ros.skills.skill import PARTS, Skill
 from lfd_ros.skills.vehicle import Vehicle
 
@@ -43,6 +45,8 @@ def learn(
         raise LfdError("there are no flights to learn from")
 
     skill = Skill.default(Vehicle.load(vehicle))
+    if not skill.vehicle.thrust_curve and any(flight.input_names == THROTTLE_NAMES for flight in flights):
+        log.warning(NO_CURVE)
     for part in PARTS:
         if part not in parts and (part != "trajectory" or supplied is None):
             continue
@@ -75,17 +79,18 @@ def learn_part(
     """`skill` with one part learned anew from `flights`, given its other parts."""
     if method not in METHODS:
         raise LfdError(f"the method must be {' or '.join(METHODS)}, not {method!r}")
-    flights = tuple(flights)
+    flights = tuple(through_curve(flight, skill.vehicle.thrust_curve) for flight in flights)
+    paths = tuple(map(stitched, flights))
     learner = learner_of(part)
     learned: Any
     if part == "dynamics":
         field, (learned, findings) = "model", learner.learn_dynamics(flights, skill.vehicle, method)
     elif part == "trajectory":
-        field, (learned, findings) = "reference", learner.learn_reference(flights, skill, supplied)
+        field, (learned, findings) = "reference", learner.learn_reference(paths, skill, supplied)
     elif part == "cost":
-        field, (learned, findings) = "cost", learner.learn_cost(flights, _as_demonstrated(flights, skill), method)
+        field, (learned, findings) = "cost", learner.learn_cost(paths, _as_demonstrated(flights, skill), method)
     else:
-        field, (learned, findings) = "policy", learner.learn_policy(flights, _as_demonstrated(flights, skill))
+        field, (learned, findings) = "policy", learner.learn_policy(paths, _as_demonstrated(flights, skill))
     findings = {**skill.findings, part: {"method": method, **findings}}
     return replace(skill, flights=flights, findings=findings, **{field: learned})
 

@@ -1,12 +1,13 @@
 """Sort the folders and files named to `lfd report` into what a report is about."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
 from lfd_ros.flights.formats import read_flight
+from lfd_ros.flights.thrust import through_curve
 from lfd_ros.report.evidence import is_among
 from lfd_ros.skills.folder import INDEX
 from lfd_ros.skills.skill import Skill
@@ -19,12 +20,12 @@ class Sources(NamedTuple):
     intended: Flight | None
 
 
-def read_sources(paths: Sequence[Path], column_map: str | None = None) -> Sources:
+def read_sources(paths: Sequence[Path], read: Callable[[list[Path]], list[Flight]]) -> Sources:
     """Beside a skill, flights count as flown with it, except those that it was learned from."""
     folders = [path for path in paths if (path / INDEX).is_file() or (path / "skill" / INDEX).is_file()]
     if len(folders) > 1:
         raise LfdError(f"a report is about one skill, but {folders[0]} and {folders[1]} each hold one")
-    flights = [read_flight(path, map=column_map) for path in paths if path not in folders]
+    flights = read([path for path in paths if path not in folders])
     if not folders:
         return Sources(None, flights, [], None)
     folder, intended = folders[0], None
@@ -37,4 +38,5 @@ def read_sources(paths: Sequence[Path], column_map: str | None = None) -> Source
         )
         if own and not is_among(own, flights):
             flights.insert(0, own)
+    flights = [through_curve(flight, skill.vehicle.thrust_curve) for flight in flights]
     return Sources(skill, [], [flight for flight in flights if not is_among(flight, skill.flights)], intended)

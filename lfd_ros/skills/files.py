@@ -96,7 +96,7 @@ def read_skill(folder: Path) -> Skill:
         _read_reference(folder / "reference.csv"),
         _read_cost(folder / "cost.yaml"),
         _read_policy(folder / "policy.yaml"),
-        tuple(replace(read_flight(folder / flight.file), name=flight.name) for flight in index.flights),
+        tuple(replace(read_flight(folder / flight.file, check=False), name=flight.name) for flight in index.flights),
         index.findings,
     )
 

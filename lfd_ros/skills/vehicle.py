@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from itertools import pairwise
 from pathlib import Path
 
-import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
-from lfd_ros.arrays import Array
-from lfd_ros.documents import Section, read_yaml, validated
+from lfd_ros.documents import CONFIG, Section, read_yaml, shipped_or_file, validated
 from lfd_ros.dynamics.model import LONGEST_DELAY, LONGEST_LAG, SHORTEST_LAG, Model
 from lfd_ros.errors import LfdError
+from lfd_ros.flights.thrust import ThrustCurve as ThrustCurve
 from lfd_ros.geometry.state import GRAVITY
 
-SHIPPED = Path(__file__).parents[1] / "config" / "vehicles"
+SHIPPED = CONFIG / "vehicles"
 
 
 class Limits(Section):
@@ -38,34 +36,6 @@ class Limits(Section):
     @property
     def upper(self) -> tuple[float, ...]:
         return (self.thrust[1], *self.rates)
-
-
-class ThrustCurve(Section):
-    """Thrust per mass, in m/s², at each of the autopilot's throttles: straight between the points, flat beyond them."""
-
-    throttle: tuple[float, ...]
-    thrust: tuple[float, ...]
-
-    @model_validator(mode="after")
-    def _is_invertible(self) -> ThrustCurve:
-        if not len(self.throttle) == len(self.thrust) >= 2:
-            raise LfdError(
-                "throttle and thrust need the same number of points, at least 2, "
-                f"not {len(self.throttle)} and {len(self.thrust)}"
-            )
-        for name, points in (("throttle", self.throttle), ("thrust", self.thrust)):
-            for before, after in pairwise(points):
-                if after <= before:
-                    raise LfdError(f"{name} must rise from point to point, but goes from {before:g} to {after:g}")
-        if self.throttle[0] < 0 or self.throttle[-1] > 1:
-            raise LfdError(f"throttle must lie within 0 to 1, not {self.throttle[0]:g} to {self.throttle[-1]:g}")
-        return self
-
-    def thrust_at(self, throttle: float | Array) -> Array:
-        return np.asarray(np.interp(throttle, self.throttle, self.thrust))
-
-    def throttle_for(self, thrust: float | Array) -> Array:
-        return np.asarray(np.interp(thrust, self.thrust, self.throttle))
 
 
 class Fence(Section):
@@ -122,8 +92,4 @@ class Vehicle(Section):
 
 def vehicle_path(vehicle: str | Path) -> Path:
     """The file of the shipped vehicle of that name, or else the file at that path."""
-    shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.yaml"))}
-    path = shipped.get(str(vehicle), Path(vehicle))
-    if not path.is_file():
-        raise LfdError(f"the vehicle {str(vehicle)!r} is neither a file nor one of those shipped: {', '.join(shipped)}")
-    return path
+    return shipped_or_file("vehicle", vehicle)

@@ -11,7 +11,7 @@ from rosbags.highlevel import AnyReader
 from scipy.spatial.transform import Rotation
 
 from lfd_ros import LfdError, read_flight, write_flight
-from lfd_ros.flights import bag, messages
+from lfd_ros.flights import bag_writer, messages, series
 from lfd_ros.flights.recording import Recording, read_messages
 
 TIMES = np.arange(300) / 100
@@ -42,7 +42,8 @@ def record(path, *topics):
 @pytest.mark.parametrize("start", [0.0, -1.0, 1_760_000_000.123456])
 @pytest.mark.parametrize("names", [("thrust", "wx", "wy", "wz"), ("m1", "m2", "m3", "m4")])
 def test_a_flight_comes_back_with_its_gaps_and_unknowns(tumble, tmp_path, monkeypatch, start, names):
-    monkeypatch.setattr(bag, "BATCH", 64)
+    monkeypatch.setattr(series, "BATCH", 64)
+    monkeypatch.setattr(bag_writer, "CHUNK_ROWS", 50)
     flight = tumble(np.r_[0:100, 120:212] / 100)
     flight = replace(flight, times=(flight.times + start).round(9), input_names=names)
     flight.inputs[5] = flight.orientations[9] = flight.positions[11] = np.nan
@@ -123,7 +124,10 @@ def test_recordings_that_are_not_one_flight_are_refused(recorded, tmp_path):
 
 def test_a_file_cut_anywhere_gives_the_start_of_the_flight(recorded, tmp_path, caplog):
     flight, path, *_ = recorded
-    whole, lengths = path.read_bytes(), []
+    with Recording(tmp_path / "live.mcap") as recording:
+        for number, (topic, data) in enumerate(read_messages(path)):
+            recording.write(topic.name, topic.type_name, number // 2 * 10**7, data)
+    whole, lengths = recording.path.read_bytes(), []
     for size in np.linspace(len(whole) / 4, len(whole) - 1, 40).astype(int):
         (tmp_path / "cut.mcap").write_bytes(whole[:size])
         cut = read_flight(tmp_path / "cut.mcap")

@@ -10,6 +10,8 @@ import numpy as np
 from lfd_ros.dynamics.model import Model
 from lfd_ros.dynamics.prediction import blanked
 from lfd_ros.dynamics.scoring import coasted, mean_errors
+from lfd_ros.flights.flight import THROTTLE_NAMES
+from lfd_ros.flights.thrust import NO_CURVE
 from lfd_ros.geometry.state import ORIENTATION
 from lfd_ros.learning.dynamics.record import STEP, Record
 from lfd_ros.learning.dynamics.sparse import blocks
@@ -69,7 +71,9 @@ def _summary(found: dict[str, Any]) -> Iterator[str]:
 def _warnings(record: Record, model: Model, found: dict[str, Any]) -> Iterator[str]:
     if "velocity" not in record.channels:
         yield "The logs have no orientation or no velocity, so only the response of the rates was learned."
-    if not model.flyable:
+    if model.input_names == THROTTLE_NAMES:
+        yield NO_CURVE
+    elif not model.flyable:
         inputs = ", ".join(model.input_names)
         yield f"The inputs are {inputs}, not the standard command: the model predicts, but cannot be flown."
     elif model.thrust_gain <= 0 or (model.rate_gains.diagonal() <= 0).any():

@@ -1,0 +1,203 @@
+"""Whether a flight's channels agree with each other and, if not, which wrong unit or frame would explain it.
+
+Errors are medians over the moving parts of the flight, so that a local fault changes nothing.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from lfd_ros.arrays import Array
+from lfd_ros.flights.cleaning import changes
+from lfd_ros.flights.flight import Flight
+from lfd_ros.flights.frames import from_wxyz, other_body, other_world
+from lfd_ros.flights.sampling import usual_step
+from lfd_ros.geometry.quaternion import conjugate, to_body, to_world
+from lfd_ros.geometry.state import GRAVITY
+
+# Channels are compared over windows this long, in s, if this many of them move faster than this, in m/s or rad/s.
+WINDOW = 0.1
+MOST_WINDOWS = 2000
+FEWEST_WINDOWS = 10
+MOVING = 0.15
+# Errors as a share of the signal: one that needs no cause, and one that is worth a warning even without a cause.
+SMALL_ERROR = 0.15
+LARGE_ERROR = 0.6
+# A cause explains an error if it leaves this share of it.
+EXPLAINED = 0.4
+FASTEST_SPEED = 120.0
+FASTEST_TURN = 25.0
+
+# By the ratio of a measured rate to the one that the differences give.
+VELOCITY_UNITS = {
+    1e-3: "position is in mm",
+    1e-2: "position is in cm",
+    0.3048: "position is in feet",
+    1 / 0.3048: "velocity is in ft/s",
+    3.6: "velocity is in km/h",
+    1e2: "velocity is in cm/s",
+    1e3: "time is in ms, or velocity in mm/s",
+    1e6: "time is in µs",
+    1e9: "time is in ns",
+}
+RATE_UNITS = {math.degrees(1): "the rates are in degrees per second", 1e3: "time is in ms, or the rates in mrad/s"}
+RATE_UNITS |= {ratio: VELOCITY_UNITS[ratio] for ratio in (1e6, 1e9)}
+WXYZ = "the quaternion's order is wxyz where xyzw was expected, or the reverse"
+INVERSE = "the quaternion turns the world to the body, not the body to the world"
+NED = "the log is north-east-down (NED) where east-north-up was expected, or the reverse"
+
+
+class Doubt(NamedTuple):
+    text: str
+    certain: bool
+    """Whether one wrong guess explains it."""
+
+
+class Windows:
+    """Short stretches, spread over a flight."""
+
+    def __init__(self, flight: Flight) -> None:
+        step = usual_step(flight.times)
+        length = max(round(WINDOW / step), 1)
+        starts = np.arange(0, len(flight) - length, max(length, len(flight) // MOST_WINDOWS))
+        rows = starts[:, None] + np.arange(length + 1)
+        spans = flight.times[rows[:, -1]] - flight.times[starts]
+        whole = spans < 2 * length * step
+        self.rows, self.spans = rows[whole], spans[whole, None]
+
+    def mean(self, values: Array) -> Array:
+        """Of values at `rows`."""
+        return np.asarray((values[:, 1:] + values[:, :-1]).mean(axis=1) / 2)
+
+    def slope(self, channel: str, values: Array) -> Array:
+        """Of values at `rows`."""
+        ends = values[:, [0, -1]].reshape(-1, values.shape[2])
+        return np.asarray(changes(channel, ends)[::2] / self.spans)
+
+
+def doubts(flight: Flight) -> list[Doubt]:
+    if len(flight) <= FEWEST_WINDOWS or not len((windows := Windows(flight)).rows):
+        return []
+    checks = (_velocity, _rates, _sizes, _thrust_axis)
+    found = [doubt for check in checks if (doubt := check(flight, windows))]
+    # A wrong unit spoils every later check.
+    return [doubt for doubt in found if doubt.certain][:1] or found
+
+
+def _velocity(flight: Flight, windows: Windows) -> Doubt | None:
+    if "velocity" in flight.derived:
+        return None
+    velocities, turns = flight.velocities[windows.rows], flight.orientations[windows.rows].T
+    implied, measured = windows.slope("position", flight.positions[windows.rows]), windows.mean(velocities)
+    causes = {cause: (measured, implied * ratio) for ratio, cause in VELOCITY_UNITS.items()}
+    for cause, mended in {
+        "the velocity is in the body frame, not the world's": to_world(turns, velocities.T),
+        "the velocity was in the world frame already, not the body's": to_body(turns, velocities.T),
+        "one of them is north-east-down (NED) and the other east-north-up": other_world(velocities.T),
+        "one of them has z down, as in NED, and the other z up": (*velocities.T[:2], -velocities.T[2]),
+    }.items():
+        causes[cause] = (windows.mean(np.array(mended).T), implied)
+    return _compared("the velocity disagrees with the position", measured, implied, causes)
+
+
+def _rates(flight: Flight, windows: Windows) -> Doubt | None:
+    if "rates" in flight.derived:
+        return None
+    rates, turns = flight.rates[windows.rows], flight.orientations[windows.rows]
+    implied, measured = windows.slope("orientation", turns), windows.mean(rates)
+    causes = {cause: (measured, implied * ratio) for ratio, cause in RATE_UNITS.items()}
+    for cause, mended in {
+        "the rates are in the world frame, not the body's": to_body(turns.T, rates.T),
+        "one of them is forward-right-down (NED) and the other forward-left-up": other_body(rates.T),
+    }.items():
+        causes[cause] = (windows.mean(np.array(mended).T), implied)
+    for cause, other in _misread(turns):
+        slope = windows.slope("orientation", other)
+        if cause not in causes or _error(measured, slope) < _error(*causes[cause]):
+            causes[cause] = (measured, slope)
+    return _compared("the rates disagree with the orientation", measured, implied, causes)
+
+
+def _sizes(flight: Flight, windows: Windows) -> Doubt | None:
+    """What no aircraft does. This is all that shows where velocity and rates are derived."""
+    if (speed := _quantile(_lengths(flight.velocities[windows.rows[:, 0]]), 0.9)) > FASTEST_SPEED:
+        return Doubt(f"it flies at {speed:.0f} m/s. Probably its lengths are in mm or cm", True)
+    if (turn := _quantile(_lengths(flight.rates[windows.rows[:, 0]]), 0.5)) > FASTEST_TURN:
+        return Doubt(f"it turns at {turn:.0f} rad/s. Probably its angles are in degrees", True)
+    if (step := usual_step(flight.times)) >= 2 and len(flight) > 10 * FEWEST_WINDOWS:
+        return Doubt(f"it has a row every {step:g} s. Perhaps its time is in ms or µs", False)
+    heights = flight.positions[:, 2]
+    if not flight.has("orientation") and _quantile(heights, 0.5) < -0.5 and _quantile(heights, 1.0) < 0.1:
+        return Doubt("it stays below z = 0. Perhaps it is north-east-down (NED)", False)
+    return None
+
+
+def _thrust_axis(flight: Flight, windows: Windows) -> Doubt | None:
+    """A rotor or a wing pushes along the body's z. This shows frames that are wrong in all channels alike."""
+    turns = flight.orientations[windows.rows]
+    accelerations = windows.slope("velocity", flight.velocities[windows.rows])
+
+    def force(turns: Array, gravity: float) -> Array:
+        middles = turns[:, turns.shape[1] // 2]
+        return np.array(to_body(middles.T, (accelerations + np.array([0.0, 0.0, gravity])).T)).T / GRAVITY
+
+    def sideways(forces: Array) -> float:
+        lively = _lengths(accelerations[:, :2]) > 0.05 * GRAVITY
+        return _quantile(_lengths(forces[lively, :2]), 0.5)
+
+    as_read = force(turns, GRAVITY)
+    causes = [(NED, -force(turns, -GRAVITY)), *((cause, force(other, GRAVITY)) for cause, other in _misread(turns))]
+    upright = [(cause, forces) for cause, forces in causes if _quantile(forces[:, 2], 0.5) > 0.5]
+    error = sideways(as_read)
+    if named := [cause for cause, forces in upright if error > 0.1 and sideways(forces) < EXPLAINED * error]:
+        return Doubt(f"it does not accelerate the way it leans. Probably {', or '.join(dict.fromkeys(named))}", True)
+    pushes_down = flight.input_names[:1] == ("thrust",) and _quantile(flight.inputs[:, 0], 0.5) < 0
+    if _quantile(as_read[:, 2], 0.9) < -0.5 and not pushes_down and WXYZ in dict(upright):
+        return Doubt(f"it is upside down throughout. Perhaps {WXYZ}", False)
+    return None
+
+
+def _misread(turns: Array) -> list[tuple[str, Array]]:
+    """What the quaternions would really be."""
+    return [
+        (WXYZ, np.array(from_wxyz(turns.T)).T),
+        (WXYZ, np.roll(turns, 1, axis=-1)),
+        (INVERSE, np.array(conjugate(turns.T)).T),
+    ]
+
+
+def _compared(what: str, measured: Array, implied: Array, causes: dict[str, tuple[Array, Array]]) -> Doubt | None:
+    if not (error := _error(measured, implied)) > SMALL_ERROR:
+        return None
+    left = {cause: rest for cause, pair in causes.items() if (rest := _error(*pair)) < EXPLAINED * error}
+    if left:
+        likely = [
+            cause for cause in sorted(left, key=left.__getitem__) if left[cause] < 1.3 * min(left.values()) + 0.01
+        ]
+        return Doubt(f"{what}. Probably {', or '.join(likely)}", True)
+    ratio = _quantile(_lengths(measured), 0.75) / max(_quantile(_lengths(implied), 0.75), 1e-12)
+    if _error(measured, ratio * implied) < EXPLAINED * error:
+        return Doubt(f"{what} by a factor of {ratio:.3g}. Check their units, and the clock", False)
+    if error > LARGE_ERROR:
+        advice = "Check their units (mm, degrees, ms), their frames (NED, body or world) and the order of the columns"
+        return Doubt(f"{what} by {error:.0%}. {advice}", False)
+    return None
+
+
+def _error(first: Array, second: Array) -> float:
+    """As a share of the larger, in the livelier half of the windows. NaN if too few move."""
+    sizes = np.maximum(_lengths(first), _lengths(second))
+    moving = sizes >= max(MOVING, _quantile(sizes, 0.5))
+    return _quantile(_lengths(first - second)[moving] / sizes[moving], 0.5)
+
+
+def _lengths(vectors: Array) -> Array:
+    return np.asarray(np.linalg.norm(vectors, axis=1))
+
+
+def _quantile(values: Array, share: float) -> float:
+    known = values[np.isfinite(values)]
+    return float(np.quantile(known, share)) if len(known) >= FEWEST_WINDOWS / 2 else math.nan

@@ -1,0 +1,130 @@
+"""A first vehicle file, from logs: the limits that were flown, the thrust curve and a nominal model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from lfd_ros.arrays import Array
+from lfd_ros.errors import LfdError
+from lfd_ros.flights.flight import THROTTLE_NAMES, Flight
+from lfd_ros.flights.thrust import ThrustCurve, through_curve, with_throttle
+from lfd_ros.geometry.quaternion import to_body
+from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY, body_velocity
+from lfd_ros.learning.dynamics import learn_dynamics
+from lfd_ros.learning.dynamics.record import STEP, pooled
+from lfd_ros.skills.vehicle import Limits, Nominal, Vehicle
+
+# Throttle and force are compared after smoothing over this long, in s, which hides the lag between them.
+SMOOTHING = 0.15
+# The slope of the curve is measured if the throttle explains this share of what drag does not.
+LEAST_EXPLAINED = 0.5
+# The limits leave out this share of the commands at each end, and allow at least this, in m/s² and rad/s.
+OUTLYING = 0.002
+LEAST_THRUST_RANGE = (0.75 * GRAVITY, 1.25 * GRAVITY)
+LEAST_RATE = 1.0
+# Wide enough that nothing which a vehicle can do counts as a fault of the log.
+ANY_VEHICLE = Vehicle(name="any", limits=Limits(thrust=(-30.0, 30.0), rates=(12.0, 12.0, 6.0)))
+
+
+class Draft(NamedTuple):
+    vehicle: Vehicle
+    notes: list[str]
+
+
+def draft_vehicle(flights: Sequence[Flight], name: str, helicopter: bool = False) -> Draft:
+    """Only free flight counts, as in learning the dynamics. There is no fence: logs do not show where the walls are."""
+    flights = [with_throttle(flight) for flight in flights]
+    for flight in flights:
+        flight.require("inputs", "orientation", "velocity", purpose="drafting a vehicle")
+        if flight.input_names not in (COMMAND_NAMES, THROTTLE_NAMES):
+            raise LfdError(
+                f"the inputs of {flight.name} are {', '.join(flight.input_names)}. "
+                "Drafting a vehicle needs thrust or throttle, and wx, wy and wz."
+            )
+    record = pooled(flights, ANY_VEHICLE)
+    flown, curve = record.flight, None
+    notes = [f"Drafted from {record.usable.sum() * STEP:.0f} s of flying."]
+    if flown.input_names == THROTTLE_NAMES:
+        curve, note = _thrust_curve(flown, helicopter or any(flight.helicopter for flight in flights))
+        flights, flown = [through_curve(flight, curve) for flight in flights], through_curve(flown, curve)
+        notes.append(note)
+    else:
+        notes.append("The logs hold thrust, not an autopilot's throttle, so there is no thrust curve.")
+
+    limits = _limits(flown.inputs[record.usable], curve)
+    model, _ = learn_dynamics(flights, Vehicle(name=name, limits=limits, thrust_curve=curve))
+    gains = model.rate_gains.diagonal()
+    if (gains <= 0).any() or model.thrust_gain <= 0:
+        raise LfdError("in these logs a command acts the wrong way. Check their signs and frames.")
+    timings = {key: round(getattr(model, key), 3) for key in ("thrust_lag", "rate_lag", "delay")}
+    nominal = Nominal(rate_gains=tuple(map(_rounded, gains)), thrust_gain=_rounded(model.thrust_gain), **timings)  # type: ignore[arg-type]
+    notes += [
+        "The limits are what was commanded, with some room for a gentle flight. The vehicle may be able to do more.",
+        "There is no fence. Add your own before a real flight.",
+    ]
+    return Draft(Vehicle(name=name, limits=limits, thrust_curve=curve, nominal=nominal), notes)
+
+
+def _thrust_curve(flown: Flight, helicopter: bool) -> tuple[ThrustCurve, str]:
+    """From the fit: force along body z = offset + slope · throttle + drag · velocity along body z."""
+    accelerations = np.gradient(flown.velocities, STEP, axis=0) + np.array([0.0, 0.0, GRAVITY])
+    signals = np.c_[
+        to_body(flown.orientations.T, accelerations.T)[2], flown.inputs[:, 0], body_velocity(flown.states)[:, 2]
+    ]
+    smooth = gaussian_filter1d(signals, SMOOTHING / STEP, axis=0, truncate=2.5)
+    force, throttle, climb = smooth[np.isfinite(smooth).all(axis=1)].T
+    if not len(force):
+        raise LfdError("the logs have no stretch of flying long enough to measure the thrust")
+    drag = np.c_[np.ones(len(force)), climb]
+    (offset, _, slope), left = _fitted(np.c_[drag, throttle], force)
+    measured = slope > 0 and left < (1 - LEAST_EXPLAINED) * _fitted(drag, force)[1]
+    if not measured:
+        if helicopter:
+            raise LfdError(
+                "the collective varies too little to show a helicopter's zero lift. Fly climbs and descents."
+            )
+        offset, slope = 0.0, float(np.median(force) / max(np.median(throttle), 1e-6))
+    if not (slope > 0 and 0.01 < (hover := (GRAVITY - offset) / slope) < 0.99):
+        raise LfdError(
+            "no throttle from 0 to 1 would hover in these logs. Check its unit, and choose a stretch in the air."
+        )
+
+    low, high = np.quantile(throttle, [0.01, 0.99])
+    points = {0.0: offset, hover: GRAVITY, 1.0: offset + slope}
+    note = f"It hovers at a throttle of {hover:.3f}."
+    if helicopter:
+        note += f" Zero lift is at {-offset / slope:.3f}."
+    else:
+        # A propeller that stands still gives nothing, wherever the line points.
+        points[0.0] = 0.0
+        if (knee := max(low, (0.25 * GRAVITY - offset) / slope)) < hover - 0.01 and knee > 0.01:
+            points[knee] = offset + slope * knee
+    if measured:
+        note += f" The curve was measured from {low:.2f} to {high:.2f}, and is extended straight beyond."
+    else:
+        note += " The throttle hardly varied, so thrust is taken to be in proportion. Fly climbs and descents to measure it."
+    throttles, thrusts = zip(*sorted(points.items()), strict=True)
+    return ThrustCurve(throttle=tuple(map(_rounded, throttles)), thrust=tuple(map(_rounded, thrusts))), note
+
+
+def _fitted(features: Array, target: Array) -> tuple[Array, float]:
+    """The least-squares weights, and the variance that they leave."""
+    weights = np.linalg.lstsq(features, target, rcond=None)[0]
+    return weights, float(np.var(target - features @ weights))
+
+
+def _limits(commands: Array, curve: ThrustCurve | None) -> Limits:
+    low, high = np.quantile(commands, [OUTLYING, 1 - OUTLYING], axis=0)
+    thrust = np.round([min(low[0], LEAST_THRUST_RANGE[0]), max(high[0], LEAST_THRUST_RANGE[1])], 1)
+    if curve:
+        thrust = thrust.clip(curve.thrust[0], curve.thrust[-1])
+    rates = np.maximum(np.maximum(-low, high)[1:], LEAST_RATE).round(1)
+    return Limits(thrust=thrust.tolist(), rates=rates.tolist())
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.4g}")

@@ -1,0 +1,109 @@
+"""What a flight holds, what is wrong with it and what can be learned from it, as plain data."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from lfd_ros.errors import LfdError
+from lfd_ros.flights.agreement import doubts
+from lfd_ros.flights.flight import CHANNELS, THROTTLE_NAMES, Flight
+from lfd_ros.flights.sampling import gaps, usual_step
+from lfd_ros.flights.stretches import mode_spans
+from lfd_ros.flights.thrust import NO_CURVE
+from lfd_ros.geometry.state import COMMAND_NAMES
+from lfd_ros.learning.dynamics.faults import GAP
+from lfd_ros.learning.dynamics.record import STEP, pooled
+from lfd_ros.learning.trajectory.completion import SHORTEST_PATH
+from lfd_ros.skills.vehicle import Vehicle
+
+# Differences over less than this, in s, are mostly the jitter of the stamps.
+SPEED_SPAN = 0.2
+
+
+def survey(flight: Flight) -> dict[str, Any]:
+    """Times count from the first row. docs/logs.md lists the keys."""
+    elapsed = (flight.times - flight.times[0]).round(3)
+    holes = np.flatnonzero(gaps(flight.times))
+    faults = [{"cause": doubt.text, "spans_s": []} for doubt in doubts(flight)]
+    for channel in CHANNELS:
+        times = [round(jump.time - flight.times[0], 2) for jump in flight.jumps if jump.channel == channel]
+        if spans := [[time, time] for time in times if 0 <= time <= flight.duration]:
+            faults.append({"cause": f"the {channel} jumps or is reset", "spans_s": spans})
+    try:
+        record = pooled([flight], Vehicle.load("quadrotor"))
+    except LfdError as error:
+        dynamics = _verdict(False, f"{error}.")
+    else:
+        for each in record.omissions:
+            faults.append({"cause": "a value is unknown" if each.reason == GAP else each.reason, "spans_s": each.spans})
+        dynamics = _verdict(
+            True, f"From {record.usable.sum() * STEP:.0f} s of flying. {_model(flight, record.channels)}"
+        )
+    has_path = flight.has("position") and flight.duration >= SHORTEST_PATH
+    has_feedback = (
+        has_path and flight.has("orientation") and flight.has("inputs") and flight.input_names == COMMAND_NAMES
+    )
+    feedback = _verdict(
+        has_feedback, "" if has_feedback else "It needs position, orientation and the standard command."
+    )
+    inputs = list(flight.input_names) if flight.has("inputs") else []
+    return {
+        "name": flight.name,
+        "rows": len(flight),
+        "start_s": float(flight.times[0]),
+        "duration_s": round(flight.duration, 3),
+        "rate_hz": _hertz(flight),
+        "channels": {
+            name: {"derived": name in flight.derived, "rate_hz": _hertz(flight, name)}
+            for name in CHANNELS
+            if flight.has(name)
+        },
+        "inputs": inputs,
+        "input_rate_hz": _hertz(flight, *(name for name in flight.logged_hz if name not in CHANNELS))
+        if inputs
+        else None,
+        "thrust_curve": flight.thrust_curve.model_dump() if flight.thrust_curve else None,
+        **_extent(flight),
+        "modes": [{"mode": mode, "start_s": round(a, 2), "end_s": round(b, 2)} for mode, a, b in mode_spans(flight)],
+        "gaps_s": np.c_[elapsed[holes], elapsed[holes + 1]].tolist(),
+        "faults": faults,
+        "learnable": {
+            "dynamics": dynamics,
+            "trajectory": _verdict(has_path, "" if has_path else f"It needs {SHORTEST_PATH:g} s of positions."),
+            "cost": feedback,
+            "policy": feedback,
+        },
+    }
+
+
+def _verdict(possible: bool, note: str) -> dict[str, Any]:
+    return {"possible": possible, "note": note[:1].upper() + note[1:]}
+
+
+def _model(flight: Flight, channels: list[str]) -> str:
+    if "velocity" not in channels:
+        return "Only the response of the rates."
+    if flight.input_names == THROTTLE_NAMES:
+        return NO_CURVE
+    return "The model can be flown." if flight.input_names == COMMAND_NAMES else "It predicts, but cannot be flown."
+
+
+def _hertz(flight: Flight, *signals: str) -> float:
+    """Of the slowest of `signals`, or else of the rows."""
+    rows = 1 / (usual_step(flight.times) or np.inf)
+    return float(f"{min((flight.logged_hz.get(name, rows) for name in signals), default=rows):.3g}")
+
+
+def _extent(flight: Flight) -> dict[str, Any]:
+    extent: dict[str, Any] = {}
+    if flight.has("position"):
+        extent["height_m"] = np.nanquantile(flight.positions[:, 2], [0, 1]).round(3).tolist()
+    speeds = np.linalg.norm(flight.velocities, axis=1)
+    if "velocity" in flight.derived and 0 < (rows := round(SPEED_SPAN / usual_step(flight.times))) < len(flight):
+        speeds = np.linalg.norm(flight.positions[rows:] - flight.positions[:-rows], axis=1)
+        speeds /= flight.times[rows:] - flight.times[:-rows]
+    if np.isfinite(speeds).any():
+        extent["max_speed_m_s"] = round(float(np.nanmax(speeds)), 3)
+    return extent
