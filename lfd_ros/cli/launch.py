@@ -11,7 +11,7 @@ from lfd_ros.errors import LfdError
 
 
 def launch(
-    graph: Annotated[str, typer.Argument(metavar="sim|learn", help="The node graph.")],
+    graph: Annotated[str, typer.Argument(metavar="sim|teleop|learn", help="The node graph.")],
     arguments: Annotated[list[str] | None, typer.Argument(metavar="[NAME:=VALUE]...", help="Its arguments.")] = None,
     show_args: Annotated[bool, typer.Option("--show-args", help="List the graph's arguments instead.")] = False,
 ) -> None:
@@ -21,7 +21,7 @@ def launch(
     """
     from lfd_ros.nodes.environment import require_ros
     from lfd_ros.nodes.graphs import GRAPHS
-    from lfd_ros.nodes.processes import interrupt_on_signals, running
+    from lfd_ros.nodes.processes import WindowClosed, interrupt_on_signals, running
 
     if graph not in GRAPHS:
         raise LfdError(f"there is no graph {graph!r}. Choose from: {', '.join(GRAPHS)}")
@@ -31,7 +31,7 @@ def launch(
         return
     given = dict(map(_name_and_value, arguments or []))
     require_ros()
-    with suppress(KeyboardInterrupt):
+    with suppress(KeyboardInterrupt, WindowClosed):
         interrupt_on_signals()
         processes = GRAPHS[graph].processes(given)
         with running(processes, _show) as check:

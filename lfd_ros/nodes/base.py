@@ -34,6 +34,19 @@ def stamp_at(time_ns: int) -> Time:
     return Time(sec=time_ns // NANOSECONDS, nanosec=time_ns % NANOSECONDS)
 
 
+def statuses_in(message: DiagnosticArray, namespace: str) -> dict[str, dict[str, Any]]:
+    """By node of that namespace: its figures, its "stamp" in ns, and its "fault" or None."""
+    return {
+        status.name.rpartition("/")[2]: {pair.key: pair.value for pair in status.values}
+        | {
+            "stamp": nanoseconds(message.header.stamp),
+            "fault": status.message if status.level == DiagnosticStatus.ERROR else None,
+        }
+        for status in message.status
+        if status.name.rpartition("/")[0] == namespace.rstrip("/")
+    }
+
+
 class BaseNode(Node):
     def __init__(self, name: str) -> None:
         super().__init__(name)

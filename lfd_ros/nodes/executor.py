@@ -6,11 +6,11 @@ from rclpy.node import Node
 
 
 class PromptExecutor(SingleThreadedExecutor):
-    """For one node, whose subscriptions, timers and services are all made before it spins.
+    """For one node, whose subscriptions, timers, services and clients are all made before it spins.
 
     rclpy builds a wait set and a task for every message, and then wakes itself to build another, which costs more
     than a node's own work. Here one wait set is kept and messages are handed over directly, as in
-    `rclpy.wait_for_message`. Timers and services go the usual way, after the messages.
+    `rclpy.wait_for_message`. The rest go the usual way, after the messages.
     """
 
     def __init__(self, node: Node) -> None:
@@ -19,7 +19,8 @@ class PromptExecutor(SingleThreadedExecutor):
         self._subscriptions = list(node.subscriptions)
         self._timers = list(node.timers)
         self._services = list(node.services)
-        counts = len(self._subscriptions), 0, len(self._timers), 0, len(self._services), 0
+        self._clients = list(node.clients)
+        counts = len(self._subscriptions), 0, len(self._timers), len(self._clients), len(self._services), 0
         self._wait_set = rclpy_implementation.WaitSet(*counts, node.context.handle)
 
     def work(self, timeout: float) -> None:
@@ -32,10 +33,12 @@ class PromptExecutor(SingleThreadedExecutor):
             wait_set.add_timer(timer.handle)
         for service in self._services:
             wait_set.add_service(service.handle)
+        for client in self._clients:
+            wait_set.add_client(client.handle)
         wait_set.wait(round(timeout * 1e9))
         for index, subscription in enumerate(self._subscriptions):
             ready = wait_set.is_ready("subscription", index)
             if ready and (taken := subscription.handle.take_message(subscription.msg_type, subscription.raw)):
                 subscription.callback(taken[0])
-        if wait_set.get_ready_entities("timer") or wait_set.get_ready_entities("service"):
+        if any(map(wait_set.get_ready_entities, ("timer", "service", "client"))):
             self.spin_once(timeout_sec=0)

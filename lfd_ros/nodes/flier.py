@@ -18,8 +18,10 @@ SILENCE = 2.0
 
 
 class FlierNode(BaseNode, ABC):
-    def __init__(self, role: str) -> None:
-        super().__init__(role)
+    def __init__(self, name: str, role: str | None = None) -> None:
+        """`role` is the source that the supervisor knows this node as, by default its name."""
+        super().__init__(name)
+        role = role or name
         description = "In lockstep, withhold the command in this phase, which pauses the world."
         self._pause_in = self._checked_pause(self.setting("pause_in", "", description, fixed=False))
         self._role = role

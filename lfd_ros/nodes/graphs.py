@@ -72,13 +72,13 @@ class Graph:
         values = {
             name: known.parse(name, given.get(name, known.default_text)) for name, known in self.arguments.items()
         }
-        nodes = self.nodes(values)
-        if values["lockstep"]:
+        nodes, lockstep = self.nodes(values), values.get("lockstep", False)
+        if lockstep:
             nodes["simulator"]["wait_for"] = " ".join(
                 name for name in ("pilot", "controller", "recorder") if name in nodes
             )
         namespace = "/" + values["namespace"].strip("/")
-        return [Process(name, namespace, own | _pick(values, "lockstep")) for name, own in nodes.items()]
+        return [Process(name, namespace, own | {"lockstep": lockstep}) for name, own in nodes.items()]
 
 
 def _pick(values: Mapping[str, Any], *names: str) -> dict[str, Any]:
@@ -86,32 +86,50 @@ def _pick(values: Mapping[str, Any], *names: str) -> dict[str, Any]:
 
 
 def _flying(values: Mapping[str, Any]) -> Nodes:
-    return {
-        "simulator": _pick(values, "vehicle", "seed", "wind", "gui", "clock"),
+    nodes = {
+        "simulator": _pick(values, "vehicle", "seed", "wind", "clock"),
         "supervisor": _pick(values, "vehicle"),
         "controller": _pick(values, "vehicle", "skill", "anchor", "repeat"),
-        "pilot": _pick(values, "vehicle", "maneuver", "seed"),
     }
+    return nodes | ({"window": _pick(values, "vehicle"), "paths": {}} if values["gui"] else {})
+
+
+def _scripted_pilot(values: Mapping[str, Any]) -> Nodes:
+    return {"pilot": _pick(values, "vehicle", "maneuver", "seed")}
 
 
 def _sim(values: Mapping[str, Any]) -> Nodes:
     nodes = _flying(values)
     nodes["controller"] |= _pick(values, "maneuver")
-    if not values["pilot"]:
-        del nodes["pilot"]
+    if values["pilot"]:
+        nodes |= _scripted_pilot(values)
+    else:
         nodes["supervisor"]["engage"] = True
     if values["record"]:
         nodes["recorder"] = {"folder": values["record"], "record": True}
     return nodes
 
 
-def _learn(values: Mapping[str, Any]) -> Nodes:
-    out = Path(values["out"] or new_folder(Path("out"), "learn"))
+def _learning(values: Mapping[str, Any], stem: str) -> Nodes:
+    out = Path(values["out"] or new_folder(Path("out"), stem))
     flights, skill = str(out / "demonstrations"), out / "skill"
     if skill.exists() and not values["force"]:
         raise LfdError(f"{skill} exists. Choose another folder, or replace the skill with force:=true")
     nodes = _flying(values) | {"recorder": {"folder": flights}}
-    nodes |= {name: {"flights": flights, "skill": str(skill), "method": values["method"]} for name in LEARNERS}
+    return nodes | {name: {"flights": flights, "skill": str(skill), "method": values["method"]} for name in LEARNERS}
+
+
+def _teleop(values: Mapping[str, Any]) -> Nodes:
+    nodes = _learning(values, "teleop") | {"teleop": _pick(values, "vehicle", "gamepad"), "paths": {}}
+    if values["driver"]:
+        nodes["gamepad"] = _pick(values, "gamepad")
+    if values["gui"]:
+        nodes["window"]["chase"] = True
+    return nodes
+
+
+def _learn(values: Mapping[str, Any]) -> Nodes:
+    nodes = _learning(values, "learn") | _scripted_pilot(values)
     if values["takes"]:
         nodes["lesson"] = _pick(values, "takes")
         if values["lockstep"]:
@@ -134,6 +152,11 @@ _COMMON = {
         "", "A ROS namespace for every node, such as left or lab/left.", r"(?a)/?([A-Za-z_]\w*(/|$))*"
     ),
 }
+_LEARNING = {
+    "method": Argument("default", "The learning method: 'default' or 'paper'.", "default|paper"),
+    "out": Argument("", "The folder for demonstrations/ and skill/. By default a new one in out/."),
+    "force": Argument(False, "Replace a skill in that folder."),
+}
 GRAPHS = {
     "sim": Graph(
         _COMMON
@@ -145,12 +168,18 @@ GRAPHS = {
     ),
     "learn": Graph(
         _COMMON
-        | {
-            "takes": Argument(5, "How many takes to record and learn from. With 0, you call the services."),
-            "method": Argument("default", "The learning method: 'default' or 'paper'.", "default|paper"),
-            "out": Argument("", "The folder for demonstrations/ and skill/. By default a new out/learn-NNN."),
-            "force": Argument(False, "Replace a skill in that folder."),
-        },
+        | {"takes": Argument(5, "How many takes to record and learn from. With 0, you call the services.")}
+        | _LEARNING,
         _learn,
+    ),
+    "teleop": Graph(
+        {name: argument for name, argument in _COMMON.items() if name not in ("maneuver", "lockstep")}
+        | {
+            "gui": Argument(True, "Show the world in a window, which also reads the keyboard."),
+            "gamepad": Argument("xbox", "A gamepad profile: xbox, playstation, rc, or a file."),
+            "driver": Argument(True, "Read the gamepad. With false, something else publishes joy."),
+        }
+        | _LEARNING,
+        _teleop,
     ),
 }

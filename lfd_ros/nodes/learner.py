@@ -16,6 +16,7 @@ from lfd_ros.flights.formats import read_flight
 from lfd_ros.learning.learn import learn_part, warm_up
 from lfd_ros.nodes.base import BaseNode
 from lfd_ros.nodes.caller import Caller
+from lfd_ros.nodes.numbering import takes_in
 from lfd_ros.nodes.push import fetch, push
 from lfd_ros.skills.skill import Skill
 
@@ -41,10 +42,10 @@ class LearnerNode(BaseNode):
         self._controller = self.setting("controller", "controller", "The node to push to.")
         self._outcome = "nothing learned yet"
         self._caller = Caller(self.get_namespace())
+        warm_up(self._part)
         if not self.lockstep:
             # The vehicle flies on meanwhile, and its nodes come first.
             os.nice(10)
-        warm_up(self._part)
         self.create_service(Trigger, f"{name}/learn", self._on_learn)
 
     def _on_learn(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
@@ -67,7 +68,7 @@ class LearnerNode(BaseNode):
         return f"{outcome}; the skill is in {self._folder}"
 
     def _read_flights(self) -> tuple[Flight, ...]:
-        paths = sorted(path for path in self._flights.glob("*") if path.suffix in (".mcap", ".csv"))
+        paths = takes_in(self._flights)
         if not paths:
             raise LfdError(f"there are no flights in {self._flights}. Record some with recorder/record")
         return tuple(map(read_flight, paths))

@@ -10,11 +10,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from diagnostic_msgs.msg import DiagnosticArray
 from std_srvs.srv import SetBool, Trigger
 
 from lfd_ros.errors import LfdError
-from lfd_ros.nodes.base import TICK, BaseNode, nanoseconds
+from lfd_ros.nodes.base import TICK, BaseNode, statuses_in
 from lfd_ros.nodes.caller import Caller
 from lfd_ros.skills.skill import PARTS
 
@@ -103,13 +103,7 @@ class Lesson:
         return str(response.message)
 
     def _on_diagnostics(self, message: DiagnosticArray) -> None:
-        for status in message.status:
-            namespace, _, node = status.name.rpartition("/")
-            if namespace == self._caller.node.get_namespace().rstrip("/"):
-                self._statuses[node] = {pair.key: pair.value for pair in status.values} | {
-                    "stamp": nanoseconds(message.header.stamp),
-                    "fault": status.message if status.level == DiagnosticStatus.ERROR else None,
-                }
+        self._statuses |= statuses_in(message, self._caller.node.get_namespace())
 
 
 class LessonNode(BaseNode):

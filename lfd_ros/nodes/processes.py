@@ -17,6 +17,10 @@ from lfd_ros.nodes.graphs import Process
 GRACE = 2.0
 
 
+class WindowClosed(LfdError):
+    """The user has ended the graph by closing its window."""
+
+
 class Child:
     def __init__(self, process: Process, show: Callable[[str], None]) -> None:
         self.name = process.executable
@@ -48,6 +52,8 @@ class Child:
             return
         if code < 0:
             raise LfdError(f"{self.name} was ended by a signal: {signal.strsignal(-code)}")
+        if code == 0 and self.name == "window":
+            raise WindowClosed("the window was closed")
         self._reader.join(GRACE)
         raise LfdError(f"{self.name} has stopped: {self._last_words}" if code else f"{self.name} was told to stop")
 

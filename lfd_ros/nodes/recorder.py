@@ -7,14 +7,14 @@ from typing import Any
 from geometry_msgs.msg import TwistStamped
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import Joy
-from std_srvs.srv import SetBool
+from std_srvs.srv import SetBool, Trigger
 
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.cdr import STAMP
 from lfd_ros.flights.messages import NANOSECONDS
 from lfd_ros.flights.recording import Recording, typestore
 from lfd_ros.nodes.base import BACKLOG, BaseNode, stamp_at
-from lfd_ros.nodes.numbering import next_numbered
+from lfd_ros.nodes.numbering import discard_latest, next_numbered, takes_in
 
 TOPICS = {
     "odom": (Odometry, "nav_msgs/msg/Odometry"),
@@ -39,6 +39,11 @@ class RecorderNode(BaseNode):
         for topic, (message_type, _) in TOPICS.items():
             self.listen(message_type, topic, partial(self._on_message, topic), depth=BACKLOG, raw=True)
         self.create_service(SetBool, "recorder/record", self._on_record)
+        self.create_service(Trigger, "recorder/discard", self._on_discard)
+
+    @property
+    def _folder(self) -> Path:
+        return Path(str(self.get_parameter("folder").value))
 
     def _on_message(self, topic: str, serialised: bytes) -> None:
         seconds, fraction = STAMP.unpack_from(serialised, 4)
@@ -62,7 +67,7 @@ class RecorderNode(BaseNode):
                 self._recording, self._failure = None, str(error)
 
     def _begin(self) -> None:
-        self._recording = Recording(next_numbered(Path(str(self.get_parameter("folder").value)), "flight", ".mcap"))
+        self._recording = Recording(next_numbered(self._folder, "flight", ".mcap"))
         self._outcome, self._failure = str(self._recording.path), None
 
     def _on_record(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:
@@ -74,6 +79,16 @@ class RecorderNode(BaseNode):
         except (LfdError, OSError) as error:
             self._failure = str(error)
         response.success, response.message = not self._failure, self._failure or self._outcome
+        self.report()
+        return response
+
+    def _on_discard(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        try:
+            self.close()
+            response.success, response.message = True, f"moved the take to {discard_latest(self._folder)}"
+        except (LfdError, OSError) as error:
+            response.message = str(error)
+        self.report()
         return response
 
     def report(self) -> None:
@@ -82,7 +97,8 @@ class RecorderNode(BaseNode):
 
     def status(self) -> dict[str, Any]:
         recording = self._recording.path if self._recording else ""
-        return {"recording": recording, "applied_command_ns": self._stamps["applied_command"]}
+        takes = len(takes_in(self._folder)) - bool(recording)
+        return {"recording": recording, "takes": takes, "applied_command_ns": self._stamps["applied_command"]}
 
     def fault(self) -> str | None:
         return self._failure

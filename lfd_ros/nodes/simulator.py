@@ -26,7 +26,6 @@ class SimulatorNode(BaseNode):
             self.setting("vehicle", "quadrotor", "A shipped vehicle, or a vehicle file."),
             seed=self.setting("seed", 0, "Seed of the gusts and the sensor noise."),
             wind=self.setting("wind", 0.0, "Mean wind speed, in m/s."),
-            gui=self.setting("gui", False, "Show the world in a window."),
         )
         self._awaited = set(
             self.setting("wait_for", "", "In lockstep, the nodes that must hear the first state.").split()

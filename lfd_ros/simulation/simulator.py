@@ -13,17 +13,18 @@ from lfd_ros.arrays import Array, checked
 from lfd_ros.documents import read_yaml, validated
 from lfd_ros.errors import LfdError
 from lfd_ros.geometry.state import ORIENTATION, at_rest
-from lfd_ros.simulation.airframe import PERIOD, PHYSICS_PERIOD, SUBSTEPS
+from lfd_ros.simulation.airframe import PERIOD, PHYSICS_PERIOD, SUBSTEPS, Part
 from lfd_ros.simulation.disturbances import Sensor, Wind, generator
+from lfd_ros.simulation.helicopter import HelicopterPhysics
 from lfd_ros.simulation.physics import Physics
 from lfd_ros.simulation.quadrotor import QuadrotorPhysics
 from lfd_ros.simulation.window import Window
 from lfd_ros.simulation.world import World
 from lfd_ros.skills.vehicle import Vehicle, vehicle_path
 
-__all__ = ["PERIOD", "Simulator"]
+__all__ = ["PERIOD", "Simulator", "parts_of"]
 
-KINDS: dict[str, type[Physics]] = {"quadrotor": QuadrotorPhysics}
+KINDS: dict[str, type[Physics]] = {"quadrotor": QuadrotorPhysics, "helicopter": HelicopterPhysics}
 
 Item = TypeVar("Item")
 
@@ -48,7 +49,7 @@ class Simulator:
         # Compiles or loads the kernel now, rather than in the first tick.
         airframe.wrench(self._world.state, None, np.zeros(3))
         self.reset(seed, start)
-        self._window = Window(self.parts, self._world.state) if gui else None
+        self._window = Window(self.parts) if gui else None
 
     def reset(self, seed: int = 0, start: Array | None = None) -> None:
         """Begin another flight in the same world."""
@@ -97,6 +98,11 @@ class Simulator:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def parts_of(vehicle: str | Path) -> list[Part]:
+    """What the vehicle looks like."""
+    return _read_physics(vehicle_path(vehicle)).airframe(Vehicle.load(vehicle).limits).parts
 
 
 def _read_physics(path: Path) -> Physics:

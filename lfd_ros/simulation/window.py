@@ -6,53 +6,105 @@ import os
 import sys
 import time
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
+import numpy as np
 import pybullet_data
 
 from lfd_ros.errors import LfdError
-from lfd_ros.geometry.state import ORIENTATION, POSITION
+from lfd_ros.geometry.quaternion import multiply, to_world
+from lfd_ros.geometry.state import ORIENTATION, POSITION, heading
 from lfd_ros.simulation.airframe import Part
 from lfd_ros.simulation.bullet import pybullet, silenced
+from lfd_ros.simulation.overlay import Captions, Paths
 
-FRAME_PERIOD = 1 / 60
-SKY = "--background_color_red=0.72 --background_color_green=0.84 --background_color_blue=0.96"
+FRAME_PERIOD = 1 / 40
+OPTIONS = (
+    "--width=960 --height=600 --background_color_red=0.72 --background_color_green=0.84 --background_color_blue=0.96"
+)
+ARROWS = {getattr(pybullet, f"B3G_{name.upper()}_ARROW"): name for name in ("up", "down", "left", "right")}
+# The camera swings behind the vehicle over this many seconds, unless that is tilted too far to have a heading.
+CHASE_LAG = 0.4
+LEAST_UPRIGHT = 0.3
+SHADOW = (0.0, 0.0, 0.0, 0.35)
+
+# Kept here for as long as Xlib may call it.
+_EXIT = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(lambda _: os._exit(0))
 
 
 class Window:
-    def __init__(self, parts: list[Part], state: tuple[float, ...]) -> None:
+    """The camera stands still and the scenery moves, so that the text is steady and the mouse can still zoom."""
+
+    def __init__(self, parts: list[Part], chase: bool = False) -> None:
+        size = max(math.hypot(*part.position) + max(part.size) / 2 for part in parts)
         with _display() if sys.platform == "linux" else nullcontext(), silenced():
             try:
-                self._client = client = pybullet.connect(pybullet.GUI, options=SKY)
+                self._client = client = pybullet.connect(pybullet.GUI, options=OPTIONS)
             except pybullet.error as error:
                 raise LfdError(f"cannot open the simulator's window: {error}") from None
             self.close = weakref.finalize(self, _disconnect, client)
-            for feature in (pybullet.COV_ENABLE_GUI, pybullet.COV_ENABLE_KEYBOARD_SHORTCUTS):
-                pybullet.configureDebugVisualizer(feature, False, physicsClientId=client)
-            pybullet.loadURDF(str(Path(pybullet_data.getDataPath()) / "plane.urdf"), physicsClientId=client)
+            for feature in ("GUI", "KEYBOARD_SHORTCUTS", "MOUSE_PICKING", "SHADOWS"):
+                pybullet.configureDebugVisualizer(getattr(pybullet, f"COV_ENABLE_{feature}"), 0, physicsClientId=client)
+            plane = Path(pybullet_data.getDataPath()) / "plane.urdf"
+            self._ground = pybullet.loadURDF(str(plane), physicsClientId=client)
             self._vehicle = _assemble(parts, client)
-        size = max(math.hypot(*part.position) + max(part.size) / 2 for part in parts)
-        self._view = (4 * size, -60.0, -28.0)
-        self._target: tuple[float, ...] = (math.inf,) * 3
-        self._next_frame = 0.0
-        self.show(state)
+            self._shadow = _assemble([Part("cylinder", (1.5 * size, 1.5 * size, 0.01), (0, 0, 0), SHADOW)], client)
+            pybullet.resetDebugVisualizerCamera(1 + 3 * size, -90 if chase else -60, -20, (0, 0, size), client)
+        self.paths, self._captions = Paths(client), Captions(client)
+        self.text: Mapping[str, Sequence[str]] = {}
+        """Lines under "status", "alerts" and "help"."""
+        self._chase, self._heading = chase, 0.0
+        self._drawn_at = 0.0
+        self._held: set[int] = set()
 
-    def show(self, state: tuple[float, ...]) -> None:
-        """Draw the vehicle at `state`. The camera follows, at whatever angle and distance the mouse has set."""
-        if time.monotonic() < self._next_frame:
-            return
+    @property
+    def is_open(self) -> bool:
+        return bool(pybullet.isConnected(self._client))
+
+    def show(self, state: Sequence[float]) -> None:
+        """Draw, if a frame is due."""
+        if time.monotonic() - self._drawn_at >= FRAME_PERIOD:
+            self.draw(state)
+
+    def draw(self, state: Sequence[float]) -> None:
+        position, orientation = state[POSITION], state[ORIENTATION]
+        if self._chase and to_world(orientation, (0, 0, 1))[2] > LEAST_UPRIGHT:
+            behind = math.remainder(float(heading(np.array(state))) - self._heading, math.tau)
+            self._heading += behind * -math.expm1((self._drawn_at - time.monotonic()) / CHASE_LAG)
+        self._drawn_at = time.monotonic()
+        swing = (0.0, 0.0, -math.sin(self._heading / 2), math.cos(self._heading / 2))
         # The flight goes on if the user closes the window.
         with suppress(pybullet.error):
-            *_, yaw, pitch, distance, target = pybullet.getDebugVisualizerCamera(self._client)
-            # Until PyBullet has drawn our first view, the camera that it reports is not ours.
-            if math.dist(target, self._target) < 1e-3:
-                self._view = (distance, yaw, pitch)
-            self._target = state[POSITION]
-            pybullet.resetBasePositionAndOrientation(self._vehicle, state[POSITION], state[ORIENTATION], self._client)
-            pybullet.resetDebugVisualizerCamera(*self._view, self._target, self._client)
-        self._next_frame = time.monotonic() + FRAME_PERIOD
+            for body, place, turn in (
+                (self._ground, to_world(swing, np.negative(position)), swing),
+                (self._shadow, (0, 0, -position[2]), swing),
+                (self._vehicle, (0, 0, 0), multiply(swing, orientation)),
+            ):
+                pybullet.resetBasePositionAndOrientation(body, place, turn, self._client)
+            self.paths.show(position, swing)
+            self._captions.show(self.text, pybullet.getDebugVisualizerCamera(self._client))
+            pybullet.configureDebugVisualizer(
+                pybullet.COV_ENABLE_SINGLE_STEP_RENDERING, 1, physicsClientId=self._client
+            )
+
+    def keys(self) -> set[str]:
+        """Those that are down, or have been since the last call: letters, and "up", "down", "left" and "right"."""
+        try:
+            events = pybullet.getKeyboardEvents(self._client)
+        except pybullet.error:
+            return set()
+        # A tap within one frame shows only as a release.
+        tapped = events.keys() - self._held
+        self._held = {key for key, flags in events.items() if flags & pybullet.KEY_IS_DOWN}
+        return {ARROWS.get(key) or chr(key).lower() for key in self._held | tapped if key > 0}
+
+
+def exit_when_closed() -> None:
+    """Closing the window cuts its link to the X server. Xlib would then end the process as if it had failed."""
+    if sys.platform == "linux":
+        ctypes.CDLL("libX11.so.6").XSetIOErrorHandler(_EXIT)
 
 
 @contextmanager

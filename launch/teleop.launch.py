@@ -1,0 +1,7 @@
+"""The simulator, flown by hand. List the arguments with --show-args."""
+
+from lfd_ros.nodes.description import launch_description
+
+
+def generate_launch_description():
+    return launch_description("teleop")

@@ -1,0 +1,1 @@
+"""Flying by hand: gamepad profiles, sticks, flight modes and buttons."""

@@ -1,0 +1,127 @@
+"""Everything that a pilot has at hand: the devices, what their buttons do, and the lines on the screen."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from lfd_ros.arrays import Array
+from lfd_ros.skills.skill import PARTS
+from lfd_ros.skills.vehicle import Vehicle
+from lfd_ros.teleop.device import DELIBERATE, Device
+from lfd_ros.teleop.flying import HandFlying
+from lfd_ros.teleop.keyboard import KEYBOARD, STICKS_HELP
+from lfd_ros.teleop.profile import Profile
+
+ENGAGE, RECORD, DISCARD = "supervisor/engage", "recorder/record", "recorder/discard"
+LEARN = {f"{part}_learner/learn": part for part in PARTS}
+
+
+class Cockpit:
+    """`ask(service, on)` must return at once. Each answer comes back through `answered`. `now` is wall time."""
+
+    def __init__(self, vehicle: Vehicle, profile: Profile, ask: Callable[[str, bool | None], None]) -> None:
+        self.keyboard, self.gamepad = Device("keyboard", KEYBOARD), Device("gamepad", profile)
+        self.flier = "pilot"
+        """The supervisor's mode."""
+        self.recording, self.takes = False, 0
+        self.faults: dict[str, str | None] = {}
+        """By node."""
+        self._ask = ask
+        self._flying = HandFlying(vehicle)
+        self._resting = {self.keyboard: np.zeros(4), self.gamepad: np.zeros(4)}
+        self._taking_back = False
+        self._unanswered: list[str] = []
+        self._answers: dict[str, str] = {}
+
+    @property
+    def device(self) -> Device:
+        """The one that was touched last."""
+        return max(self.keyboard, self.gamepad, key=lambda device: device.touched_at)
+
+    @property
+    def phase(self) -> str:
+        return "landed" if self._flying.landed else "assisted" if self._flying.assisted else "rate"
+
+    def read(self, now: float, device: Device, axes: list[float], buttons: list[int]) -> None:
+        pressed = device.read(now, axes, buttons)
+        if (sticks := device.sticks(now)) is not None:
+            self._watch_for_takeover(device, sticks)
+        for button in pressed:
+            self._press(button)
+
+    def take_over(self, state: Array) -> None:
+        self._flying.take_over(state)
+
+    def step(self, now: float, t: float, state: Array) -> Array:
+        device = self.device
+        if (sticks := device.sticks(now, self_levelling=self.phase != "rate")) is None:
+            self._flying.assisted, sticks = True, np.zeros(4)
+        return self._flying.step(t, state, sticks, device.profile)
+
+    def answered(self, service: str, success: bool, message: str) -> None:
+        if service == ENGAGE:
+            self._taking_back = False
+        if service in LEARN:
+            self._unanswered.remove(service)
+            self._answers.pop("button", None)
+            self._answers[service] = f"{LEARN[service]}: {'learned' if success else f'not learned: {message}'}"
+        elif success and service != DISCARD:
+            self._answers.pop("button", None)
+        else:
+            self._answers["button"] = message
+
+    def screen(self, now: float) -> dict[str, list[str]]:
+        """Lines of text under "status", "alerts" and "help"."""
+        mode = f"{'ASSISTED' if self._flying.assisted else 'RATE'} mode"
+        if self.flier != "pilot":
+            mode = f"{self.flier.upper()} flying: move a stick to take over"
+        elif self._flying.landed:
+            mode += ", on the ground: climb to take off"
+        learning = [f"{LEARN[service]}: learning..." for service in self._unanswered[:1]]
+        alerts = [self.recording and "RECORDING", self.device.trouble(now), *self.faults.values()]
+        buttons = [
+            f"{control.name} {name.replace('_', ' ')}" for name, control in self.device.profile.buttons if control
+        ]
+        return {
+            "status": [mode, f"takes: {self.takes}", *self._answers.values(), *learning],
+            "alerts": [alert for alert in alerts if alert],
+            "help": [*([STICKS_HELP] if self.device is self.keyboard else []), "    ".join(buttons)],
+        }
+
+    def _watch_for_takeover(self, device: Device, sticks: Array) -> None:
+        """Letting go of a stick that was held at the handover is no takeover, nor is a throttle that stays put."""
+        resting = sticks if self.flier == "pilot" else self._resting[device]
+        resting = self._resting[device] = np.clip(sticks, np.minimum(resting, 0), np.maximum(resting, 0))
+        if np.abs(sticks - resting).max() > DELIBERATE and not self._taking_back:
+            self._taking_back = True
+            self._ask(ENGAGE, False)
+
+    def _press(self, button: str) -> None:
+        if button == "mode":
+            self._flying.assisted = not self._flying.assisted
+        elif button == "hand_over":
+            self._end_take()
+            self._ask(ENGAGE, self.flier != "controller")
+        elif self._unanswered:
+            self._answers["button"] = "wait: the learners are reading the takes"
+        elif button == "discard":
+            self._ask(DISCARD, None)
+        elif button == "learn":
+            self._learn()
+        elif self.flier == "pilot" or self.recording:
+            self._ask(RECORD, not self.recording)
+        else:
+            self._answers["button"] = "take over first: only your own flying is recorded"
+
+    def _learn(self) -> None:
+        if not (self.takes or self.recording):
+            self._answers["button"] = "record a take first"
+            return
+        self._end_take()
+        self._answers, self._unanswered = {}, list(LEARN)
+        for service in LEARN:
+            self._ask(service, None)
+
+    def _end_take(self) -> None:
+        if self.recording:
+            self._ask(RECORD, False)
