@@ -10,12 +10,17 @@ from lfd_ros.errors import LfdError
 Array: TypeAlias = NDArray[np.float64]
 
 
-def checked(name: str, values: ArrayLike, *shape: int | None) -> Array:
-    """Return a copy of `values` as finite doubles of `shape`, in which None stands for any length."""
+def numbers(name: str, values: ArrayLike) -> Array:
+    """Return a copy of `values` as doubles, whatever its shape."""
     try:
-        array = np.array(values, dtype=float, order="C")
+        return np.array(values, dtype=float, order="C")
     except (TypeError, ValueError) as error:
         raise LfdError(f"{name} must hold numbers: {error}") from None
+
+
+def checked(name: str, values: ArrayLike, *shape: int | None) -> Array:
+    """Return a copy of `values` as finite doubles of `shape`, in which None stands for any length."""
+    array = numbers(name, values)
     if array.ndim != len(shape) or any(want not in (None, got) for want, got in zip(shape, array.shape, strict=True)):
         wanted = str(shape).replace("None", "any")
         raise LfdError(f"{name} must have shape {wanted}, not {array.shape}")

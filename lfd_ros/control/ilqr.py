@@ -10,7 +10,7 @@ from enum import Enum
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lfd_ros.arrays import Array, checked
+from lfd_ros.arrays import Array, checked, numbers
 from lfd_ros.compiled.cache import specialised
 from lfd_ros.compiled.simd import aligned_zeros
 from lfd_ros.control.problem import (
@@ -222,7 +222,7 @@ class ILQR:
 
 
 def _rows(name: str, values: ArrayLike, steps: int, width: int) -> Array:
-    if np.ndim(values) == 2:
+    if numbers(name, values).ndim == 2:
         return checked(name, values, steps, width)
     return np.tile(checked(name, values, width), (steps, 1))
 
@@ -235,9 +235,7 @@ def _weights(name: str, values: ArrayLike, steps: int, width: int) -> Array:
 
 
 def _limits(limits: ArrayLike | None, inputs: int) -> Array:
-    bounds = (
-        np.outer([-np.inf, np.inf], np.ones(inputs)) if limits is None else np.array(limits, dtype=float, order="C")
-    )
+    bounds = np.outer([-np.inf, np.inf], np.ones(inputs)) if limits is None else numbers("limits", limits)
     if bounds.shape != (2, inputs) or not (bounds[0] < bounds[1]).all():
         raise LfdError(f"limits must be {inputs} lower limits and {inputs} greater ones, not {bounds.tolist()}")
     return bounds

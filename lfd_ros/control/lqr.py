@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lfd_ros.arrays import Array, checked
+from lfd_ros.arrays import Array, checked, numbers
 from lfd_ros.compiled.cache import kernel
 from lfd_ros.compiled.simd import aligned_zeros, padded
 from lfd_ros.control.riccati import minimise, pull_back
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 TOLERANCE = 1e-13
 # Each round of the infinite horizon costs a Riccati step, and Newton's method needs only tens.
 MOST_ROUNDS = 200
+# After 2 to this power steps, any decay that a double can express is over.
+MOST_DOUBLINGS = 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,10 +124,18 @@ def lqr_unchecked(a: Array, b: Array, q: Array, r: Array, final: Array, steps: i
     return Regulator(gains[:, :, :n], values[:, :n, :n], -gains[:, :, n])
 
 
+def cost_for_ever(closed: Array, costs: Array) -> Array:
+    """P = FᵀP F + W for a stable loop F, and one W or a stack. Doubling the horizon suits states in any units."""
+    for _ in range(MOST_DOUBLINGS):
+        longer = costs + closed.T @ costs @ closed
+        if np.array_equal(longer, costs):
+            break
+        costs, closed = longer, closed @ closed
+    return costs
+
+
 def _infinite(a: Array, b: Array, q: Array, r: Array) -> Regulator:
     """Run the recursion until its gain stabilises, then take Newton steps: evaluate that gain, and improve it once."""
-    from scipy.linalg import solve_discrete_lyapunov
-
     _require_stabilisable(a, b)
     problem, no_constant = (a[None], b[None], q[None], r[None]), np.zeros((1, len(a)))
     # A final cost on every state finds the stabilising solution, even where Q does not see an unstable mode.
@@ -137,7 +147,7 @@ def _infinite(a: Array, b: Array, q: Array, r: Array) -> Regulator:
         if np.abs(np.linalg.eigvals(a - b @ gain)).max() >= 1:
             value, steps = regulator.value[0], min(2 * steps, 1024)
             continue
-        evaluated = solve_discrete_lyapunov((a - b @ gain).T, q + gain.T @ r @ gain)
+        evaluated = cost_for_ever(a - b @ gain, q + gain.T @ r @ gain)
         evaluated = (evaluated + evaluated.T) / 2
         last_change, change = change, np.abs(evaluated - value).max() / max(np.abs(evaluated).max(), TOLERANCE)
         # Newton's steps shrink until rounding stops them.
@@ -156,15 +166,14 @@ def _require_stabilisable(a: Array, b: Array) -> None:
 
 
 def _stack(name: str, matrices: ArrayLike) -> Array:
-    return (
-        checked(name, matrices, None, None, None)
-        if np.ndim(matrices) == 3
-        else checked(name, matrices, None, None)[None]
-    )
+    array = numbers(name, matrices)
+    if array.ndim == 3:
+        return checked(name, array, None, None, None)
+    return checked(name, array if array.ndim else array.reshape(1, 1), None, None)[None]
 
 
 def _weights(name: str, weights: ArrayLike, size: int, definite: bool) -> Array:
-    stack = _stack(name, np.diag(checked(name, weights, size)) if np.ndim(weights) == 1 else weights)
+    stack = _stack(name, np.diag(checked(name, weights, size)) if numbers(name, weights).ndim == 1 else weights)
     if stack.shape[1:] != (size, size):
         raise LfdError(f"{name} must be {size} by {size}, not {stack.shape[1]} by {stack.shape[2]}")
     scale = np.abs(stack).max(initial=0.0)

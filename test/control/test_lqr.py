@@ -35,6 +35,17 @@ def test_awkward_systems_agree_with_scipy(a, b, q):
     assert np.allclose(lqr(a, b, q, [[1.0]]).value, solve_discrete_are(a, b, q, [[1.0]]), rtol=1e-6)
 
 
+@pytest.mark.filterwarnings("error")
+def test_states_in_very_different_units_give_the_same_regulator_without_a_warning():
+    units = np.array([1e-4, 1e4])
+    rescaled = lqr(A * np.outer(units, 1 / units), B * units[:, None], units**-2, [1])
+    assert np.allclose(rescaled.gain * units, lqr(A, B, [1, 1], [1]).gain, rtol=1e-8)
+
+
+def test_a_number_stands_for_a_one_by_one_matrix():
+    assert lqr(1, 1, 1, 1).gain[0, 0] == pytest.approx((5**0.5 - 1) / 2)
+
+
 def test_a_long_finite_horizon_of_an_unstable_system_starts_like_the_infinite_one():
     a = 1.5 * np.array([[0.8, 0.6], [-0.6, 0.8]])
     assert np.allclose(lqr(a, B, [1, 1], [1], horizon=5000).gain[0], lqr(a, B, [1, 1], [1]).gain)
@@ -80,6 +91,8 @@ def test_regulator_around_a_trajectory_makes_up_for_inputs_that_do_not_fly_it():
     ("arguments", "cause"),
     [
         ((A * np.nan, B, [1, 1], [1]), "A must be finite"),
+        (([[1, 0.1], [0]], B, [1, 1], [1]), "A must hold numbers"),
+        ((A, B, [[1, 0], [1]], [1]), "Q must hold numbers"),
         ((A, B.T, [1, 1], [1]), "as many rows as B"),
         ((A, B, np.eye(3), [1]), "Q must be 2 by 2"),
         ((A, B, [1, -1], [1]), "Q must be positive semidefinite"),

@@ -5,13 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from lfd_ros.arrays import Array
-from lfd_ros.control.lqr import lqr, lqr_unchecked
+from lfd_ros.control.lqr import cost_for_ever, lqr, lqr_unchecked
 from lfd_ros.learning.cost.evidence import Evidence
 
 SETTLING_STEPS = 100
 NUDGE = 1e-4
-# Summing a closed loop's response over 2 to this power steps is summing it for ever.
-DOUBLINGS = 24
 
 
 def best_gains(evidence: Evidence, weights: Array) -> Array:
@@ -42,10 +40,8 @@ def _steady(evidence: Evidence, weights: Array) -> Array:
     regulator = lqr(a, b, q, r)
     gain = regulator.gain
     dq, dr = map(np.array, zip(*(_matrices(evidence, one) for one in np.diag(weights)), strict=True))
-    closed = power = a - b @ gain
-    values = dq + gain.T @ dr @ gain
-    for _ in range(DOUBLINGS):
-        values, power = values + power.T @ values @ power, power @ power
+    closed = a - b @ gain
+    values = cost_for_ever(closed, dq + gain.T @ dr @ gain)
     slopes = np.linalg.inv(r + b.T @ regulator.value @ b) @ (b.T @ values @ closed - dr @ gain)
     return np.concatenate([gain[None], slopes])
 
