@@ -42,7 +42,7 @@ def _family(input_names: tuple[str, ...]) -> System:
 
     velocity = to_body(orientation, state[VELOCITY])
     named_lagged = dict(zip(lagged_names(input_names), lagged, strict=True))
-    forcing = force_features(velocity, rates, named_lagged)
+    forcing = force_features(velocity, rates, input_names, named_lagged)
     turning = torque_features(velocity, rates, dict(zip(input_names, inputs, strict=True)), named_lagged)
     force = to_world(orientation, [linear_in(forcing, addition) for addition in additions[:3]])
     asked = [linear_in(turning, addition) for addition in additions[3:6]]

@@ -20,8 +20,10 @@ from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY, RATES, body_velocity
 
 Rows = NDArray[np.int_]
 
-# The trim is a mean over about this long, in s. It is believed by half once this share of that time has been flown.
-TRIM_MEMORY = 2.0
+# The trims are means over about this long, in s. The force's moves with the battery and the air, while the torque's is
+# mostly the airframe's balance. Each is believed by half after TRIM_DOUBT of flying, in s.
+FORCE_MEMORY = 1.0
+TORQUE_MEMORY = 20.0
 TRIM_DOUBT = 0.1
 # At rest the speed, in m/s, and the rates, in rad/s, stay below STILL when averaged over SETTLING, in s.
 STILL = 0.15
@@ -40,7 +42,7 @@ class History(NamedTuple):
     turning: Array
     """The lagged torque features."""
     recent: Array
-    """The recent means of the six body accelerations, then of the force features, then of `turning`."""
+    """The recent means of the force per mass and its features, then of the angular acceleration and `turning`."""
 
     @classmethod
     def of(cls, flight: Flight, inputs: Array, thrust_lag: float, rate_lag: float) -> History:
@@ -49,8 +51,11 @@ class History(NamedTuple):
         turning = lagged(flight.times, torque_table(flight, inputs, midpoints(thrust)), rate_lag)
         recent = np.empty((len(flight), 0))
         if flight.input_names != COMMAND_NAMES:
-            steps = np.hstack([*accelerations(flight), force_table(flight, midpoints(thrust)), midpoints(turning)])
-            recent = _mean_in_motion(flight, steps)
+            force, spin_up = accelerations(flight)
+            recent = np.c_[
+                _mean_in_motion(flight, np.c_[force, force_table(flight, midpoints(thrust))], FORCE_MEMORY),
+                _mean_in_motion(flight, np.c_[spin_up, midpoints(turning)], TORQUE_MEMORY),
+            ]
         return cls(thrust, np.nan_to_num(turning), recent)
 
     def at(self, rows: Rows) -> History:
@@ -60,8 +65,9 @@ class History(NamedTuple):
         """The family's full states, and its additions, from which `model` goes on at each row."""
         additions = np.zeros((len(states), ADDITIONS))
         if self.recent.size:
-            seen, forcing, turning = np.split(self.recent, [6, 6 + model.force.shape[1]], axis=1)
-            additions[:, :6] = seen - np.c_[forcing @ model.force.T, turning @ model.torque.T]
+            force, torque = np.split(self.recent, [3 + model.force.shape[1]], axis=1)
+            additions[:, :3] = force[:, :3] - force[:, 3:] @ model.force.T
+            additions[:, 3:6] = torque[:, :3] - torque[:, 3:] @ model.torque.T
         spin_up = self.turning @ model.torque.T + additions[:, 3:6]
         return np.ascontiguousarray(np.c_[states, spin_up, self.thrust]), additions
 
@@ -96,7 +102,7 @@ def lagged_inputs(flight: Flight, inputs: Array, lag: float) -> Array:
 
 def force_table(flight: Flight, forcing: Array) -> Array:
     """The force features in the middle of each of the N − 1 steps, in which the lagged inputs are `forcing`."""
-    return _table(force_features(*_motion(flight), _named(flight, forcing)))
+    return _table(force_features(*_motion(flight), flight.input_names, _named(flight, forcing)))
 
 
 def torque_table(flight: Flight, inputs: Array, forcing: Array) -> Array:
@@ -136,12 +142,12 @@ def _motion(flight: Flight) -> tuple[Array, Array]:
     return midpoints(body_velocity(flight.states)).T, midpoints(flight.states[:, RATES]).T
 
 
-def _mean_in_motion(flight: Flight, steps: Array) -> Array:
+def _mean_in_motion(flight: Flight, steps: Array, memory: float) -> Array:
     """A fading mean of `steps` at each row. Time at rest does not count, as the ground may be holding the vehicle."""
     motion = np.linalg.norm(np.c_[flight.velocities, flight.rates], axis=1, keepdims=True)
     weights = np.where(np.isnan(steps).any(axis=1, keepdims=True), np.nan, 1.0)
     weights *= lagged(flight.times, motion[:-1], SETTLING)[1:] > STILL
     # A lag starts afresh at its first drive, which must be zero for the sums to begin empty.
     weights[np.r_[True, np.isnan(weights[:-1, 0])]] *= 0.0
-    sums = lagged(flight.times, np.c_[weights, weights * steps], TRIM_MEMORY)
-    return np.nan_to_num(sums[:, 1:] / (sums[:, :1] + TRIM_DOUBT))
+    sums = lagged(flight.times, np.c_[weights, weights * steps], memory)
+    return np.nan_to_num(sums[:, 1:] / (sums[:, :1] + TRIM_DOUBT / memory))

@@ -21,13 +21,15 @@ def _motion(velocity: Any, rates: Any) -> dict[str, Any]:
     return dict(zip(("1", "vx", "vy", "vz", "wx", "wy", "wz"), (1, *velocity, *rates), strict=True))
 
 
-def force_features(velocity: Any, rates: Any, lagged: Mapping[str, Any]) -> dict[str, Any]:
+def force_features(
+    velocity: Any, rates: Any, input_names: tuple[str, ...], lagged: Mapping[str, Any]
+) -> dict[str, Any]:
     """Features of the body-frame force per mass, from body velocity, body rates and the lagged inputs."""
     vx, vy, vz = velocity
     speed = (vx**2 + vy**2 + vz**2 + SPEED_FLOOR) ** 0.5
     features = _motion(velocity, rates) | {f"u_{name}": value for name, value in lagged.items()}
     features |= {"|v|*vx": speed * vx, "|v|*vy": speed * vy, "|v|*vz": speed * vz, "vx^2+vy^2": vx**2 + vy**2}
-    if "thrust" in lagged:
+    if input_names == COMMAND_NAMES:
         thrust = lagged["thrust"]
         features |= {"u_thrust*vx": thrust * vx, "u_thrust*vy": thrust * vy, "u_thrust*vz": thrust * vz}
         features["u_thrust^2"] = thrust**2
@@ -53,4 +55,4 @@ def feature_names(input_names: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[
     """The names of the force features, and of the torque features."""
     zero = (0.0, 0.0, 0.0)
     inputs, lagged = dict.fromkeys(input_names, 0.0), dict.fromkeys(lagged_names(input_names), 0.0)
-    return tuple(force_features(zero, zero, lagged)), tuple(torque_features(zero, zero, inputs, lagged))
+    return tuple(force_features(zero, zero, input_names, lagged)), tuple(torque_features(zero, zero, inputs, lagged))

@@ -69,6 +69,12 @@ def test_named_inputs_learn_alike_at_any_scale_and_zero():
     assert errors[1] == pytest.approx(errors[0], rel=0.05)
 
 
+def test_a_named_input_may_be_called_thrust():
+    learned, unseen = (replace(tumble(seed), input_names=("thrust", "roll", "pitch", "yaw")) for seed in (0, 1))
+    model, _ = learn_dynamics([noisy(learned)], VEHICLE)
+    assert held_out_errors(model, unseen)["position_m"] < 0.01
+
+
 def test_a_log_of_rates_alone_gives_a_rate_model():
     states = tumble(0).states.copy()
     states[:, :10] = np.nan

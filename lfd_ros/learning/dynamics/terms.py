@@ -153,6 +153,6 @@ def _steered(flight: Flight) -> Mask:
 def _feature_sizes(names: tuple[str, ...], usual_inputs: Array) -> tuple[Array, Array]:
     motion = [USUAL_SPEED] * 3, [USUAL_RATE] * 3
     inputs = dict(zip(names, usual_inputs, strict=True))
-    force = force_features(*motion, {name: inputs[name] for name in lagged_names(names)})
+    force = force_features(*motion, names, {name: inputs[name] for name in lagged_names(names)})
     torque = torque_features(*motion, inputs, dict.fromkeys(lagged_names(names), 0.0))
     return np.array(list(force.values())), np.array(list(torque.values()))
