@@ -2,15 +2,19 @@
 
 import argparse
 import json
+import sys
 import timeit
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import sympy
-from problem import Case, Json, derivative
 
 from lfd_ros import ILQR, Budget, System, Weights
+
+# Lets this file be loaded by its path from any folder.
+sys.path.append(str(Path(__file__).resolve().parent))
+from problem import Case, Json, derivative
 
 PROBLEM = json.loads(Path(__file__).with_name("problem.json").read_text())
 Solve = Callable[[], tuple[np.ndarray, np.ndarray]]
