@@ -35,6 +35,8 @@ class Model:
     input_names: tuple[str, ...] = COMMAND_NAMES
 
     def __post_init__(self) -> None:
+        if clash := {f"{name}-lagged" for name in self.input_names}.intersection(self.input_names):
+            raise LfdError(f"the input {min(clash)} has the name of another input's feature. Rename it.")
         for name, features in zip(("force", "torque"), feature_names(self.input_names), strict=True):
             object.__setattr__(self, name, checked(f"model.{name}", getattr(self, name), 3, len(features)))
         for name, low, high in (

@@ -75,6 +75,18 @@ def test_a_named_input_may_be_called_thrust():
     assert held_out_errors(model, unseen)["position_m"] < 0.01
 
 
+def test_an_input_named_like_a_feature_is_refused():
+    with pytest.raises(lfd.LfdError, match="a-lagged has the name"):
+        learn_dynamics([replace(tumble(0), input_names=("a", "a-lagged", "b", "c"))], VEHICLE)
+
+
+def test_a_path_without_inputs_is_left_out_beside_a_flight_that_has_them():
+    path = replace(tumble(1), inputs=np.empty((len(tumble(1)), 0)), input_names=())
+    record = pooled([path, tumble(0)], VEHICLE)
+    assert [(each.flight, "lacks inputs" in each.reason) for each in record.omissions] == [(path.name, True)]
+    assert record.usable.sum() == pooled([tumble(0)], VEHICLE).usable.sum()
+
+
 def test_a_log_of_rates_alone_gives_a_rate_model():
     states = tumble(0).states.copy()
     states[:, :10] = np.nan

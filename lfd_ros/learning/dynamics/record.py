@@ -101,6 +101,14 @@ def _comparable(flights: Sequence[Flight]) -> tuple[list[Flight], list[str], lis
     """The flights that show the most, what they show, and the others."""
     if not flights:
         raise LfdError("learning the dynamics needs at least one flight")
+    # Demonstrations of the path alone may lie among flights that show the dynamics.
+    driven = [flight for flight in flights if flight.has("inputs") and flight.has("rates")] or flights
+    omissions = [
+        Omission(flight.name, "it lacks inputs or rates, which others have", [[0.0, flight.duration]])
+        for flight in flights
+        if flight not in driven
+    ]
+    flights = driven
     for flight in flights:
         flight.require("inputs", "rates", purpose="learning the dynamics")
         if flight.input_names != flights[0].input_names:
@@ -114,7 +122,7 @@ def _comparable(flights: Sequence[Flight]) -> tuple[list[Flight], list[str], lis
                 "sooner. If its times are not in seconds, give their unit in a map."
             )
     channels = max(map(modelled_channels, flights), key=len)
-    kept, omissions = [], []
+    kept = []
     for flight in flights:
         if missing := channels[len(modelled_channels(flight)) :]:
             omissions.append(Omission(flight.name, f"it has no {missing[0]}, as others do", [[0.0, flight.duration]]))
