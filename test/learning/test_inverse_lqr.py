@@ -40,6 +40,13 @@ def test_a_late_pilot_s_delay_and_manner_are_found(anticipates):
     assert expert.regret(gain_for(cost.q, cost.r)) < 0.02
 
 
+def test_a_weight_that_the_prompt_fit_drops_is_still_found_for_a_late_pilot():
+    random = np.random.default_rng(17)
+    expert = late_expert(random, "meant")
+    cost = lfd.inverse_lqr(A, B, [expert.demonstrate(random)])
+    assert expert.regret(gain_for(cost.q, cost.r)) < 0.02
+
+
 @pytest.mark.parametrize(("dt", "delay", "noise"), [(0.2, 0, 0.0), (0.05, 3, 0.001), (0.004, 45, 0.001)])
 def test_a_cart_s_weights_are_recovered_at_any_time_step(dt, delay, noise):
     a, b = cart(dt)

@@ -90,7 +90,11 @@ class _Fit:
         alike = [known for known in self._fitted if known.anticipates == reaction.anticipates and known != PROMPT]
         if alike:
             return self._fitted[min(alike, key=lambda known: abs(known.delay - reaction.delay))][0]
-        return self.best(PROMPT)[0] if reaction.anticipates == "meant" else self.prior.centre
+        if reaction.anticipates != "meant":
+            return self.prior.centre
+        # The prompt fit of a late expert may have dropped a weight, which no descent brings back.
+        starts = [self.best(known)[0] for known in dict.fromkeys([PROMPT, *self._fitted])]
+        return min(starts, key=lambda logs: self._loss(logs, reaction))
 
     def _descend(self, logs: Array, reaction: Reaction) -> tuple[Array, Array]:
         """Levenberg-Marquardt."""
