@@ -56,7 +56,7 @@ def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     for index, fault in enumerate(faults or ["none"]):
         yield "" if index else "faults", fault
     for part, verdict in facts["learnable"].items():
-        yield part, f"{'yes' if verdict['possible'] else 'no'}. {verdict['note']}".strip(". ")
+        yield part, f"{'Can' if verdict['possible'] else 'Cannot'} be learned. {verdict['note']}".strip()
 
 
 def _spans(spans: list[list[float]]) -> str:

@@ -13,6 +13,7 @@ from lfd_ros.cli.inspect import inspect
 from lfd_ros.cli.launch import launch
 from lfd_ros.cli.learn import learn
 from lfd_ros.cli.predict import predict
+from lfd_ros.cli.preflight import preflight
 from lfd_ros.cli.push import push
 from lfd_ros.cli.report import report
 from lfd_ros.cli.vehicle import vehicle
@@ -34,6 +35,7 @@ app.command()(predict)
 app.command()(push)
 app.command()(inspect)
 app.command()(vehicle)
+app.command()(preflight)
 app.command()(convert)
 app.command()(report)
 

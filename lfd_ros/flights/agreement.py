@@ -123,8 +123,10 @@ def _rates(flight: Flight, windows: Windows) -> Doubt | None:
 
 def _sizes(flight: Flight, windows: Windows) -> Doubt | None:
     """What no aircraft does. This is all that shows where velocity and rates are derived."""
-    if (speed := _quantile(_lengths(flight.velocities[windows.rows[:, 0]]), 0.9)) > FASTEST_SPEED:
-        return Doubt(f"it flies at {speed:.0f} m/s. Probably its lengths are in mm or cm", True)
+    speeds = _lengths(flight.velocities[windows.rows[:, 0]])
+    if (speed := _quantile(speeds, 0.9)) > FASTEST_SPEED:
+        throughout = _quantile(speeds, 0.5) > FASTEST_SPEED
+        return Doubt(f"it flies at {speed:.0f} m/s. Probably its lengths are in mm or cm", throughout)
     if (turn := _quantile(_lengths(flight.rates[windows.rows[:, 0]]), 0.5)) > FASTEST_TURN:
         return Doubt(f"it turns at {turn:.0f} rad/s. Probably its angles are in degrees", True)
     if (step := usual_step(flight.times)) >= 2 and len(flight) > 10 * FEWEST_WINDOWS:
@@ -142,7 +144,7 @@ def _thrust_axis(flight: Flight, windows: Windows) -> Doubt | None:
 
     def force(turns: Array, gravity: float) -> Array:
         middles = turns[:, turns.shape[1] // 2]
-        return np.array(to_body(middles.T, (accelerations + np.array([0.0, 0.0, gravity])).T)).T / GRAVITY
+        return np.column_stack(to_body(middles.T, (accelerations + np.array([0.0, 0.0, gravity])).T / GRAVITY))
 
     def sideways(forces: Array) -> float:
         lively = _lengths(accelerations[:, :2]) > 0.05 * GRAVITY

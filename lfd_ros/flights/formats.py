@@ -103,20 +103,25 @@ def _unpacked(path: Path) -> Iterator[Path]:
     _check_size(path, path.stat().st_size)
     with TemporaryDirectory(prefix="lfd-") as folder:
         plain = Path(folder) / path.stem
-        try:
-            with gzip.open(path) as packed, plain.open("wb") as copy:
-                # The size that a gzip file states is wrong if it was cut off, or is over 4 GB.
-                while block := packed.read1(2**20):
-                    _check_size(path, copy.tell() + len(block), "unpacks to over")
-                    copy.write(block)
-        except EOFError:
-            log.warning("%s was cut off. It is read as far as it goes.", path)
-        except zlib.error as error:
-            raise LfdError(f"{path} is damaged: {error}") from None
+        with plain.open("wb") as copy:
+            copy.writelines(_inflated(path))
         try:
             yield plain
         except LfdError as error:
             raise LfdError(str(error).replace(str(plain), str(path))) from None
+
+
+def _inflated(path: Path) -> Iterator[bytes]:
+    """The size is counted, as the one that a gzip file states is wrong if it was cut off or is over 4 GB."""
+    try:
+        with gzip.open(path) as packed:
+            while block := packed.read1(2**20):
+                _check_size(path, packed.tell(), "unpacks to at least")
+                yield block
+    except EOFError:
+        log.warning("%s was cut off. It is read as far as it goes.", path)
+    except zlib.error as error:
+        raise LfdError(f"{path} is damaged: {error}") from None
 
 
 def _check_size(path: Path, size: int, verb: str = "is") -> None:

@@ -64,9 +64,10 @@ def _alike(path: Flight, passes: Array) -> Array:
     """The start and the end of each lap that is like the median one, (laps, 2)."""
     spans = np.c_[passes[:-1], passes[1:]]
     if len(spans) < 2:
-        return spans
+        return np.empty((0, 2))
     travelled = np.r_[0.0, np.cumsum(np.linalg.norm(np.diff(path.positions, axis=0), axis=1))]
-    marks = np.linspace(*np.interp(spans, path.times, travelled).T, OUTLINE_POINTS, axis=1)
+    at_passes = np.asarray(np.interp(passes, path.times, travelled))
+    marks = np.linspace(at_passes[:-1], at_passes[1:], OUTLINE_POINTS, axis=1)
     outlines = np.stack([np.interp(marks, travelled, axis) for axis in path.positions.T], axis=-1)
     median = np.median(outlines, axis=0)
     distances = np.sqrt(((outlines - median) ** 2).sum(axis=2).mean(axis=1))

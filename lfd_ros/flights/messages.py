@@ -36,6 +36,12 @@ def fill_odometry(message: Any, state: Array) -> None:
     twist.angular.x, twist.angular.y, twist.angular.z = values[10:13]
 
 
+def pose_from_message(pose_stamped: Any) -> Array:
+    """The position and the orientation, (7,), in a `geometry_msgs/PoseStamped`."""
+    pose = pose_stamped.pose
+    return np.array([*_xyz(pose.position), *_xyz(pose.orientation), pose.orientation.w], dtype=float).T
+
+
 def command_from_twist(twist_stamped: Any) -> Array:
     """The command, (4,), in a `geometry_msgs/TwistStamped`: thrust per mass, then the body rates."""
     twist = twist_stamped.twist

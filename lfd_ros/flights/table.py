@@ -99,7 +99,10 @@ def read_table(path: Path, key: str) -> Table:
         names, delimiter = _header(path, numbered, key)
         body, lines = bytearray(), []
         for number, line in numbered:
-            if (start := line.lstrip(f'{DELIMITERS}" \xa0\n')) and not COMMENT.match(line):
+            if line[0].isdigit() and line[-2:-1].isdigit() and line[-1] == "\n" and '"' not in line:
+                body += line.encode()  # Most rows need nothing more, and there may be a million.
+                lines.append(number)
+            elif (start := line.lstrip(f'{DELIMITERS}" \xa0\n')) and not COMMENT.match(line):
                 if '"' in line and line.count('"') % 2:
                     raise LfdError(f"{path}, row {number}: a quotation mark is not closed in {start.strip()!r:.40}")
                 body += _fitted(line, delimiter, len(names)).encode()

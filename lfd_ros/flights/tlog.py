@@ -31,7 +31,8 @@ def read_tlog(path: Path) -> Flight:
     decoder = Decoder()
     rows: dict[str, array[float]] = defaultdict(lambda: array("d"))
     sources: dict[str, str] = {}
-    modes, resets = [], []
+    modes: list[tuple[float, str]] = []
+    resets: list[float] = []
     shift = now = heard = 0.0
     reboots = 0
     for arrival, message in _messages(path):

@@ -61,7 +61,7 @@ def draft_vehicle(flights: Sequence[Flight], name: str, helicopter: bool = False
     if (gains <= 0).any() or model.thrust_gain <= 0:
         raise LfdError("in these logs a command acts the wrong way. Check their signs and frames.")
     timings = {key: round(getattr(model, key), 3) for key in ("thrust_lag", "rate_lag", "delay")}
-    nominal = Nominal(rate_gains=tuple(map(_rounded, gains)), thrust_gain=_rounded(model.thrust_gain), **timings)  # type: ignore[arg-type]
+    nominal = Nominal(rate_gains=gains.round(1).tolist(), thrust_gain=_rounded(model.thrust_gain), **timings)
     notes += [
         "The limits are what was commanded, with some room for a gentle flight. The vehicle may be able to do more.",
         "There is no fence. Add your own before a real flight.",
@@ -70,18 +70,19 @@ def draft_vehicle(flights: Sequence[Flight], name: str, helicopter: bool = False
 
 
 def _thrust_curve(flown: Flight, helicopter: bool) -> tuple[ThrustCurve, str]:
-    """From the fit: force along body z = offset + slope · throttle + drag · velocity along body z."""
+    """From the fit: force along body z = offset + slope · throttle + terms in the body's velocity."""
     accelerations = np.gradient(flown.velocities, STEP, axis=0) + np.array([0.0, 0.0, GRAVITY])
-    signals = np.c_[
-        to_body(flown.orientations.T, accelerations.T)[2], flown.inputs[:, 0], body_velocity(flown.states)[:, 2]
-    ]
+    signals = np.c_[to_body(flown.orientations.T, accelerations.T)[2], flown.inputs[:, 0], body_velocity(flown.states)]
     smooth = gaussian_filter1d(signals, SMOOTHING / STEP, axis=0, truncate=2.5)
-    force, throttle, climb = smooth[np.isfinite(smooth).all(axis=1)].T
+    # Only a helicopter pushes downwards. Anything else that seems to is lying on its back.
+    force, throttle, forward, left, climb = smooth[
+        np.isfinite(smooth).all(axis=1) & (helicopter | (smooth[:, 0] > -GRAVITY / 2))
+    ].T
     if not len(force):
         raise LfdError("the logs have no stretch of flying long enough to measure the thrust")
-    drag = np.c_[np.ones(len(force)), climb]
-    (offset, _, slope), left = _fitted(np.c_[drag, throttle], force)
-    measured = slope > 0 and left < (1 - LEAST_EXPLAINED) * _fitted(drag, force)[1]
+    drag = np.c_[np.ones(len(force)), climb, forward**2 + left**2]
+    (offset, *_, slope), unexplained = _fitted(np.c_[drag, throttle], force)
+    measured = slope > 0 and unexplained < (1 - LEAST_EXPLAINED) * _fitted(drag, force)[1]
     if not measured:
         if helicopter:
             raise LfdError(
@@ -101,12 +102,12 @@ def _thrust_curve(flown: Flight, helicopter: bool) -> tuple[ThrustCurve, str]:
     else:
         # A propeller that stands still gives nothing, wherever the line points.
         points[0.0] = 0.0
-        if (knee := max(low, (0.25 * GRAVITY - offset) / slope)) < hover - 0.01 and knee > 0.01:
+        if offset and 0.01 < (knee := max(low, (0.25 * GRAVITY - offset) / slope)) < hover - 0.01:
             points[knee] = offset + slope * knee
     if measured:
         note += f" The curve was measured from {low:.2f} to {high:.2f}, and is extended straight beyond."
     else:
-        note += " The throttle hardly varied, so thrust is taken to be in proportion. Fly climbs and descents to measure it."
+        note += " The slope did not show, so thrust is taken to be in proportion. Fly climbs and descents."
     throttles, thrusts = zip(*sorted(points.items()), strict=True)
     return ThrustCurve(throttle=tuple(map(_rounded, throttles)), thrust=tuple(map(_rounded, thrusts))), note
 
@@ -114,7 +115,7 @@ def _thrust_curve(flown: Flight, helicopter: bool) -> tuple[ThrustCurve, str]:
 def _fitted(features: Array, target: Array) -> tuple[Array, float]:
     """The least-squares weights, and the variance that they leave."""
     weights = np.linalg.lstsq(features, target, rcond=None)[0]
-    return weights, float(np.var(target - features @ weights))
+    return np.asarray(weights, dtype=float), float(np.var(target - features @ weights))
 
 
 def _limits(commands: Array, curve: ThrustCurve | None) -> Limits:

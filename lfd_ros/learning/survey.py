@@ -14,7 +14,7 @@ from lfd_ros.flights.stretches import mode_spans
 from lfd_ros.flights.thrust import NO_CURVE
 from lfd_ros.geometry.state import COMMAND_NAMES
 from lfd_ros.learning.dynamics.faults import GAP
-from lfd_ros.learning.dynamics.record import STEP, pooled
+from lfd_ros.learning.dynamics.record import STEP, TOO_SHORT, pooled
 from lfd_ros.learning.trajectory.completion import SHORTEST_PATH
 from lfd_ros.skills.vehicle import Vehicle
 
@@ -25,8 +25,9 @@ SPEED_SPAN = 0.2
 def survey(flight: Flight) -> dict[str, Any]:
     """Times count from the first row. docs/logs.md lists the keys."""
     elapsed = (flight.times - flight.times[0]).round(3)
-    holes = np.flatnonzero(gaps(flight.times))
-    faults = [{"cause": doubt.text, "spans_s": []} for doubt in doubts(flight)]
+    known = elapsed[np.isfinite(flight.states[:, np.isfinite(flight.states).any(axis=0)]).all(axis=1)]
+    holes = np.flatnonzero(gaps(known))
+    faults: list[dict[str, Any]] = [{"cause": doubt.text, "spans_s": []} for doubt in doubts(flight)]
     for channel in CHANNELS:
         times = [round(jump.time - flight.times[0], 2) for jump in flight.jumps if jump.channel == channel]
         if spans := [[time, time] for time in times if 0 <= time <= flight.duration]:
@@ -37,7 +38,8 @@ def survey(flight: Flight) -> dict[str, Any]:
         dynamics = _verdict(False, f"{error}.")
     else:
         for each in record.omissions:
-            faults.append({"cause": "a value is unknown" if each.reason == GAP else each.reason, "spans_s": each.spans})
+            if each.reason not in (GAP, TOO_SHORT):
+                faults.append({"cause": each.reason, "spans_s": each.spans})
         dynamics = _verdict(
             True, f"From {record.usable.sum() * STEP:.0f} s of flying. {_model(flight, record.channels)}"
         )
@@ -67,7 +69,7 @@ def survey(flight: Flight) -> dict[str, Any]:
         "thrust_curve": flight.thrust_curve.model_dump() if flight.thrust_curve else None,
         **_extent(flight),
         "modes": [{"mode": mode, "start_s": round(a, 2), "end_s": round(b, 2)} for mode, a, b in mode_spans(flight)],
-        "gaps_s": np.c_[elapsed[holes], elapsed[holes + 1]].tolist(),
+        "gaps_s": np.c_[known[holes], known[holes + 1]].tolist(),
         "faults": faults,
         "learnable": {
             "dynamics": dynamics,

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from lfd_ros.arrays import Array
 from lfd_ros.dynamics.history import STILL
-from lfd_ros.flights.flight import Flight
+from lfd_ros.flights.flight import THROTTLE_NAMES, Flight
 from lfd_ros.flights.sampling import usual_step
-from lfd_ros.geometry.quaternion import conjugate, multiply
+from lfd_ros.geometry.quaternion import conjugate, multiply, to_world
 from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY
 from lfd_ros.skills.vehicle import Vehicle
 
@@ -32,6 +32,10 @@ LARGEST_MISMATCH = 1.0
 WILDEST = 30.0
 # Skids bounce, and the ground cushions the air, up to this far above the height at rest, in m.
 CLEARANCE = 0.2
+# On the ground, an autopilot's estimate may drift or rock this fast, in m/s or rad/s.
+DRIFT = 2.0
+# No vehicle hovers on less throttle than this.
+IDLE_THROTTLE = 0.06
 
 
 def faults(flights: Sequence[Flight], channels: Sequence[str], vehicle: Vehicle) -> list[dict[str, Mask]]:
@@ -47,7 +51,7 @@ def faults(flights: Sequence[Flight], channels: Sequence[str], vehicle: Vehicle)
     )
     low, high = _usual_range(flying, flights[0].input_names, vehicle)
     for flight, values, rest, reasons in zip(flights, signals, still, found, strict=True):
-        reasons[GROUND] = _grounded(flight, rest & _idle(flight, flying, vehicle))
+        reasons[GROUND] = _grounded(flight, rest & _idle(flight, flying, vehicle) | _held_up(flight, vehicle))
         wild = np.abs(values - (low + high) / 2) > WILDEST * (high - low)
         reasons[WILD] = _widened(flight, wild[:, high > low].any(axis=1))
         taken = np.zeros(len(flight), dtype=bool)
@@ -88,6 +92,22 @@ def _idle(flight: Flight, flying: Array, vehicle: Vehicle) -> Mask:
     low, high = np.quantile(flying[:, :-3], [0.1, 0.9], axis=0)
     beyond = np.maximum(low - flight.inputs, flight.inputs - high) > high - low
     return np.asarray(beyond[:, high > low].any(axis=1))
+
+
+def _held_up(flight: Flight, vehicle: Vehicle) -> Mask:
+    """Where it stays slow for a while, though with so little upward thrust it would fall: it has landed, or crashed."""
+    push, upward = flight.inputs[:, 0], to_world(flight.orientations.T, (0.0, 0.0, 1.0))[2]
+    if flight.input_names == COMMAND_NAMES:
+        weak = push * vehicle.nominal.thrust_gain * upward < GRAVITY / 3
+    elif flight.input_names == THROTTLE_NAMES:
+        lifting = push[(push > IDLE_THROTTLE) & (upward > 0)]
+        weak = (upward > 0) & (push < max(np.median(lifting) / 3 if len(lifting) else 1.0, IDLE_THROTTLE))
+    else:
+        return np.zeros(len(flight), dtype=bool)
+    accelerations = np.gradient(flight.velocities, flight.times, axis=0)
+    slow = np.maximum(_size(flight, flight.velocities), _size(flight, flight.rates)) < DRIFT
+    held = weak & slow & (_size(flight, accelerations) < GRAVITY / 3)
+    return _running_mean(flight, (~held).astype(float), MARGIN) == 0
 
 
 def _grounded(flight: Flight, resting: Mask) -> Mask:

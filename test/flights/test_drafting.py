@@ -1,0 +1,31 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import lfd_ros as lfd
+from lfd_ros.flights.flight import THROTTLE_NAMES
+from lfd_ros.learning.drafting import draft_vehicle
+from lfd_ros.simulation.trials import demonstrate
+
+
+@pytest.fixture(scope="module")
+def logged():
+    """A flip as an autopilot would log it, on a vehicle whose zero lift is at 0.3 and that hovers near 0.5."""
+    flight = demonstrate("quadrotor", "flip", seed=0).flight
+    return replace(
+        flight, inputs=np.c_[0.3 + flight.inputs[:, 0] / 50, flight.inputs[:, 1:]], input_names=THROTTLE_NAMES
+    )
+
+
+def test_a_helicopters_zero_lift_is_measured_and_no_fence_is_invented(logged):
+    vehicle = draft_vehicle([logged], "mine", helicopter=True).vehicle
+    assert vehicle.thrust_curve.throttle_for([0, 9.81]) == pytest.approx([0.3, 0.504], abs=0.02)
+    assert vehicle.nominal.thrust_gain == pytest.approx(1, abs=0.15)
+    assert max(vehicle.limits.rates) == pytest.approx(np.abs(logged.inputs[:, 1:]).max(), rel=0.1)
+    assert vehicle.fence is None
+
+
+def test_without_a_curve_the_model_cannot_fly_and_the_user_is_told_what_to_run(logged, caplog):
+    assert not lfd.learn([logged], "quadrotor", only="dynamics").model.flyable
+    assert "lfd vehicle" in caplog.text
