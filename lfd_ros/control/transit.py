@@ -3,12 +3,13 @@
 import math
 
 import numpy as np
-from scipy.interpolate import BPoly
+from scipy.interpolate import BPoly, CubicSpline
 from scipy.spatial.transform import Rotation
 
 from lfd_ros.arrays import Array
-from lfd_ros.geometry.state import ORIENTATION, POSITION, VELOCITY, heading
-from lfd_ros.skills.flatness import flight_through
+from lfd_ros.errors import LfdError
+from lfd_ros.geometry.state import GRAVITY, ORIENTATION, POSITION, VELOCITY, continuous, heading
+from lfd_ros.skills.flatness import body_rates, flight_through
 from lfd_ros.skills.reference import KNOT_PERIOD, Reference
 
 # Peak values, in m/s, m/s² and rad/s.
@@ -17,6 +18,8 @@ CRUISE_ACCELERATION = 2.0
 BRAKING = 4.0
 TURN_RATE = 1.0
 SHORTEST_STOP = 1.0
+# A manoeuvre is slowed to no less than this share, and only if it always needs this much upward force, in m/s².
+SLOWEST, LEAST_SUPPORT = 0.1, 3.0
 # Rest to rest in unit time and distance, the seventh-degree polynomial peaks at this speed and acceleration.
 PEAK_SPEED, PEAK_ACCELERATION = 35 / 16, 7.52
 
@@ -61,11 +64,40 @@ def run_up_to(reference: Reference) -> Reference:
 def anchored(reference: Reference, state: Array) -> Reference:
     """The reference moved, and turned about the vertical, to start at the state's position and heading."""
     states = reference.states.copy()
-    turn = Rotation.from_rotvec([0.0, 0.0, float(heading(state) - heading(states[0]))])
+    turn = placing(states[0], state)
     states[:, POSITION] = turn.apply(states[:, POSITION] - states[0, POSITION]) + state[POSITION]
     states[:, ORIENTATION] = (turn * Rotation.from_quat(states[:, ORIENTATION])).as_quat()
     states[:, VELOCITY] = turn.apply(states[:, VELOCITY])
     return Reference(states, reference.inputs, reference.corrections)
+
+
+def placing(start: Array, state: Array) -> Rotation:
+    """The turn about the vertical from the heading of `start` to that of `state`."""
+    return Rotation.from_rotvec([0.0, 0.0, float(heading(state) - heading(start))])
+
+
+def slowed(reference: Reference, speed: float) -> Reference:
+    """The same path at a share of its speed. Gravity is not slowed, so the tilt and the thrust change."""
+    if speed == 1:
+        return reference
+    if not SLOWEST <= speed < 1:
+        raise LfdError(f"speed must be from {SLOWEST:g} to 1, not {speed:g}")
+    times = np.arange(0, reference.duration / speed + 1e-9, KNOT_PERIOD)
+    knots = reference.as_flight().resampled(np.minimum(speed * times, reference.duration))
+    path = CubicSpline(times, speed * knots.velocities)
+    gravity = np.array([0.0, 0.0, GRAVITY])
+    before, after = path(times, 1) / speed**2 + gravity, path(times, 1) + gravity
+    # Once a force points downwards, only speed keeps the vehicle on its path.
+    if (before[:, 2] < LEAST_SUPPORT).any():
+        when = speed * times[before[:, 2].argmin()]
+        raise LfdError(f"the manoeuvre cannot be flown slower: at {when:.1f} s it is close to falling freely")
+
+    sizes = np.linalg.norm(before, axis=1), np.linalg.norm(after, axis=1)
+    tilt = Rotation.from_quat(np.c_[np.cross(before, after), sizes[0] * sizes[1] + np.sum(before * after, axis=1)])
+    orientations = continuous((tilt * Rotation.from_quat(knots.orientations)).as_quat())
+    rates = body_rates(times, orientations)
+    inputs = np.c_[knots.inputs[:, 0] * sizes[1] / sizes[0], rates]
+    return Reference(np.c_[knots.positions, orientations, path(times), rates], inputs, np.zeros((len(times), 6)))
 
 
 def _whole_knots(duration: float) -> float:

@@ -19,8 +19,13 @@ def flight_through(times: Array, positions: Array, headings: Array | None = None
     tilt = np.c_[1e-9 - force[:, 1], force[:, 0], np.zeros(len(times)), thrust + force[:, 2] + 1e-6]
     turn = Rotation.from_rotvec(np.outer(np.zeros(len(times)) if headings is None else headings, [0.0, 0.0, 1.0]))
     orientations = continuous((Rotation.from_quat(tilt) * turn).as_quat())
-    turning = CubicSpline(times, orientations)(times, 1)
-    rates = 2 * np.array(multiply(conjugate(orientations.T), turning.T)[:3]).T
+    rates = body_rates(times, orientations)
     commands = np.c_[thrust, rates]
     held = (commands + np.r_[commands[1:], commands[-1:]]) / 2
     return Flight(times, np.c_[positions, orientations, path(times, 1), rates], held)
+
+
+def body_rates(times: Array, orientations: Array) -> Array:
+    """The rates that turn smooth, continuous quaternions, (N, 4)."""
+    turning = CubicSpline(times, orientations)(times, 1)
+    return 2 * np.array(multiply(conjugate(orientations.T), turning.T)[:3]).T

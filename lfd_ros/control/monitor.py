@@ -1,0 +1,87 @@
+"""Whether the stream of states can be trusted, and the best guess at the present when it cannot."""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+
+from lfd_ros.control.reckoning import advanced
+from lfd_ros.geometry.state import ORIENTATION, POSITION, RATES, VELOCITY
+from lfd_ros.skills.vehicle import Vehicle
+
+# A state older than this is stale, in s. Past the second figure, reckoning from it is no use.
+STALE, BLIND = 0.1, 1.0
+# A younger state than this, in s, is flown on as it is.
+FRESH = 0.03
+# The two clocks may run apart by this share.
+CLOCK_DRIFT = 0.01
+# Changes between two states beyond what their own motion explains: in m, m/s and rad.
+POSITION_JUMP, VELOCITY_JUMP, ATTITUDE_JUMP = 0.3, 3.0, 0.4
+HARDEST_ACCELERATION = 50.0
+LARGEST_STATE = 1e8
+
+
+def is_usable(state: Sequence[float]) -> bool:
+    return math.hypot(*state) < LARGEST_STATE and 0.5 < math.hypot(*state[ORIENTATION]) < 2
+
+
+class StateMonitor:
+    """`now` is the time of arrival on this computer's clock, and `t` a state's stamp."""
+
+    def __init__(self, vehicle: Vehicle) -> None:
+        self._nominal = vehicle.nominal
+        self.state: list[float] = []
+        """The latest usable state, if there has been one."""
+        self.t = -math.inf
+        self._quickest = math.inf
+        """The least now − t, which stands for no delay."""
+        self._arrived = 0.0
+        self._commands: deque[tuple[float, Sequence[float]]] = deque(maxlen=1000)
+
+    def is_news(self, t: float) -> bool:
+        """Whether a state is newer than the latest, or so much older that its clock must have started again."""
+        return not self.t - BLIND < t <= self.t
+
+    def take(self, now: float, t: float, state: list[float]) -> str | None:
+        """Take in a new state, and return what is wrong with it."""
+        if not is_usable(state):
+            return "the state is not finite"
+        fault = self._jump(t - self.t, state) if self.state else None
+        if not -BLIND < now - t - self._quickest < BLIND:
+            self._quickest = now - t
+        self._quickest = min(self._quickest + CLOCK_DRIFT * (now - self._arrived), now - t)
+        self.state, self.t, self._arrived = state, t, now
+        return fault
+
+    def age(self, now: float) -> float:
+        return now - self._quickest - self.t if self.state else math.inf
+
+    def note_command(self, now: float, command: Sequence[float]) -> None:
+        self._commands.append((now, command))
+
+    def present(self, now: float) -> list[float]:
+        """The latest state, carried to the present by the commands that have been sent since."""
+        state, reached = self.state, now - self.age(now)
+        if now - reached > FRESH and self._commands:
+            ends = [*(sent for sent, _ in self._commands), now][1:]
+            for end, (_, command) in zip(ends, self._commands, strict=True):
+                while reached < end:
+                    step = min(end - reached, FRESH)
+                    state, reached = advanced(self._nominal, state, command, step), min(end, reached + FRESH)
+        return state
+
+    def _jump(self, dt: float, state: list[float]) -> str | None:
+        if dt < 0:
+            return "the state's clock went back"
+        before = self.state
+        led = [
+            at + (a + b) * dt / 2 for at, a, b in zip(before[POSITION], before[VELOCITY], state[VELOCITY], strict=True)
+        ]
+        if (distance := math.dist(led, state[POSITION])) > POSITION_JUMP + HARDEST_ACCELERATION * dt**2 / 4:
+            return f"the estimated position jumped {distance:.1f} m"
+        if (change := math.dist(before[VELOCITY], state[VELOCITY])) > VELOCITY_JUMP + HARDEST_ACCELERATION * dt:
+            return f"the estimated velocity jumped {change:.1f} m/s"
+        overlap = abs(sum(a * b for a, b in zip(before[ORIENTATION], state[ORIENTATION], strict=True)))
+        turn = 2 * math.acos(min(overlap / math.hypot(*before[ORIENTATION]) / math.hypot(*state[ORIENTATION]), 1.0))
+        if turn > ATTITUDE_JUMP + dt * (1 + max(math.hypot(*before[RATES]), math.hypot(*state[RATES]))):
+            return f"the estimated attitude jumped {math.degrees(turn):.0f}°"
+        return None
