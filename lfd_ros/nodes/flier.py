@@ -31,10 +31,11 @@ class FlierNode(BaseNode, ABC):
         self._heard_at = time.monotonic()
         self._command = TwistStamped()
         self._command.header.frame_id = "base_link"
-        self._publisher = self.create_publisher(TwistStamped, f"{role}/command", 1)
 
     def start(self) -> None:
         """Begin to listen. A subclass calls this when it is ready to fly."""
+        # Not sooner: the supervisor hands over to whoever has this publisher.
+        self._publisher = self.create_publisher(TwistStamped, f"{self._role}/command", 1)
         self.on_update(self._update)
         self.create_subscription(String, "supervisor/mode", self._on_mode, LATCHED)
         self.listen(Odometry, "odom", self._on_odometry)

@@ -15,6 +15,8 @@ from lfd_ros.nodes.graphs import Process
 
 # How long the nodes get to stop before they are killed, in s.
 GRACE = 2.0
+# Closing a window can cut its link to the X server. Xlib then says this, unless silenced, and exits with 1.
+LOST_DISPLAY = ("X connection to", "XIO:")
 
 
 class WindowClosed(LfdError):
@@ -25,6 +27,7 @@ class Child:
     def __init__(self, process: Process, show: Callable[[str], None]) -> None:
         self.name = process.executable
         self._last_words = ""
+        self._lost_display = False
         command = [sys.executable, "-m", "lfd_ros.nodes", self.name, *process.arguments]
         self.popen = subprocess.Popen(
             [*command, "-r", f"__ns:={process.namespace}"],
@@ -43,18 +46,19 @@ class Child:
             for line in filter(None, map(str.rstrip, lines)):
                 _, is_cause, cause = line.partition(f"{self.name}: error: ")
                 self._last_words = cause or line
-                if not is_cause:
+                self._lost_display |= line.startswith(LOST_DISPLAY)
+                if not (is_cause or self._lost_display):
                     show(line)
 
     def check(self) -> None:
         """Raise if the node has stopped."""
         if (code := self.popen.poll()) is None:
             return
+        self._reader.join(GRACE)
+        if self.name == "window" and (code == 0 or self._lost_display or (code == 1 and not self._last_words)):
+            raise WindowClosed("the window was closed")
         if code < 0:
             raise LfdError(f"{self.name} was ended by a signal: {signal.strsignal(-code)}")
-        if code == 0 and self.name == "window":
-            raise WindowClosed("the window was closed")
-        self._reader.join(GRACE)
         raise LfdError(f"{self.name} has stopped: {self._last_words}" if code else f"{self.name} was told to stop")
 
 

@@ -11,7 +11,7 @@ from std_msgs.msg import String
 from lfd_ros.flights.messages import state_from_odometry
 from lfd_ros.nodes.base import LATCHED, BaseNode
 from lfd_ros.simulation.simulator import parts_of
-from lfd_ros.simulation.window import FRAME_PERIOD, Window, exit_when_closed
+from lfd_ros.simulation.window import FRAME_PERIOD, Window
 from lfd_ros.teleop.keyboard import KEYS
 
 
@@ -21,7 +21,6 @@ class WindowNode(BaseNode):
         parts = parts_of(self.setting("vehicle", "quadrotor", "A shipped vehicle, or a vehicle file."))
         chase = self.setting("chase", False, "Turn the camera with the vehicle.")
         self._window = Window(parts, chase=chase)
-        exit_when_closed()
         self._odometry: bytes | None = None
         self._keyboard = self.create_publisher(Joy, "keyboard", 10)
         self.listen(Odometry, "odom", self._on_odometry, raw=True)
@@ -40,8 +39,8 @@ class WindowNode(BaseNode):
         self._window.text = json.loads(screen.data)
 
     def _draw(self) -> None:
-        if self._odometry:
-            self._window.draw(state_from_odometry(deserialize_message(self._odometry, Odometry)).tolist())
+        odometry = deserialize_message(self._odometry, Odometry) if self._odometry else Odometry()
+        self._window.draw(state_from_odometry(odometry).tolist())
         down = self._window.keys()
         self._keyboard.publish(Joy(buttons=[int(key in down) for key in KEYS]))
         if not self._window.is_open:

@@ -30,9 +30,6 @@ CHASE_LAG = 0.4
 LEAST_UPRIGHT = 0.3
 SHADOW = (0.0, 0.0, 0.0, 0.35)
 
-# Kept here for as long as Xlib may call it.
-_EXIT = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(lambda _: os._exit(0))
-
 
 class Window:
     """The camera stands still and the scenery moves, so that the text is steady and the mouse can still zoom."""
@@ -99,12 +96,6 @@ class Window:
         tapped = events.keys() - self._held
         self._held = {key for key, flags in events.items() if flags & pybullet.KEY_IS_DOWN}
         return {ARROWS.get(key) or chr(key).lower() for key in self._held | tapped if key > 0}
-
-
-def exit_when_closed() -> None:
-    """Closing the window cuts its link to the X server. Xlib would then end the process as if it had failed."""
-    if sys.platform == "linux":
-        ctypes.CDLL("libX11.so.6").XSetIOErrorHandler(_EXIT)
 
 
 @contextmanager

@@ -7,10 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, model_validator
 
-from lfd_ros.documents import Section, read_yaml, validated
+from lfd_ros.documents import Section, read_yaml, shipped_or_file, validated
 from lfd_ros.errors import LfdError
-
-SHIPPED = Path(__file__).parents[1] / "config" / "gamepads"
 
 
 class Control(Section):
@@ -92,10 +90,5 @@ class Profile(Section):
     @classmethod
     def load(cls, profile: str | Path) -> Profile:
         """Read a profile's file, or the shipped profile of that name."""
-        shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.yaml"))}
-        path = shipped.get(str(profile), Path(profile))
-        if not path.is_file():
-            raise LfdError(
-                f"the gamepad {str(profile)!r} is neither a file nor one of those shipped: {', '.join(shipped)}"
-            )
+        path = shipped_or_file("gamepad", profile)
         return validated(cls, read_yaml(path), path)
