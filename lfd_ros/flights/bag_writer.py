@@ -27,7 +27,7 @@ from lfd_ros.flights.series import NAMED_VALUES
 from lfd_ros.flights.topics import OUR_TYPES
 from lfd_ros.geometry.state import COMMAND_NAMES
 
-CHUNK_ROWS = 1000
+CHUNK_ROWS = 3000
 MESSAGE = [("opcode", "u1"), ("length", "<u8"), ("channel", "<u2"), ("sequence", "<u4"), ("times", "<u8", 2)]
 
 Stamps = NDArray[np.int64]

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from string import digits
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from lfd_ros.arrays import Array
 from lfd_ros.errors import LfdError
 
 DELIMITERS = ",;\t|"
+DIGIT_ENDS = frozenset(f"{digit}\n" for digit in digits)
 HEADER_WITHIN = 100
 UNKNOWN = ["", "nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None"]
 # Spreadsheets write #N/A, #REF! and #### in cells. Those rows are faults, not comments.
@@ -99,7 +101,7 @@ def read_table(path: Path, key: str) -> Table:
         names, delimiter = _header(path, numbered, key)
         body, lines = bytearray(), []
         for number, line in numbered:
-            if line[0].isdigit() and line[-2:-1].isdigit() and line[-1] == "\n" and '"' not in line:
+            if line[0] in digits and line[-2:] in DIGIT_ENDS and '"' not in line:
                 body += line.encode()  # Most rows need nothing more, and there may be a million.
                 lines.append(number)
             elif (start := line.lstrip(f'{DELIMITERS}" \xa0\n')) and not COMMENT.match(line):

@@ -7,7 +7,6 @@ The world is east-north-up and the body forward-left-up. An error has 12 entries
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial.transform import Rotation
 
 from lfd_ros.arrays import Array
 from lfd_ros.geometry.quaternion import conjugate, multiply, to_body
@@ -44,6 +43,8 @@ def body_velocity(states: Array) -> Array:
 
 def difference(states: Array, references: Array) -> Array:
     """The error of `states` from `references`, (..., 12). The signs of the quaternions do not matter."""
+    from scipy.spatial.transform import Rotation  # Slow to import, and reading a log does without it.
+
     turn = np.array(multiply(conjugate(references[..., ORIENTATION].T), states[..., ORIENTATION].T)).T
     plain = states - references
     return np.concatenate([plain[..., POSITION], Rotation.from_quat(turn).as_rotvec(), plain[..., 7:]], axis=-1)
@@ -51,6 +52,8 @@ def difference(states: Array, references: Array) -> Array:
 
 def retract(references: Array, errors: Array) -> Array:
     """The states that lie `errors` from `references`: the inverse of `difference`."""
+    from scipy.spatial.transform import Rotation
+
     turn = Rotation.from_rotvec(errors[..., 3:6]).as_quat()
     orientations = np.array(multiply(references[..., ORIENTATION].T, turn.T)).T
     positions = references[..., POSITION] + errors[..., :3]

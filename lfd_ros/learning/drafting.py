@@ -26,6 +26,8 @@ LEAST_EXPLAINED = 0.5
 OUTLYING = 0.002
 LEAST_THRUST_RANGE = (0.75 * GRAVITY, 1.25 * GRAVITY)
 LEAST_RATE = 1.0
+# A rate loop with less gain than this, in 1/s, was not seen at work.
+LEAST_GAIN = 1.0
 # Wide enough that nothing which a vehicle can do counts as a fault of the log.
 ANY_VEHICLE = Vehicle(name="any", limits=Limits(thrust=(-30.0, 30.0), rates=(12.0, 12.0, 6.0)))
 
@@ -58,8 +60,12 @@ def draft_vehicle(flights: Sequence[Flight], name: str, helicopter: bool = False
     limits = _limits(flown.inputs[record.usable], curve)
     model, _ = learn_dynamics(flights, Vehicle(name=name, limits=limits, thrust_curve=curve))
     gains = model.rate_gains.diagonal()
-    if (gains <= 0).any() or model.thrust_gain <= 0:
+    if (gains < -LEAST_GAIN).any() or model.thrust_gain <= 0:
         raise LfdError("in these logs a command acts the wrong way. Check their signs and frames.")
+    if (unclear := gains < LEAST_GAIN).any():
+        gains = np.where(unclear, Nominal().rate_gains, gains)
+        axes = " and ".join(np.array(["roll", "pitch", "yaw"])[unclear])
+        notes.append(f"The logs show no response in {axes}, which keeps the default gain. Fly sharper turns.")
     timings = {key: round(getattr(model, key), 3) for key in ("thrust_lag", "rate_lag", "delay")}
     nominal = Nominal(rate_gains=gains.round(1).tolist(), thrust_gain=_rounded(model.thrust_gain), **timings)
     notes += [

@@ -103,9 +103,11 @@ def _extent(flight: Flight) -> dict[str, Any]:
     if flight.has("position"):
         extent["height_m"] = np.nanquantile(flight.positions[:, 2], [0, 1]).round(3).tolist()
     speeds = np.linalg.norm(flight.velocities, axis=1)
-    if "velocity" in flight.derived and 0 < (rows := round(SPEED_SPAN / usual_step(flight.times))) < len(flight):
-        speeds = np.linalg.norm(flight.positions[rows:] - flight.positions[:-rows], axis=1)
-        speeds /= flight.times[rows:] - flight.times[:-rows]
+    if "velocity" in flight.derived:
+        later = np.searchsorted(flight.times, flight.times + SPEED_SPAN)
+        later = later[later < len(flight)]
+        speeds = np.linalg.norm(flight.positions[later] - flight.positions[: len(later)], axis=1)
+        speeds /= flight.times[later] - flight.times[: len(later)]
     if np.isfinite(speeds).any():
         extent["max_speed_m_s"] = round(float(np.nanmax(speeds)), 3)
     return extent
