@@ -17,6 +17,7 @@ NODES = [
     "cost_learner",
     "policy_learner",
     "lesson",
+    "mavlink_bridge",
 ]
 
 setup(
@@ -42,6 +43,7 @@ setup(
         "pysdl2>=0.9.16",
         "pysdl2-dll>=2.28",
         "pymavlink>=2.4.41",
+        "pyserial>=3.5",
         "pyulog>=1.1",
         "rich>=13",
         "rosbags>=0.11",

@@ -11,7 +11,7 @@ from lfd_ros.errors import LfdError
 
 
 def launch(
-    graph: Annotated[str, typer.Argument(metavar="sim|teleop|learn", help="The node graph.")],
+    graph: Annotated[str, typer.Argument(metavar="sim|teleop|learn|vehicle", help="The node graph.")],
     arguments: Annotated[list[str] | None, typer.Argument(metavar="[NAME:=VALUE]...", help="Its arguments.")] = None,
     show_args: Annotated[bool, typer.Option("--show-args", help="List the graph's arguments instead.")] = False,
 ) -> None:

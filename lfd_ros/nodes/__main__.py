@@ -49,8 +49,8 @@ def spin(name: str, stop: Stop) -> None:
     from lfd_ros.nodes.executor import PromptExecutor
 
     # The four learners share one class.
-    kind = name.rpartition("_")[2]
-    node_class = getattr(import_module(f"lfd_ros.nodes.{kind}"), f"{kind.title()}Node")
+    kind = "learner" if name.endswith("_learner") else name
+    node_class = getattr(import_module(f"lfd_ros.nodes.{kind}"), kind.title().replace("_", "") + "Node")
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     node = node_class(name)
     executor = PromptExecutor(node)

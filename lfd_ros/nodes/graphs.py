@@ -137,6 +137,22 @@ def _learn(values: Mapping[str, Any]) -> Nodes:
     return nodes
 
 
+def _vehicle(values: Mapping[str, Any]) -> Nodes:
+    from lfd_ros.autopilot.port import FORMS
+    from lfd_ros.autopilot.vehicle import real_vehicle
+
+    if not values["connection"]:
+        raise LfdError(f"name the autopilot's port with connection:=, as {FORMS}")
+    real_vehicle(values["vehicle"])
+    on_hardware = _pick(values, "vehicle") | {"hardware": True}
+    return {
+        "mavlink_bridge": _pick(values, "vehicle", "connection", "shadow", "engage_channel", "record_channel"),
+        "supervisor": on_hardware,
+        "controller": on_hardware | _pick(values, "skill", "anchor", "speed", "mode", "excite") | {"repeat": False},
+        "recorder": _pick(values, "vehicle") | {"folder": values["out"], "record": values["shadow"]},
+    }
+
+
 _COMMON = {
     "vehicle": Argument("quadrotor", "A shipped vehicle, or a vehicle file."),
     "maneuver": Argument("figure-eight", "The manoeuvre to fly."),
@@ -181,5 +197,22 @@ GRAPHS = {
         }
         | _LEARNING,
         _teleop,
+    ),
+    "vehicle": Graph(
+        {
+            "connection": Argument("", "Required. The autopilot, as /dev/ttyAMA0:921600 or udpin:127.0.0.1:14540."),
+            "vehicle": Argument("", "Required. Your own vehicle file, with a fence and a thrust curve."),
+            "skill": Argument("", "The folder of the skill to fly. Without one, the controller hovers."),
+            "anchor": Argument("here", "Fly the reference from 'here', or where it is 'stored'.", "stored|here"),
+            "speed": Argument(1.0, "The share of its speed at which the skill is flown."),
+            "mode": Argument("ilqr", "Fly with the 'ilqr' controller, or the skill's 'policy'.", "ilqr|policy"),
+            "excite": Argument(False, "Add small signals to the commands, to learn a better model from."),
+            "shadow": Argument(False, "Compute and record the commands, and send none."),
+            "engage_channel": Argument(0, "The RC channel of a switch that engages the controller. 0 is none."),
+            "record_channel": Argument(0, "The RC channel of a switch that records. 0 is none."),
+            "out": Argument("out/flights", "The folder for recordings."),
+            "namespace": _COMMON["namespace"],
+        },
+        _vehicle,
     ),
 }

@@ -13,12 +13,14 @@ from lfd_ros.errors import LfdError
 from lfd_ros.flights.cdr import STAMP
 from lfd_ros.flights.messages import NANOSECONDS
 from lfd_ros.flights.recording import Recording, typestore
+from lfd_ros.flights.thrust import curve_of
 from lfd_ros.nodes.base import BACKLOG, BaseNode, stamp_at
 from lfd_ros.nodes.numbering import discard_latest, next_numbered, takes_in
 
 TOPICS = {
     "odom": (Odometry, "nav_msgs/msg/Odometry"),
     "applied_command": (TwistStamped, "geometry_msgs/msg/TwistStamped"),
+    "command": (TwistStamped, "geometry_msgs/msg/TwistStamped"),
     "joy": (Joy, "sensor_msgs/msg/Joy"),
 }
 
@@ -27,6 +29,8 @@ class RecorderNode(BaseNode):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.setting("folder", "out/demonstrations", "Where the next recording goes.", fixed=False)
+        vehicle = self.setting("vehicle", "", "A real vehicle's file. Its thrust curve and `command` are recorded too.")
+        self._curve = curve_of(vehicle or None)
         self._recording: Recording | None = None
         self._outcome = "nothing has been recorded"
         self._failure: str | None = None
@@ -37,7 +41,8 @@ class RecorderNode(BaseNode):
         if self.setting("record", False, "Record from the start."):
             self._begin()
         for topic, (message_type, _) in TOPICS.items():
-            self.listen(message_type, topic, partial(self._on_message, topic), depth=BACKLOG, raw=True)
+            if vehicle or topic != "command":
+                self.listen(message_type, topic, partial(self._on_message, topic), depth=BACKLOG, raw=True)
         self.create_service(SetBool, "recorder/record", self._on_record)
         self.create_service(Trigger, "recorder/discard", self._on_discard)
 
@@ -67,7 +72,7 @@ class RecorderNode(BaseNode):
                 self._recording, self._failure = None, str(error)
 
     def _begin(self) -> None:
-        self._recording = Recording(next_numbered(self._folder, "flight", ".mcap"))
+        self._recording = Recording(next_numbered(self._folder, "flight", ".mcap"), self._curve)
         self._outcome, self._failure = str(self._recording.path), None
 
     def _on_record(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:

@@ -1,0 +1,7 @@
+"""A real vehicle, through its autopilot. List the arguments with --show-args."""
+
+from lfd_ros.nodes.description import launch_description
+
+
+def generate_launch_description():
+    return launch_description("vehicle")

@@ -1,0 +1,138 @@
+"""All that the autopilot tells us, and the checks on it."""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from lfd_ros.arrays import Array
+from lfd_ros.autopilot.clock import Clock
+from lfd_ros.autopilot.estimator import Estimator
+from lfd_ros.autopilot.firmware import firmware_of
+from lfd_ros.autopilot.link import Link, Message, mavlink
+from lfd_ros.autopilot.mocap import Mocap
+from lfd_ros.autopilot.radio import Radio
+from lfd_ros.autopilot.requirements import Requirements
+from lfd_ros.autopilot.settings import Settings
+from lfd_ros.autopilot.streams import Streams
+from lfd_ros.flights.frames import other_world
+from lfd_ros.geometry.state import POSITION, VELOCITY
+from lfd_ros.skills.vehicle import Vehicle
+
+# After this long without a heartbeat or a state, the link is lost, in s.
+SILENCE = 0.3
+# An attitude waits for a position that is no more than the first older, and no more than the second newer, in s.
+PAIRED = (0.0085, 0.05)
+# The least charge to engage with, and to go on with, in %.
+CHARGED, LOW = 30, 20
+
+
+class Estimate(NamedTuple):
+    stamp: float
+    """On our clock."""
+    state: Array
+
+
+class Watch:
+    def __init__(self, link: Link, heartbeat: Message, vehicle: Vehicle, switches: Mapping[str, int]) -> None:
+        self._link, self._decoder, self._heartbeat = link, link.decoder, heartbeat
+        self.firmware = firmware_of(heartbeat)
+        self._settings = Settings(link, self.firmware)
+        self._requirements = Requirements(self.firmware, self._settings, vehicle, self._decoder.helicopter)
+        self._estimator = Estimator()
+        self.clock, self.streams, self.mocap = Clock(link), Streams(link, self.firmware), Mocap(link)
+        self.radio = Radio(self.firmware, self._settings, switches)
+        self.estimate: Estimate | None = None
+        self.charge = -1
+        """Of the battery, in %. Negative if unknown."""
+        self._landed, self._battery_healthy = True, True
+        self._beat_at = self._estimated_at = self._paired = -math.inf
+        self._reboots = 0
+
+    @property
+    def flying(self) -> bool:
+        return self._decoder.armed and not self._landed
+
+    def tick(self, now: float) -> None:
+        self.clock.tick(now)
+        self.streams.tick(now)
+        self._settings.tick(now)
+
+    def on_message(self, now: float, message: Message) -> None:
+        kind = message.get_type()
+        self.streams.count(now, kind)
+        self._estimator.on_message(now, message, self._decoder.resets)
+        if kind == "HEARTBEAT":
+            self._heartbeat, self._beat_at = message, now
+        elif kind == "TIMESYNC":
+            self.clock.on_timesync(now, message, self._decoder.armed)
+        elif kind == "PARAM_VALUE":
+            self._settings.on_value(message)
+        elif kind == "EXTENDED_SYS_STATE":
+            self._landed = message.landed_state != mavlink.MAV_LANDED_STATE_IN_AIR
+        elif kind == "HOME_POSITION":
+            self._requirements.home = other_world((message.x, message.y, message.z))
+        elif kind == "SYS_STATUS":
+            healthy, present = message.onboard_control_sensors_health, message.onboard_control_sensors_present
+            self.radio.receiving = bool(healthy & mavlink.MAV_SYS_STATUS_SENSOR_RC_RECEIVER)
+            self._battery_healthy = not present & ~healthy & mavlink.MAV_SYS_STATUS_SENSOR_BATTERY
+            self.charge = message.battery_remaining
+
+    def new_estimate(self, now: float) -> Estimate | None:
+        """The state at the time of an attitude that has not been reported yet, once a position has come to match."""
+        latest = self._decoder.latest
+        if self._decoder.reboots != self._reboots:
+            self._reboots, self.clock, self._paired = self._decoder.reboots, Clock(self._link), -math.inf
+        if "orientation" not in latest or "position" not in latest or (t := latest["orientation"].time) <= self._paired:
+            return None
+        lead = t - latest["position"].time
+        if not -PAIRED[1] <= lead <= PAIRED[0] or (state := self._decoder.state) is None:
+            return None
+        self._paired, stamp = t, self.clock.stamp(now, t)
+        if stamp is None or (self.estimate and stamp <= self.estimate.stamp):
+            return None
+        state[POSITION] += lead * state[VELOCITY]
+        self.estimate, self._estimated_at = Estimate(stamp, state), now
+        return self.estimate
+
+    def figures(self, now: float) -> dict[str, float | None]:
+        delay = self.clock.delay
+        return {
+            "attitude_hz": self.streams.rate(now, "ATTITUDE_QUATERNION"),
+            "position_hz": self.streams.rate(now, "LOCAL_POSITION_NED"),
+            "delay_ms": None if delay is None else round(1e3 * delay, 1),
+            "battery_percent": self.charge if self.charge >= 0 else None,
+        }
+
+    def faults(self, now: float) -> list[str]:
+        """Why no flight may go on."""
+        if now - self._beat_at > (SILENCE if self.estimate else 2.0):
+            return ["the link to the autopilot is lost"]
+        faults = [self._estimator.fault(now), self.mocap.fault(now)]
+        if now - self._estimated_at > SILENCE:
+            faults.append("no position and attitude arrive from the autopilot")
+        if not self.radio.live(now):
+            faults.append("there is no RC link: switch the transmitter on")
+        if 0 <= self.charge < LOW or not self._battery_healthy:
+            faults.append("the battery is low or in failsafe: change it")
+        return [fault for fault in faults if fault]
+
+    def problems(self, now: float) -> list[str]:
+        """What to change before a flight. All of it can be checked on the ground."""
+        problems = self._requirements.problems(self.mocap.in_use)
+        problems += self.radio.problems(self._requirements.kill_channels())
+        problems += self.streams.problems(now) + self.clock.problems() + self._estimator.problems()
+        if self.charge < 0:
+            problems.append("the battery's charge is unknown: set up the autopilot's battery monitor and capacity")
+        elif LOW <= self.charge < CHARGED:
+            problems.append(f"the battery is at {self.charge}%, under {CHARGED}%: change it")
+        return problems
+
+    def unreadiness(self) -> list[str]:
+        """What the pilot must do before we take over."""
+        hovering = self.firmware.hovering
+        if not self.flying:
+            return ["the vehicle is not in the air: take off" if self._decoder.armed else "the vehicle is not armed"]
+        if not any(self.firmware.shows(self._heartbeat, mode) for mode in hovering):
+            return [f"the flight mode is {self._decoder.mode}: hover in {' or '.join(mode.name for mode in hovering)}"]
+        # Position hold will obey the sticks when we hand back.
+        return [] if self.radio.sticks_centred() else ["the sticks are not centred: centre all four, the throttle too"]

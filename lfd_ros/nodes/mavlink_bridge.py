@@ -1,0 +1,147 @@
+"""A real vehicle, through its autopilot."""
+
+import threading
+import time
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticStatus
+from geometry_msgs.msg import PoseStamped, TwistStamped
+from nav_msgs.msg import Odometry
+from std_msgs.msg import String
+from std_srvs.srv import SetBool
+
+from lfd_ros.autopilot.bridge import Bridge, Health, Options, Sample
+from lfd_ros.autopilot.port import open_port
+from lfd_ros.autopilot.vehicle import real_vehicle
+from lfd_ros.flights.messages import (
+    NANOSECONDS,
+    command_from_twist,
+    fill_odometry,
+    fill_twist,
+    pose_from_message,
+    stamp_seconds,
+)
+from lfd_ros.nodes.base import BACKLOG, LATCHED, BaseNode, log, stamp_at
+from lfd_ros.nodes.errands import Errands
+
+SERVICES = {"engage": "supervisor/engage", "record": "recorder/record"}
+# The longest wait for the autopilot's bytes, the period of `vehicle/health`, and the time to hand back on a stop, in s.
+POLL, HEALTH_PERIOD, LAST_WORDS = 0.01, 0.1, 0.6
+# A flip that could not be acted on within this long is dropped, in s: the pilot no longer expects it.
+PATIENCE = 1.0
+# A warning whose figures keep changing is logged at most this often, in s.
+QUIET = 5.0
+
+
+class MavlinkBridgeNode(BaseNode):
+    """The executor cannot wait on a port, so a thread does. One lock guards the bridge."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        vehicle = real_vehicle(self.setting("vehicle", "", "Your vehicle file, with a fence and a thrust curve."))
+        options = Options(
+            self.setting("shadow", False, "Never ask for a mode or send a setpoint."),
+            self.setting("engage_channel", 0, "The RC channel of the switch that engages, or 0."),
+            self.setting("record_channel", 0, "The RC channel of the switch that records, or 0."),
+        )
+        self._port = open_port(self.setting("connection", "", "The autopilot's serial port or network address."))
+        self._bridge, self._lock = Bridge(vehicle, self._port.write, options), threading.Lock()
+        # System time, but for any step that it takes later.
+        self._epoch = time.time() - time.monotonic()
+        self._health = self._logged = Health("OK", "")
+        self._health_at = self._logged_at = 0.0
+        self._odometry, self._applied = Odometry(), TwistStamped()
+        self._odometry.header.frame_id = "odom"
+        self._odometry.child_frame_id = self._applied.header.frame_id = "base_link"
+        self._states = self.create_publisher(Odometry, "odom", BACKLOG)
+        self._inputs = self.create_publisher(TwistStamped, "applied_command", BACKLOG)
+        self._healths = self.create_publisher(DiagnosticStatus, "vehicle/health", 10)
+        self._errands = Errands(self, dict.fromkeys(SERVICES.values(), SetBool), PATIENCE, self._on_answer)
+        self.create_subscription(String, "supervisor/mode", self._on_mode, LATCHED)
+        self.listen(TwistStamped, "command", self._on_command)
+        self.listen(PoseStamped, "mocap", self._on_mocap)
+        self.every(0.05, self._run_errands)
+        self._failure: Exception | None = None
+        self._reading = True
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
+
+    def _now(self) -> float:
+        return self._epoch + time.monotonic()
+
+    def _read(self) -> None:
+        try:
+            while self._reading:
+                self._port.wait(POLL)
+                with self._lock:
+                    for sample in self._bridge.step(self._now(), self._port.read()):
+                        self._publish(sample)
+                    self._publish_health()
+        except Exception as error:
+            self._failure = error
+
+    def _publish(self, sample: Sample) -> None:
+        self.stamp = stamp_at(round(sample.stamp * NANOSECONDS))
+        self._odometry.header.stamp = self._applied.header.stamp = self.stamp
+        fill_odometry(self._odometry, sample.state)
+        self._states.publish(self._odometry)
+        if sample.applied is not None:
+            fill_twist(self._applied, sample.applied)
+            self._inputs.publish(self._applied)
+
+    def _publish_health(self) -> None:
+        health, now = self._bridge.health, time.monotonic()
+        if health.level != self._health.level or now - self._health_at >= HEALTH_PERIOD - POLL / 2:
+            self._health, self._health_at = health, now
+            level = getattr(DiagnosticStatus, health.level)
+            self._healths.publish(DiagnosticStatus(level=level, name="vehicle", message=health.message))
+
+    def _on_mode(self, mode: String) -> None:
+        with self._lock:
+            self._bridge.on_supervisor_mode(self._now(), mode.data)
+
+    def _on_command(self, message: TwistStamped) -> None:
+        with self._lock:
+            self._bridge.on_command(self._now(), command_from_twist(message))
+
+    def _on_mocap(self, message: PoseStamped) -> None:
+        stamp = stamp_seconds(message.header.stamp)
+        with self._lock:
+            now = self._now()
+            self._bridge.on_mocap(now, stamp and stamp + now - time.time(), pose_from_message(message))
+
+    def _run_errands(self) -> None:
+        if self._failure:
+            raise self._failure
+        while self._bridge.flips:
+            switch, on = self._bridge.flips.popleft()
+            self._errands.add(SERVICES[switch], SetBool.Request(data=on))
+        self._errands.advance()
+        health, now = self._health, time.monotonic()
+        if health != self._logged and (health.level != self._logged.level or now - self._logged_at > QUIET):
+            self._logged, self._logged_at = health, now
+            # `report` logs an error.
+            if health.level != "ERROR":
+                log.info(health.message.replace("; ", "\n  "))
+
+    def _on_answer(self, service: str, success: bool, message: str) -> None:
+        log.info("%s%s: %s", service, "" if success else " was refused", message)
+
+    def status(self) -> dict[str, Any]:
+        with self._lock:
+            bridge = self._bridge
+            figures = bridge.watch.figures(self._now()) if bridge.watch else {}
+            return {"phase": bridge.phase, "flight_mode": bridge.link.decoder.mode, **figures}
+
+    def fault(self) -> str | None:
+        return self._health.message if self._health.level == "ERROR" else None
+
+    def close(self) -> None:
+        with self._lock:
+            self._bridge.hand_back(self._now())
+        deadline = time.monotonic() + LAST_WORDS
+        while self._bridge.phase != "idle" and self._reader.is_alive() and time.monotonic() < deadline:
+            time.sleep(POLL)
+        self._reading = False
+        self._reader.join()
+        self._port.close()

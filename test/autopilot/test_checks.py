@@ -1,0 +1,100 @@
+"""What blocks an engagement, against the peer in simulated time."""
+
+import numpy as np
+import pytest
+from autopilot.setups import DEFAULTS, ENGAGE, KILL, SAFE
+
+from lfd_ros.geometry.state import at_rest
+
+
+@pytest.mark.parametrize(
+    ("firmware", "named"),
+    [
+        ("copter", ["GUID_OPTIONS is 0: set it to 8", "GUID_TIMEOUT is 3", "ATC_ANGLE_BOOST", "FS_THR_ENABLE", "kill"]),
+        ("px4", ["COM_OF_LOSS_T is 1: set it to 0.2", "COM_RC_OVERRIDE is 1: set it to 3", "NAV_RCL_ACT", "kill"]),
+    ],
+)
+def test_default_settings_block_and_say_what_to_change(make_rig, firmware, named):
+    rig = make_rig(firmware, settings={}).run(2.5)
+    assert rig.health.level == "WARN"
+    assert [text for text in named if text not in rig.health.message] == []
+    assert rig.engage().peer.mode == "hold"
+
+
+@pytest.mark.parametrize(
+    ("firmware", "changes", "named"),
+    [
+        ("copter", {"FS_GCS_ENABLE": 1, "BATT_FS_LOW_ACT": 2}, ["FS_GCS_ENABLE", "BATT_FS_LOW_ACT"]),
+        ("copter", {"FENCE_ENABLE": 1, "FS_THR_ENABLE": 0}, ["FENCE_ACTION", "FS_THR_ENABLE"]),
+        ("copter", {"FLTMODE_GCSBLOCK": 33, "ATC_RATE_R_MAX": 90.0}, ["GCSBLOCK is 33: set it to 1,", "ATC_RATE_R"]),
+        ("copter", {f"RC{KILL}_OPTION": 0, "RC14_OPTION": 31}, ["does not send channel 14, which is the kill"]),
+        ("copter", {f"RC{ENGAGE}_OPTION": 31}, ["engage_channel 9 is also the kill switch"]),
+        ("px4", {"CBRK_FLIGHTTERM": 0, "COM_OBL_RC_ACT": 3}, ["FD_FAIL_R", "FD_FAIL_P", "COM_OBL_RC_ACT"]),
+        ("px4", {"GF_ACTION": 4, "COM_LOW_BAT_ACT": 3, "COM_RCL_EXCEPT": 4}, ["GF_ACT", "LOW_BAT", "RCL_EXCEPT"]),
+        ("px4", {"EKF2_EV_CTRL": 11}, ["EKF2_NOAID_TOUT is 5000000"]),
+    ],
+)
+def test_a_setting_that_is_changed_later_blocks(make_rig, firmware, changes, named):
+    rig = make_rig(firmware).ready()
+    rig.peer.settings |= changes
+    assert rig.run(4).health.level == "WARN"
+    assert [text for text in named if text not in rig.health.message] == []
+
+
+@pytest.mark.parametrize(("height", "level"), [(13, "OK"), (15, "WARN")])
+def test_a_return_is_allowed_only_under_the_ceiling(make_rig, firmware, height, level):
+    returns = {"FS_THR_ENABLE": 1, "RTL_ALT": 100 * height, "NAV_RCL_ACT": 2, "RTL_RETURN_ALT": float(height)}
+    assert make_rig(firmware, SAFE[firmware] | returns).run(2.5).health.level == level
+
+
+def test_a_setting_that_the_firmware_lacks_blocks(make_rig):
+    rig = make_rig("copter")
+    del rig.peer.settings["GUID_TIMEOUT"]
+    assert rig.run(2.5).health == ("WARN", "the autopilot has not reported GUID_TIMEOUT")
+
+
+def test_a_collective_clamp_above_the_thrust_limit_blocks(make_rig):
+    assert DEFAULTS["helicopter"]["H_COL_LAND_MIN"] == -2
+    rig = make_rig("helicopter", inverted=True).run(2.5)
+    assert "H_COL_LAND_MIN is -2: set it to -9.3 or less" in rig.health.message
+    rig.peer.settings["H_COL_LAND_MIN"] = -9.3
+    assert rig.run(4).health.level == "OK"
+
+
+def test_mocap_that_the_estimator_ignores_blocks(rig):
+    rig.tracker = lambda: rig.state[:7].copy()
+    assert "mocap poses are ignored" in rig.run(0.5).health.message
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({"fastest_rate": 20}, "LOCAL_POSITION_NED arrives at 20 Hz of 100"),
+        ({"armed": False}, "not armed"),
+        ({"mode": "level"}, "the flight mode is ALT"),
+        ({"battery": -1}, "battery monitor"),
+        ({"pulses": dict.fromkeys(range(1, 13), 1500) | {3: 1390}}, "not centred"),
+    ],
+)
+def test_an_unready_vehicle_blocks(rig, change, named):
+    vars(rig.peer).update(change)
+    assert rig.run(2.2).health.level == "WARN"
+    assert named in rig.health.message
+
+
+def test_a_vehicle_on_the_ground_blocks(make_rig, firmware):
+    rig = make_rig(firmware, start=at_rest((0, 0, 0.1)))
+    rig.peer.mode, rig.peer.acro_command = "acro", np.array([2.0, 0, 0, 0])
+    assert rig.run(2.5).health == ("WARN", "the vehicle is not in the air: take off")
+
+
+def test_a_slow_link_blocks_and_is_measured(make_rig, firmware):
+    assert "delays the loop by 160 ms" in make_rig(firmware, delay=0.08).run(3).health.message
+
+
+def test_after_a_reboot_the_streams_and_the_stamps_come_back(rig):
+    rig.peer.reboot()
+    assert rig.run(1).health.level == "ERROR"
+    assert rig.run(9).health == ("WARN", "the vehicle is not armed")
+    assert np.diff([sample.stamp for sample in rig.samples]).min() > 0
+    assert rig.samples[-1].stamp == pytest.approx(rig.now, abs=0.005)

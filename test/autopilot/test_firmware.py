@@ -1,0 +1,227 @@
+"""From demonstrations to a learned flight and its faults, on real firmware. docs/vehicle.md says how to run these."""
+
+import json
+import math
+import os
+import signal
+import time
+from contextlib import ExitStack
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from autopilot.setups import ENGAGE, RECORD
+from autopilot.sitl import CONNECTIONS, VARIABLES, simulated
+from autopilot.transmitter import Transmitter
+
+import lfd_ros as lfd
+from lfd_ros.control.mission import Mission
+from lfd_ros.flights.messages import stamp_seconds, state_from_odometry
+from lfd_ros.skills.vehicle import Vehicle
+
+TAKES = 3
+# The curves run through the throttle at which each simulated vehicle hovers.
+VEHICLES = {
+    "copter": "thrust_curve: {throttle: [0, 0.364, 1], thrust: [0, 9.81, 27]}",
+    "helicopter": "thrust_curve: {throttle: [0, 0.143, 0.55, 1], thrust: [-3.4, 0, 9.81, 20.7]}",
+    "px4": "thrust_curve: {throttle: [0, 0.5, 1], thrust: [0, 9.81, 19.6]}",
+}
+COMMON = """
+name: simulated
+limits: {thrust: [2, 18], rates: [3, 3, 1.5]}
+fence: {min: [-25, -25, 2], max: [25, 25, 14]}
+nominal: {rate_gains: [10, 10, 6], delay: 0.02}
+"""
+HOLDS = ("hold", "brake")
+
+
+class Site:
+    """The firmware, the scripted pilot, and the nodes of `lfd launch vehicle`."""
+
+    def __init__(self, bench, firmware, cleanup):
+        from diagnostic_msgs.msg import DiagnosticStatus
+        from geometry_msgs.msg import TwistStamped
+        from nav_msgs.msg import Odometry
+        from std_msgs.msg import String
+
+        self.bench, self.firmware, self.folder = bench, firmware, bench.folder
+        self.vehicle, self.skill = self.folder / "vehicle.yaml", self.folder / "skill"
+        self.vehicle.write_text(COMMON + VEHICLES[firmware])
+        self.connection, radio = CONNECTIONS[firmware]
+        cleanup.enter_context(simulated(firmware, self.folder / "firmware"))
+        self.pilot = Transmitter(firmware, radio, Vehicle.load(self.vehicle))
+        cleanup.callback(self.pilot.stop)
+        self.odometry, self.commands = (
+            bench.collect(Odometry, "odom"),
+            bench.collect(TwistStamped, "controller/command"),
+        )
+        self.modes, self.job = bench.collect(String, "supervisor/mode"), None
+        self.healths = [bench.collect(DiagnosticStatus, f"{name}/health") for name in ("vehicle", "controller")]
+
+    def lfd(self, *arguments):
+        job = self.bench.lfd(*arguments)
+        assert job.finish() == 0, job.output
+        return job.output
+
+    def launch(self, *arguments):
+        self.stop()
+        switches = f"engage_channel:={ENGAGE}", f"record_channel:={RECORD}"
+        self.job = self.bench.lfd(
+            "launch", "vehicle", f"connection:={self.connection}", f"vehicle:={self.vehicle}", *switches, *arguments
+        )
+
+    def stop(self):
+        if self.job:
+            self.job.awaited = True
+            self.job.kill()
+
+    def signal(self, node, number):
+        os.kill(next(process for process, words in self.job.members().items() if node in words), number)
+
+    def until_ready(self):
+        self.wait(0.5)
+        for healths in self.healths:
+            healths.clear()
+        self.bench.until(lambda: all(healths and healths[-1].level == healths[-1].OK for healths in self.healths))
+
+    def wait(self, seconds):
+        self.bench.caller.wait(lambda: False, seconds)
+
+    def engage(self):
+        self.pilot.pulses[ENGAGE] = 1000
+        self.pilot.go_to_start()
+        self.until_ready()
+        self.commands.clear()
+        self.pilot.pulses[ENGAGE] = 2000
+        assert self.bench.caller.wait(lambda: self.pilot.mode == "offboard", 5), self.job.output
+
+
+def demonstrate(site, source, mode):
+    pilot = site.pilot
+    if source == "recorder":
+        site.launch("out:=takes")
+    pilot.take_off()
+    if source == "recorder":
+        site.until_ready()
+    spans = [pilot.demonstrate(mode) for _ in range(TAKES)]
+    pilot.go_to_start()
+    site.stop()
+    if source == "recorder":
+        return sorted((site.folder / "takes").glob("*.mcap"))
+    (log,) = (site.folder / "firmware").glob("log/*/*.ulg")
+    whole = lfd.read_flight(log, vehicle=site.vehicle)
+    takes = [site.folder / f"take-{number}.mcap" for number in range(TAKES)]
+    for span, path in zip(spans, takes, strict=True):
+        lfd.write_flight(whole[slice(*np.searchsorted(whole.times, span))], path)
+    return takes
+
+
+def track(site):
+    """Fly the skill to its end, and compare `odom` with the reference, placed where the controller took over."""
+    site.engage()
+    assert site.bench.caller.wait(lambda: site.pilot.mode != "offboard", 60), site.job.output
+    site.wait(0.3)
+    began = stamp_seconds(site.commands[0].header.stamp)
+    flown = [(stamp_seconds(message.header.stamp), state_from_odometry(message)) for message in site.odometry]
+    flown = [(t, state) for t, state in flown if t >= began]
+    skill = replace(lfd.Skill.load(site.skill), vehicle=Vehicle.load(site.vehicle))
+    mission = Mission(skill, anchor="here")
+    mission.engage(*flown[0])
+    route, (start, end) = mission.controller.skill.reference, mission._tracked
+    assert stamp_seconds(site.commands[-1].header.stamp) - began > end, site.job.output
+    times, states = (np.array(column) for column in zip(*flown, strict=True))
+    tracked = (times - began >= start) & (times - began <= end)
+    knots = np.linspace(0, route.duration, len(route.states))
+    aims = np.transpose([np.interp(times[tracked] - began, knots, column) for column in route.states[:, :3].T])
+    speeds = np.linalg.norm(states[tracked, 7:10], axis=1)
+    return {
+        "rms_m": math.sqrt(np.mean(np.sum((states[tracked, :3] - aims) ** 2, axis=1))),
+        "fastest_m_s": speeds.max(),
+        "median_m_s": np.median(speeds),
+        "mode": site.pilot.mode,
+    }
+
+
+def suffer(site, fault):
+    """What the vehicle does after `fault` strikes at over 3 m/s."""
+    pilot = site.pilot
+    site.engage()
+    pilot.until(lambda: pilot.speed > 3, 20)
+    struck, where = len(pilot.track), pilot.state[:3]
+    fault()
+    site.wait(8)
+    times, modes, states = zip(*pilot.track[struck:], strict=True)
+    states, left = np.array(states), next((row for row, mode in enumerate(modes) if mode != "offboard"), None)
+    return {
+        "mode": pilot.mode,
+        "left_s": None if left is None else times[left] - times[0],
+        "returned": left is not None and "offboard" in modes[left:],
+        "distance_m": np.linalg.norm(states[:, :2] - where[:2], axis=1).max(),
+        "height_m": np.abs(states[:, 2] - where[2]).max(),
+        "tilt_deg": np.degrees(2 * np.arcsin(np.hypot(states[:, 3], states[:, 4]).max())),
+        "speed_m_s": pilot.speed,
+    }
+
+
+def interrupt(site, node):
+    site.signal(node, signal.SIGSTOP)
+    time.sleep(1.5)
+    site.signal(node, signal.SIGCONT)
+
+
+@pytest.mark.parametrize(
+    ("firmware", "source", "mode"),
+    [
+        ("copter", "recorder", "hold"),
+        ("helicopter", "recorder", "hold"),
+        ("px4", "recorder", "hold"),
+        ("px4", "ulog", "hold"),
+        ("px4", "ulog", "acro"),
+    ],
+)
+def test_a_demonstrated_figure_eight_is_learned_and_flown_and_its_faults_end_safely(request, firmware, source, mode):
+    if VARIABLES[firmware] not in os.environ:
+        pytest.skip(f"{VARIABLES[firmware]} does not name a firmware binary")
+    with ExitStack() as cleanup:
+        site, figures = Site(request.getfixturevalue("bench"), firmware, cleanup), {}
+
+        def note(name, values):
+            figures[name] = values
+            print(
+                f"\n{firmware} {source} {mode} {name}:", json.dumps(json.loads(json.dumps(values), parse_float=_short))
+            )
+
+        site.lfd("learn", *demonstrate(site, source, mode), "--vehicle", site.vehicle, "--out", site.skill)
+        checked = site.lfd(
+            "preflight", site.skill, "--vehicle", site.vehicle, "--connection", site.connection, "--json"
+        )
+        note("preflight", json.loads(checked.splitlines()[-1]))
+        site.launch(f"skill:={site.skill}")
+        note("tracking", track(site))
+        faults = {
+            "stream cut": lambda: interrupt(site, "supervisor"),
+            "bridge frozen": lambda: interrupt(site, "mavlink_bridge"),
+            "mode switch": lambda: site.pilot.switch("level"),
+            "controller killed": lambda: site.signal("controller", signal.SIGKILL),
+        }
+        for name, fault in faults.items():
+            note(name, suffer(site, fault))
+
+    assert figures["tracking"]["fastest_m_s"] >= 3
+    assert figures["tracking"]["rms_m"] <= 0.15
+    assert figures["tracking"]["mode"] in HOLDS
+    for name in faults:
+        outcome = figures[name]
+        assert not outcome["returned"], name
+        assert outcome["height_m"] < 1.5, name
+        assert outcome["tilt_deg"] < 55, name
+        if name == "mode switch":
+            assert outcome["mode"] == "level"
+        else:
+            assert outcome["mode"] in HOLDS, name
+            assert outcome["speed_m_s"] < 0.3, name
+            assert outcome["distance_m"] < 10, name
+
+
+def _short(number):
+    return round(float(number), 3)

@@ -1,0 +1,204 @@
+"""Taking control and giving it back, against the peer in simulated time."""
+
+import numpy as np
+import pytest
+from autopilot.setups import ENGAGE, MOCAP, RECORD, SAFE
+
+
+def setpoints(rig, since=0.0):
+    return rig.peer.sent("SET_ATTITUDE_TARGET", since)
+
+
+def speed(rig):
+    return np.linalg.norm(rig.state[7:10])
+
+
+@pytest.mark.parametrize("firmware", ["copter", "px4", "helicopter"])
+def test_an_engagement_flies_our_commands_and_ends_in_position_hold(rig):
+    height = rig.state[2]
+    rig.engage((2, -1, 0), seconds=4)
+    assert rig.peer.mode == "offboard"
+    assert rig.health.level == "OK"
+    np.testing.assert_allclose(rig.state[7:10], (2, -1, 0), atol=0.3)
+    assert min(sample.state[2] for sample in rig.samples[-400:]) > height - 0.2
+    rig.bridge.on_supervisor_mode(rig.now, "pilot")
+    ended = rig.time
+    rig.run(4)
+    assert rig.peer.requests() == ["offboard", "hold" if rig.peer.px4 else "brake"]
+    assert not setpoints(rig, ended + 0.02)
+    assert speed(rig) < 0.3
+    assert rig.health.level == "OK"
+
+
+def test_nothing_is_armed_set_or_commanded_before_an_engagement(rig):
+    rig.flier = lambda _: np.array([15.0, 1.0, 0.0, 0.0])
+    rig.run(1)
+    kinds = {message.get_type() for _, message in rig.peer.heard}
+    assert kinds == {"HEARTBEAT", "TIMESYNC", "PARAM_REQUEST_READ", "COMMAND_LONG"}
+    assert {order.command for order in rig.peer.sent("COMMAND_LONG")} <= {511, 512}
+
+
+def test_a_mode_that_was_latched_before_we_started_engages_nothing(make_rig, firmware):
+    rig = make_rig(firmware)
+    rig.bridge._supervisor_mode = ""
+    rig.ready().engage(seconds=1)
+    assert not rig.peer.requests()
+    assert not setpoints(rig)
+
+
+def test_an_engagement_while_a_check_fails_is_refused_and_not_made_up_for(rig):
+    rig.peer.battery = 25
+    rig.run(0.3).engage()
+    rig.peer.battery = 90
+    rig.run(2)
+    assert rig.health == ("ERROR", "the engagement was refused: the battery is at 25%, under 30%: change it")
+    assert not rig.peer.requests()
+    assert not setpoints(rig)
+
+
+def test_shadow_mode_sends_no_setpoint_and_asks_for_no_mode(make_rig, firmware):
+    rig = make_rig(firmware, shadow=True).ready().engage((2, 0, 0), seconds=1)
+    assert rig.health.level == "OK"
+    rig.bridge.on_supervisor_mode(rig.now, "pilot")
+    rig.run(0.5)
+    assert not rig.peer.requests()
+    assert not setpoints(rig)
+
+
+@pytest.mark.parametrize("silence", [None, lambda _: np.full(4, np.nan)], ids=["none", "nan"])
+def test_when_commands_stop_we_hand_back_in_100_ms_and_stay_silent(rig, silence):
+    flier = rig.engage((3, 0, 0), seconds=2).flier
+    rig.flier, cut = silence, rig.time
+    rig.run(0.12)
+    assert rig.peer.mode in ("hold", "brake")
+    rig.flier = flier
+    rig.run(4)
+    assert rig.health == ("ERROR", "the commands have stopped")
+    assert not setpoints(rig, cut + 0.02)
+    assert len(rig.peer.requests()) == 2
+    assert speed(rig) < 0.3
+
+
+def test_after_a_stall_px4_is_not_drawn_back_into_offboard(make_rig):
+    rig = make_rig("px4").ready().engage(seconds=1)
+    rig.bridge_runs = False
+    rig.run(0.6)
+    assert rig.peer.mode == "hold"
+    rig.bridge_runs, woke = True, rig.time
+    rig.bridge.on_command(rig.now, np.array([9.81, 0, 0, 0]))
+    rig.run(1)
+    assert rig.peer.mode == "hold"
+    assert not setpoints(rig, woke)
+
+
+def test_a_takeover_during_a_stall_is_not_overridden(rig):
+    rig.engage(seconds=1).bridge_runs = False
+    rig.run(0.1).peer.switch("level")
+    rig.run(0.5).bridge_runs = True
+    assert rig.run(1).peer.mode == "level"
+    assert rig.peer.requests() == ["offboard"]
+
+
+@pytest.mark.parametrize("with_sticks", [False, True])
+def test_the_mode_switch_takes_over_and_is_never_overridden(rig, with_sticks):
+    rig.engage(seconds=1).peer.switch("level")
+    rig.peer.pulses[1] += 400 * with_sticks
+    flipped = rig.time
+    rig.run(0.1)
+    assert rig.health.level == "ERROR"
+    rig.bridge.on_supervisor_mode(rig.now, "pilot")
+    assert rig.run(2).peer.mode == "level"
+    assert rig.peer.requests() == ["offboard"]
+    assert not setpoints(rig, flipped + 0.1)
+
+
+def test_the_sticks_take_over_in_a_mode_that_obeys_them(rig):
+    rig.engage((3, 0, 0), seconds=2).peer.pulses[2] = 1200
+    assert rig.run(0.1).peer.mode == "hold"
+    assert rig.health == ("ERROR", "the pilot has moved the sticks")
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        (lambda peer: setattr(peer, "battery", 15), "battery is low"),
+        (lambda peer: setattr(peer, "estimate", 0b10_0111), "the estimator has no position"),
+        (lambda peer: setattr(peer, "resets", 1) if peer.px4 else peer.say("EKF3 lane switch 1"), "was reset"),
+        (lambda peer: peer.pulses.update({ENGAGE: 1000}), "the engage switch is off"),
+    ],
+)
+def test_a_fault_ends_the_flight_until_the_next_engagement(rig, fault, cause):
+    rig.peer.pulses[ENGAGE] = 2000
+    healthy = rig.engage(seconds=1).peer.estimate
+    fault(rig.peer)
+    assert rig.run(0.15).peer.mode == "hold"
+    rig.peer.battery, rig.peer.estimate = 90, healthy
+    assert rig.run(2).health.level == "ERROR"
+    assert cause in rig.health.message
+    assert rig.peer.mode == "hold"
+    rig.bridge.on_supervisor_mode(rig.now, "pilot")
+    assert rig.run(0.2).engage().peer.mode == "offboard"
+
+
+def test_a_lost_radio_is_left_to_the_failsafe(rig):
+    rig.engage(seconds=1).peer.radio = False
+    assert rig.run(1).peer.mode == "failsafe"
+    assert rig.health.level == "ERROR"
+    assert rig.peer.requests() == ["offboard"]
+
+
+def test_after_a_lost_link_the_vehicle_is_not_left_drifting(rig):
+    rig.engage((2, 0, 0), seconds=2).connected = False
+    assert rig.run(1).health.level == "ERROR"
+    rig.connected, back = True, rig.time
+    rig.run(4)
+    assert rig.peer.mode in ("hold", "brake")
+    assert speed(rig) < 0.3
+    assert not setpoints(rig, back)
+
+
+def test_a_refused_mode_is_asked_for_only_once(rig):
+    rig.peer.refused.add("offboard")
+    rig.engage(seconds=2)
+    assert rig.health.level == "ERROR"
+    assert "refused" in rig.health.message
+    assert rig.peer.requests() == ["offboard"]
+    assert not setpoints(rig, rig.time - 1)
+
+
+def test_when_position_hold_is_refused_the_height_is_held(make_rig):
+    rig = make_rig("copter").ready().engage()
+    rig.peer.refused |= {"hold", "brake"}
+    rig.flier = None
+    assert rig.run(1).peer.mode == "level"
+
+
+def test_an_engagement_that_ends_while_its_request_is_under_way_is_still_handed_back(make_rig):
+    rig = make_rig("copter", delay=0.02).ready().engage(seconds=0.01)
+    rig.bridge.on_supervisor_mode(rig.now, "pilot")
+    assert rig.run(1).peer.requests() == ["offboard", "hold"]
+
+
+@pytest.mark.parametrize("fault", ["stale", "frozen"])
+def test_stale_or_frozen_mocap_ends_the_flight_and_is_not_passed_on(make_rig, firmware, fault):
+    rig = make_rig(firmware, SAFE[firmware] | MOCAP[firmware])
+    rig.tracker = lambda: rig.state[:7].copy()
+    last = rig.ready().engage().state[:7].copy()
+    rig.tracker, failed = lambda: last if fault == "frozen" else None, rig.time
+    assert rig.run(0.3).peer.mode == "hold"
+    assert f"mocap is {fault}" in rig.health.message
+    assert not rig.peer.sent("VISION_POSITION_ESTIMATE", failed + 0.02)
+
+
+def test_switches_act_on_their_edges_only(make_rig, firmware):
+    rig = make_rig(firmware)
+    rig.peer.pulses[ENGAGE] = 2000
+    rig.ready()
+    for channel, pulse in [(RECORD, 2000), (RECORD, 1500), (RECORD, 1900), (ENGAGE, 1000), (RECORD, 1000)]:
+        rig.peer.pulses[channel] = pulse
+        rig.run(0.2)
+    # A transmitter that comes back with the switch on engages nothing.
+    rig.peer.radio = False
+    rig.run(1).peer.pulses[ENGAGE] = 2000
+    rig.peer.radio = True
+    assert list(rig.run(1).bridge.flips) == [("record", True), ("engage", False), ("record", False)]

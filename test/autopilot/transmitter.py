@@ -1,0 +1,201 @@
+"""A scripted pilot, who flies real firmware by the sticks and switches of a radio, over a link of its own."""
+
+import math
+import threading
+import time
+from types import SimpleNamespace
+
+import numpy as np
+from autopilot.peer import FRD, NED
+from autopilot.setups import ENGAGE, KILL, MODES, RECORD
+from pymavlink.dialects.v20 import ardupilotmega as mavlink
+from scipy.spatial.transform import Rotation
+
+from lfd_ros.autopilot.port import open_port
+from lfd_ros.control.geometric import GeometricController
+from lfd_ros.errors import LfdError
+from lfd_ros.geometry.state import at_rest, heading
+
+PERIOD = 0.02
+HEIGHT = 10.0
+SWITCH = {"hold": 1000, "level": 1550, "acro": 2000}
+# In position hold a full stick asks for this acceleration (m/s²) against this drag (1/s), and acts this late (s).
+FULL_STICK, DRAG, LAG = 5.8, {"px4": 0.85, "copter": 0.5, "helicopter": 0.5}, 0.35
+ACRO_RATE = math.pi
+EIGHT_RATE, EIGHT_SIZE, RAMP = 0.55, 6.0, 3.0
+EIGHT_TIME = 2 * math.pi / EIGHT_RATE + RAMP
+
+
+def eight(t):
+    """A lap of 12 m by 6 m from a hover to a hover, at 4.7 m/s through the middle."""
+
+    def eased(t):
+        x = min(max(t / RAMP, 0.0), 1.0)
+        return RAMP * x**4 * (2.5 - 3 * x + x**2) + max(t - RAMP, 0.0)
+
+    angle = EIGHT_RATE * (eased(t) - eased(t - EIGHT_TIME + RAMP))
+    return np.array([EIGHT_SIZE * math.sin(angle), EIGHT_SIZE / 2 * math.sin(2 * angle), HEIGHT])
+
+
+def derivatives(path, t, h=0.05):
+    before, now, after = path(t - h), path(t), path(t + h)
+    return now, (after - before) / (2 * h), (after - 2 * now + before) / h**2
+
+
+class Transmitter(threading.Thread):
+    def __init__(self, firmware, connection, vehicle):
+        super().__init__(daemon=True)
+        self._firmware, self._vehicle, self._port = firmware, vehicle, None
+        self._geometric = GeometricController(vehicle)
+        self.pulses = dict.fromkeys(range(1, 13), 1500) | dict.fromkeys((3, 5, KILL, ENGAGE, RECORD), 1000)
+        self.latest, self.texts, self.track = {}, [], []
+        """`track` has the autopilot's time, the mode and the state."""
+        self.state, self.t, self._on = at_rest((0, 0, 0)), 0.0, True
+        self._hands = None
+        self._random, self._slips = np.random.default_rng(0), np.zeros(4)
+        self.until(lambda: self._connect(connection))
+        self._mav = mavlink.MAVLink(SimpleNamespace(write=self._port.write), 255, 190)
+        self._mav.robust_parsing = True
+        self.start()
+
+    def _connect(self, connection):
+        try:
+            self._port = open_port(connection)
+        except LfdError:
+            return False
+        return True
+
+    @property
+    def mode(self):
+        number = self.latest["HEARTBEAT"].custom_mode if "HEARTBEAT" in self.latest else None
+        return next((name for name, its in MODES[self._firmware].items() if its == number), number)
+
+    @property
+    def speed(self):
+        return float(np.linalg.norm(self.state[7:10]))
+
+    def until(self, condition, patience=120):
+        deadline = time.monotonic() + patience
+        while not condition():
+            assert time.monotonic() < deadline, (self.mode, self.state.round(2), self.texts[-8:])
+            time.sleep(0.02)
+
+    def pause(self, seconds):
+        end = self.t + seconds
+        self.until(lambda: self.t >= end)
+
+    def switch(self, mode):
+        self.pulses[5] = SWITCH[mode]
+        self.until(lambda: self.mode == mode, 5)
+
+    def take_off(self):
+        def armed():
+            self._order(mavlink.MAV_CMD_COMPONENT_ARM_DISARM, self.mode == "hold" and self.t > 0)
+            time.sleep(0.5)
+            if self.mode != "hold":
+                self.pulses[5] = SWITCH["level" if self.pulses[5] == SWITCH["hold"] else "hold"]
+                time.sleep(0.5)
+            return self.mode == "hold" and self.latest["HEARTBEAT"].base_mode & mavlink.MAV_MODE_FLAG_SAFETY_ARMED
+
+        self.until(armed, 240)
+        if self._firmware == "helicopter":
+            self.pulses[KILL] = 2000
+            self.until(lambda: any("Runup Complete" in text for text in self.texts))
+        self.pulses[3] = 2000
+        self.until(lambda: self.state[2] > HEIGHT - 2)
+        self.go_to_start()
+
+    def go_to_start(self):
+        """End in position hold with the sticks centred, wherever the last flight has left the vehicle."""
+        self._hands = None
+        self.pulses |= dict.fromkeys((1, 2, 3, 4), 1500)
+        if self.mode != "hold" and self.pulses[5] == SWITCH["hold"]:
+            self.switch("level")
+        self.switch("hold")
+        self._hands = lambda: self._hold_sticks(lambda t: eight(0), 0.0, 0.0)
+        self.until(lambda: math.dist(self.state[:3], eight(0)) < 1.0 and self.speed < 0.5)
+        self.let_go()
+
+    def let_go(self):
+        self._hands = None
+        time.sleep(2 * PERIOD)
+        self.pulses |= dict.fromkeys((1, 2, 3, 4), 1500)
+        self.pause(1.0)
+        self.until(lambda: self.speed < 0.2)
+
+    def demonstrate(self, mode):
+        """One take in "hold" or "acro", with the record switch on. Returns its span on the autopilot's clock."""
+        self._geometric.reset()
+        began, sticks = self.t + 2.0, self._acro_sticks if mode == "acro" else self._hold_sticks
+        self._hands = lambda: sticks(eight, self.t - began, 1.0)
+        self.switch(mode)
+        self.until(lambda: self.t > began - 0.5)
+        self.pulses[RECORD] = 2000
+        self.until(lambda: self.t > began + EIGHT_TIME + 1.0)
+        self.pulses[RECORD] = 1000
+        self.pause(0.3)
+        return began - 0.5, began + EIGHT_TIME + 1.0
+
+    def _hold_sticks(self, path, t, unsteadiness):
+        position, velocity, _ = derivatives(path, t)
+        _, soon, push = derivatives(path, t + LAG)
+        miss = position - self.state[:3]
+        push += DRAG[self._firmware] * soon + 0.8 * np.clip(miss, -2, 2) + 1.3 * (velocity - self.state[7:10])
+        facing = float(heading(self.state))
+        forward, left, _ = Rotation.from_euler("z", -facing).apply(push) / FULL_STICK
+        sticks = np.array([-left, forward, 0.4 * miss[2], 0.5 * (facing - math.pi / 2)])
+        return sticks + unsteadiness * self._slips * (0.08, 0.08, 0.25, 0.15)
+
+    def _acro_sticks(self, path, t, unsteadiness):
+        position, velocity, push = derivatives(path, t)
+        turn = math.pi / 2 - float(heading(self.state))
+        thrust, roll, pitch, yaw = self._geometric.step(self.t, self.state, velocity + 0.5 * push, turn, position)
+        throttle = self._vehicle.thrust_curve.throttle_for(thrust)
+        sticks = np.array([roll / ACRO_RATE, pitch / ACRO_RATE, 2 * throttle - 1, -yaw / ACRO_RATE])
+        return sticks + unsteadiness * self._slips * 0.05
+
+    def _order(self, command, *arguments):
+        self._mav.command_long_send(1, 1, command, 0, *arguments, *[0] * (7 - len(arguments)))
+
+    def run(self):
+        tick = 0
+        while self._on:
+            for message in self._mav.parse_buffer(self._port.read()) or ():
+                self._hear(message)
+            if tick % 50 == 0:
+                self._mav.heartbeat_send(mavlink.MAV_TYPE_GCS, mavlink.MAV_AUTOPILOT_INVALID, 0, 0, 0)
+                for stream in (mavlink.MAVLINK_MSG_ID_LOCAL_POSITION_NED, mavlink.MAVLINK_MSG_ID_ATTITUDE_QUATERNION):
+                    if mavlink.mavlink_map[stream].msgname not in self.latest or self.t < 60:
+                        self._order(mavlink.MAV_CMD_SET_MESSAGE_INTERVAL, stream, 1e6 * PERIOD)
+            if tick % 5 == 0 and self._firmware == "px4":
+                self._order(mavlink.MAV_CMD_REQUEST_MESSAGE, mavlink.MAVLINK_MSG_ID_HEARTBEAT)
+            # The hand wanders with a memory of a third of a second.
+            self._slips = 0.94 * self._slips + 0.34 * self._random.normal(size=4)
+            if hands := self._hands:
+                sticks = np.clip(hands(), -1, 1) * (1, 1 if self._firmware == "px4" else -1, 1, 1)
+                self.pulses |= {channel: round(1500 + 500 * stick) for channel, stick in enumerate(sticks, 1)}
+            self._mav.rc_channels_override_send(1, 1, *self.pulses.values())
+            time.sleep(PERIOD)
+            tick += 1
+
+    def stop(self):
+        self._on = False
+        self.join()
+        self._port.close()
+
+    def _hear(self, message):
+        self.latest[kind := message.get_type()] = message
+        if kind == "STATUSTEXT":
+            self.texts.append(message.text)
+        elif kind == "LOCAL_POSITION_NED" and (turn := self.latest.get("ATTITUDE_QUATERNION")):
+            matrix = NED @ Rotation.from_quat([turn.q2, turn.q3, turn.q4, turn.q1]).as_matrix() @ FRD
+            self.t, self.state = (
+                message.time_boot_ms / 1e3,
+                np.r_[
+                    NED @ (message.x, message.y, message.z),
+                    Rotation.from_matrix(matrix).as_quat(),
+                    NED @ (message.vx, message.vy, message.vz),
+                    FRD @ (turn.rollspeed, turn.pitchspeed, turn.yawspeed),
+                ],
+            )
+            self.track.append((self.t, self.mode, self.state))
