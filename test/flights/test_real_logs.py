@@ -26,7 +26,9 @@ def test_each_log_matches_the_table_that_comes_with_it():
         flight = lfd.read_flight(find(name), map="nanobench" if name.endswith(".csv") else None)
         facts = survey(flight)
         found = [facts["duration_s"], facts["max_speed_m_s"], *facts["height_m"]]
-        assert found == pytest.approx([float(figure) for figure in figures], abs=0.02, rel=0.002), name
+        # A speed that comes from positions depends a little on how the 0.2 s are picked.
+        tolerances = [0.01, 0.06 if "velocity" in flight.derived else 0.02, 0.02, 0.02]
+        assert (np.abs(found - np.array(figures, dtype=float)) <= tolerances).all(), (name, found)
         # Rows are added between the positions where the rates are faster.
         assert (
             len(flight) == int(rows) or facts["channels"]["rates"]["rate_hz"] > facts["channels"]["position"]["rate_hz"]

@@ -107,7 +107,7 @@ def _held_up(flight: Flight, vehicle: Vehicle) -> Mask:
     accelerations = np.gradient(flight.velocities, flight.times, axis=0)
     slow = np.maximum(_size(flight, flight.velocities), _size(flight, flight.rates)) < DRIFT
     held = weak & slow & (_size(flight, accelerations) < GRAVITY / 3)
-    return _running_mean(flight, (~held).astype(float), MARGIN) == 0
+    return ~(_running_mean(flight, (~held).astype(float), MARGIN) > 0)
 
 
 def _grounded(flight: Flight, resting: Mask) -> Mask:
