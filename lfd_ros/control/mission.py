@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,8 @@ import numpy as np
 from lfd_ros.arrays import Array
 from lfd_ros.control.controller import Controller
 from lfd_ros.control.gate import check
-from lfd_ros.control.transit import anchored, joined, run_up_to, stop_after, stop_from, transit
+from lfd_ros.control.supervisor import FAILED, OK, Health
+from lfd_ros.control.transit import anchored, joined, run_up_to, slowed, stop_after, stop_from, transit
 from lfd_ros.errors import LfdError
 from lfd_ros.geometry.state import at_rest, heading
 from lfd_ros.skills.skill import Skill
@@ -17,25 +19,36 @@ from lfd_ros.skills.skill import Skill
 ANCHORS = ("stored", "here")
 # A vehicle that starts lower than the reference first climbs straight up, by at most this much, in m.
 CLIMB = 1.0
+# An old plan is trusted for this long, in s.
+LONGEST_FAULT = 0.1
 SAME_TIME = 1e-6
 
 
 class Mission:
-    """`anchor="here"` moves the reference to where the vehicle is engaged. `repeat` flies it again after each hover."""
+    """`anchor="here"` moves the reference to where the vehicle is engaged, and `speed` below 1 slows it.
 
-    def __init__(self, skill: Skill, anchor: str = "stored", repeat: bool = False) -> None:
+    `repeat` flies it again after each hover. With `defer`, a new skill waits for the next engagement.
+    """
+
+    def __init__(
+        self, skill: Skill, anchor: str = "stored", repeat: bool = False, *, speed: float = 1.0, defer: bool = False
+    ) -> None:
         if anchor not in ANCHORS:
             raise LfdError(f"anchor must be {' or '.join(ANCHORS)}, not {anchor!r}")
-        self.skill = skill
-        self.controller = Controller(skill)
+        self.anchor = anchor
+        self.skill = replace(skill, reference=slowed(skill.reference, speed))
+        """What the next engagement flies."""
+        self.controller = Controller(self.skill)
         self.phase = "idle"
         """Then "approach", "track" and "hover"."""
-        self._anchor = anchor
-        self._repeat = repeat
+        self._repeat, self._speed, self._defer = repeat, speed, defer
         self._unflown = False
+        self._faulty_for = 0.0
+        self._solved_at = -math.inf
 
     def engage(self, t: float, state: Array) -> None:
         self.controller.reset()
+        self._solved_at, self._faulty_for = t, 0.0
         self._set_out(t, state)
 
     def disengage(self) -> None:
@@ -43,10 +56,12 @@ class Mission:
 
     def update(self, skill: Skill) -> None:
         """Use the skill's model and cost from the next step on. A new reference waits until the vehicle hovers."""
+        skill = replace(skill, reference=slowed(skill.reference, self._speed))
         check(skill)
-        self.controller.update(replace(skill, reference=self.controller.skill.reference))
-        new, old = skill.reference, self.skill.reference
-        self._unflown |= not (new.states.shape == old.states.shape and np.allclose(new.states, old.states))
+        if not self._defer:
+            self.controller.update(replace(skill, reference=self.controller.skill.reference))
+            new, old = skill.reference, self.skill.reference
+            self._unflown |= not (new.states.shape == old.states.shape and np.allclose(new.states, old.states))
         self.skill = skill
 
     def step(self, t: float, state: Array) -> Array:
@@ -56,19 +71,31 @@ class Mission:
         route = self.controller.skill.reference
         if (self._unflown or self._repeat) and t - self._began >= route.duration:
             self.controller.rewind(t - self._began)
-            self._set_out(t, route.states[-1])
+            self._set_out(t, route.states[-1], again=not self._unflown)
         elapsed = t - self._began
         start, end = self._tracked
         self.phase = "approach" if elapsed < start - SAME_TIME else "track" if elapsed < end + SAME_TIME else "hover"
-        return self.controller.step(elapsed, state)
+        command = self.controller.step(elapsed, state)
+        if not self.controller.fault:
+            self._solved_at = t
+        self._faulty_for = t - self._solved_at
+        return command
 
-    def _set_out(self, t: float, state: Array) -> None:
+    @property
+    def health(self) -> Health:
+        """For the supervisor, while engaged."""
+        level = FAILED if self._faulty_for > LONGEST_FAULT else OK
+        finished = self.phase == "hover" and not (self._repeat or self._unflown)
+        return Health(level, self.controller.fault or "", self.controller.tracking_error, finished)
+
+    def _set_out(self, t: float, state: Array, again: bool = False) -> None:
         """Hand the controller the whole route from `state` to the final hover."""
         stop = stop_from(state, np.zeros(3))
         here = stop.states[-1]
-        reference = self.skill.reference
-        if self._anchor == "here":
-            reference = anchored(reference, here)
+        # Anchored anew each time, a reference that does not end where it starts would walk away.
+        if not again:
+            self._placed = anchored(self.skill.reference, here) if self.anchor == "here" else self.skill.reference
+        reference = self._placed
         run_up = run_up_to(reference)
         climb = np.clip(run_up.states[0, 2] - here[2], 0.0, CLIMB)
         above = at_rest(here[:3] + np.array([0.0, 0.0, climb]), float(heading(here)))

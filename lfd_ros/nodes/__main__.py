@@ -15,6 +15,7 @@ from pathlib import Path
 
 from lfd_ros.errors import LfdError
 from lfd_ros.nodes.environment import PARENT, STOP_SIGNALS, keep_to_loopback, require_ros, use_one_thread
+from lfd_ros.nodes.graphs import BAD_SETTINGS
 
 # How long a callback may go on after a stop, in s.
 GRACE = 1.0
@@ -77,7 +78,7 @@ def main(name: str | None = None) -> None:
         spin(name, stop)
     except (LfdError, OSError) as error:
         print(f"{name}: error: {error}", file=sys.stderr)
-        sys.exit(2)
+        sys.exit(1 if stop.spinning else BAD_SETTINGS)
     # Unloading NumPy, Numba and the rest would take longer than everything else about stopping.
     os._exit(0)
 

@@ -4,18 +4,27 @@ from array import array
 from dataclasses import replace
 from typing import Any
 
+from diagnostic_msgs.msg import DiagnosticStatus
 from rcl_interfaces.msg import ParameterDescriptor
 
 from lfd_ros.arrays import Array
+from lfd_ros.control.excitation import Excitation
 from lfd_ros.control.gate import check
 from lfd_ros.control.mission import Mission
+from lfd_ros.control.supervisor import BLOCKED, FAILED, Health
 from lfd_ros.errors import LfdError
+from lfd_ros.flights.messages import state_from_odometry
+from lfd_ros.learning.clearance import Clearance
 from lfd_ros.nodes.flier import FlierNode
+from lfd_ros.nodes.health import status_of
 from lfd_ros.nodes.push import REPLACES, STALE, VEHICLE, on_vehicle
 from lfd_ros.skills.parameters import FIELDS, digest, to_parameters, with_parameters
 from lfd_ros.skills.reference import Reference
 from lfd_ros.skills.skill import Skill
 from lfd_ros.skills.vehicle import Vehicle
+
+# In steps.
+HEALTH_EVERY = 10
 
 
 class ControllerNode(FlierNode):
@@ -24,11 +33,20 @@ class ControllerNode(FlierNode):
         skill = self._first_skill()
         anchor = self.setting("anchor", "stored", "Fly the reference where it is 'stored', or from 'here'.")
         repeat = self.setting("repeat", False, "Fly the reference again and again.")
+        speed = self.setting("speed", 1.0, "Fly the reference at this share of its speed.")
+        hardware = self.setting("hardware", False, "Check each skill in full, and change none in flight.")
         self._values = {name: self._declare(name, value) for name, value in to_parameters(skill).items()}
         self._skill = with_parameters(skill, self._values)
         check(self._skill)
         self._digest = digest(self._values)
-        self._mission = Mission(self._skill, anchor=anchor, repeat=repeat)
+        self._mission = Mission(self._skill, anchor, repeat and not hardware, speed=speed, defer=hardware)
+        if self.setting("excite", False, "Add small test signals to the command, for lfd improve."):
+            self._mission.controller.excitation = Excitation(skill.vehicle.limits)
+        self._clearance = Clearance(self._mission) if hardware else None
+        self._health = self.create_publisher(DiagnosticStatus, "controller/health", 10)
+        self._steps = 0
+        if hardware:
+            self.every(0.1, self._report_readiness)
         self.setting(VEHICLE, skill.vehicle.model_dump_json(), "The vehicle that skills are checked against, as JSON.")
         self.setting(REPLACES, "", "Set with an update to have it refused unless this skill is in use.", fixed=False)
         self.start()
@@ -66,6 +84,22 @@ class ControllerNode(FlierNode):
     @property
     def phase(self) -> str:
         return self._mission.phase
+
+    def may_take_over(self, state: Array) -> bool:
+        if self._clearance and (problem := self._clearance.problem(state, thorough=False)):
+            self._health.publish(status_of(Health(FAILED, problem)))
+            return False
+        return True
+
+    def answered(self) -> None:
+        self._steps += 1
+        if self._steps % HEALTH_EVERY == 0:
+            self._health.publish(status_of(self._mission.health))
+
+    def _report_readiness(self) -> None:
+        if self._clearance and self._odometry and not self._in_control:
+            problem = self._clearance.problem(state_from_odometry(self._odometry), thorough=True)
+            self._health.publish(status_of(Health(BLOCKED, problem) if problem else Health()))
 
     def take_over(self, t: float, state: Array) -> None:
         self._mission.engage(t, state)

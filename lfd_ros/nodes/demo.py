@@ -26,7 +26,8 @@ def run_demo(
     arguments = {"vehicle": vehicle, "maneuver": maneuver, "seed": str(seed), "out": str(out), "namespace": namespace}
     processes = GRAPHS["learn"].processes(arguments | {"lockstep": "true", "clock": "false", "repeat": "false"})
     # This process leads the lesson itself, to show the progress.
-    with running((process for process in processes if process.executable != "lesson"), show) as check:
+    nodes = [process for process in processes if process.executable != "lesson"]
+    with running(nodes, show, need_all=True) as check:
         from lfd_ros.nodes.caller import Caller, ros
         from lfd_ros.nodes.lesson import Lesson
 

@@ -1,6 +1,7 @@
 """A node graph as `ros2 launch` wants it."""
 
 import os
+from functools import partial
 from typing import Any
 
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
@@ -8,7 +9,11 @@ from launch.launch_description import LaunchDescription
 from launch_ros.actions import Node
 
 from lfd_ros.nodes.environment import PARENT
-from lfd_ros.nodes.graphs import GRAPHS
+from lfd_ros.nodes.graphs import GRAPHS, Process
+
+
+def _after_exit(process: Process, event: Any, _: Any) -> Shutdown | None:
+    return Shutdown(reason=f"{process.executable} has stopped") if process.ends_launch(event.returncode) else None
 
 
 def launch_description(name: str) -> LaunchDescription:
@@ -24,7 +29,7 @@ def launch_description(name: str) -> LaunchDescription:
                 arguments=process.arguments,
                 additional_env={PARENT: str(os.getpid())},
                 output="screen",
-                on_exit=Shutdown(reason=f"{process.executable} has stopped"),
+                on_exit=partial(_after_exit, process),
             )
             for process in graph.processes(given)
         ]

@@ -9,6 +9,7 @@ from nav_msgs.msg import Odometry
 from std_msgs.msg import String
 
 from lfd_ros.arrays import Array
+from lfd_ros.control.monitor import BLIND, is_usable
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.messages import fill_twist, stamp_seconds, state_from_odometry
 from lfd_ros.nodes.base import LATCHED, BaseNode
@@ -51,6 +52,12 @@ class FlierNode(BaseNode, ABC):
     @abstractmethod
     def step(self, t: float, state: Array) -> Array: ...
 
+    def may_take_over(self, state: Array) -> bool:
+        return True
+
+    def answered(self) -> None:
+        """Do what can wait until the command has been sent."""
+
     def let_go(self) -> None:
         pass
 
@@ -76,7 +83,10 @@ class FlierNode(BaseNode, ABC):
             self.let_go()
 
     def _on_odometry(self, odometry: Odometry) -> None:
-        if self._taken_over and odometry.header.stamp == self.stamp:
+        behind = stamp_seconds(self.stamp) - stamp_seconds(odometry.header.stamp)
+        if 0 < behind < BLIND:
+            return
+        if self._taken_over and behind == 0:
             # The simulator repeats a state whose answer it has missed.
             self._send()
         elif self._in_control:
@@ -87,12 +97,18 @@ class FlierNode(BaseNode, ABC):
         self.stamp = odometry.header.stamp
         t, state = stamp_seconds(self.stamp), state_from_odometry(odometry)
         before = self.phase
+        # The supervisor deals with an unusable state.
+        if not is_usable(state.tolist()):
+            return
         if not self._taken_over:
+            if not self.may_take_over(state):
+                return
             self.take_over(t, state)
             self._taken_over = True
         fill_twist(self._command, self.step(t, state))
         self._command.header.stamp = self.stamp
         self._send()
+        self.answered()
         if self.phase != before:
             self.report()
 

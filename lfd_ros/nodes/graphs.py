@@ -12,6 +12,9 @@ from lfd_ros.errors import LfdError
 from lfd_ros.nodes.numbering import new_folder
 
 LEARNERS = ("dynamics_learner", "trajectory_learner", "cost_learner", "policy_learner")
+ESSENTIAL = ("simulator", "mavlink_bridge", "supervisor", "window", "lesson")
+BAD_SETTINGS = 2
+"""The exit code of a node that could not start."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,10 @@ class Process:
     executable: str
     namespace: str
     parameters: Mapping[str, Any]
+
+    def ends_launch(self, exit_code: int) -> bool:
+        """Whether the other nodes stop when this one does. A vehicle in the air needs them more than it needs this."""
+        return self.executable in ESSENTIAL or exit_code == BAD_SETTINGS
 
     @property
     def arguments(self) -> list[str]:
@@ -89,7 +96,7 @@ def _flying(values: Mapping[str, Any]) -> Nodes:
     nodes = {
         "simulator": _pick(values, "vehicle", "seed", "wind", "clock"),
         "supervisor": _pick(values, "vehicle"),
-        "controller": _pick(values, "vehicle", "skill", "anchor", "repeat"),
+        "controller": _pick(values, "vehicle", "skill", "anchor", "repeat", "speed"),
     }
     return nodes | ({"window": _pick(values, "vehicle"), "paths": {}} if values["gui"] else {})
 
@@ -159,6 +166,7 @@ _COMMON = {
     "skill": Argument("", "The folder of a skill for the controller to start with."),
     "anchor": Argument("stored", "Fly the reference where it is 'stored', or from 'here'.", "stored|here"),
     "repeat": Argument(True, "Have the controller fly its reference again and again."),
+    "speed": Argument(1.0, "Have the controller fly its reference at this share of its speed."),
     "wind": Argument(0.0, "Mean wind speed, in m/s."),
     "seed": Argument(0, "Seed of the gusts, the sensor noise and the scripted pilot."),
     "gui": Argument(False, "Show the world in a window."),

@@ -73,8 +73,8 @@ class Lesson:
 
         def reached() -> bool:
             simulator = self._statuses["simulator"]
-            if simulator["fault"]:
-                raise LfdError(f"{simulator['fault']}, with the {flier} flying")
+            if fault := simulator["fault"] or self._statuses["supervisor"]["fault"]:
+                raise LfdError(f"{fault}, with the {flier} flying")
             if simulator["stamp"] > deadline:
                 raise LfdError(f"the {flier} does not reach the phase {phase!r}")
             return bool(self._statuses[flier]["phase"] == phase)

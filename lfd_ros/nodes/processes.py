@@ -25,7 +25,7 @@ class WindowClosed(LfdError):
 
 class Child:
     def __init__(self, process: Process, show: Callable[[str], None]) -> None:
-        self.name = process.executable
+        self.process, self.name = process, process.executable
         self._last_words = ""
         self._lost_display = False
         command = [sys.executable, "-m", "lfd_ros.nodes", self.name, *process.arguments]
@@ -86,13 +86,21 @@ def interrupt_on_signals() -> None:
 
 
 @contextmanager
-def running(processes: Iterable[Process], show: Callable[[str], None]) -> Iterator[Callable[[], None]]:
-    """Run `processes`, passing each line they print to `show`. Yields a function that raises if one has stopped."""
+def running(
+    processes: Iterable[Process], show: Callable[[str], None], *, need_all: bool = False
+) -> Iterator[Callable[[], None]]:
+    """Run `processes`, passing each line they print to `show`. Yields a function that raises if the launch is over."""
     children: list[Child] = []
 
     def check() -> None:
-        for child in children:
-            child.check()
+        for child in list(children):
+            try:
+                child.check()
+            except LfdError as error:
+                if need_all or child.process.ends_launch(child.popen.returncode):
+                    raise
+                show(f"{error}. The other nodes go on.")
+                children.remove(child)
 
     try:
         with _signals_deferred():

@@ -1,5 +1,6 @@
 """The PyBullet world, in real time or in lockstep with the commands."""
 
+import time
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from lfd_ros.simulation.simulator import PERIOD, Simulator
 COMMAND_LIFE = 0.5
 # In lockstep a state is repeated after this long without an answer, in s of wall time.
 PATIENCE = 0.25
+# After this process has been held up, it simulates at most this many of the missed ticks, and skips the rest.
+LONGEST_CATCH_UP = 20
 
 
 class SimulatorNode(BaseNode):
@@ -32,6 +35,7 @@ class SimulatorNode(BaseNode):
         )
         self._command: Array | None = None
         self._commanded_at = 0.0
+        self._ticks = 0
         self._stalled_at: Time | None = None
         self._odometry, self._applied = Odometry(), TwistStamped()
         self._odometry.header.frame_id = "odom"
@@ -45,7 +49,8 @@ class SimulatorNode(BaseNode):
             self.every(PATIENCE, self._prompt)
         else:
             self._publish_state()
-            self.every(PERIOD, self._advance)
+            self._began = time.monotonic()
+            self.every(PERIOD, self._keep_time)
 
     def _on_command(self, message: TwistStamped) -> None:
         command = command_from_twist(message)
@@ -64,16 +69,24 @@ class SimulatorNode(BaseNode):
             self._publish_state()
         self._stalled_at = self.stamp
 
+    def _keep_time(self) -> None:
+        """Keep the stamps in step with the wall clock, as a real vehicle's are, so that their age can be judged."""
+        due = round((time.monotonic() - self._began) / PERIOD) - self._ticks
+        self._ticks += max(due - LONGEST_CATCH_UP, 0)
+        for _ in range(min(due, LONGEST_CATCH_UP)):
+            self._advance()
+
     def _advance(self) -> None:
         command = self._command if self._simulator.time - self._commanded_at < COMMAND_LIFE else None
         self._applied.header.stamp = self.stamp
         self._simulator.step(command)
+        self._ticks += 1
         self._publish_state()
         fill_twist(self._applied, np.zeros(4) if command is None else command)
         self._inputs.publish(self._applied)
 
     def _publish_state(self) -> None:
-        self.stamp = self._odometry.header.stamp = stamp_at(round(self._simulator.time / PERIOD) * TICK)
+        self.stamp = self._odometry.header.stamp = stamp_at(self._ticks * TICK)
         fill_odometry(self._odometry, self._simulator.state)
         self._states.publish(self._odometry)
         if self._times:

@@ -1,53 +1,107 @@
 """The only node that commands the vehicle."""
 
+import time
 from functools import partial
 from typing import Any
 
+from builtin_interfaces.msg import Time
+from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import TwistStamped
+from nav_msgs.msg import Odometry
 from std_msgs.msg import String
 from std_srvs.srv import SetBool
 
-from lfd_ros.control.supervisor import SOURCES, Supervisor
-from lfd_ros.flights.messages import command_from_twist, fill_twist
+from lfd_ros.arrays import Array
+from lfd_ros.control.supervisor import LARGEST_TRACKING_ERROR, SOURCES, Supervisor
+from lfd_ros.errors import LfdError
+from lfd_ros.flights.messages import command_from_twist, fill_twist, stamp_seconds, state_from_odometry
 from lfd_ros.nodes.base import LATCHED, BaseNode
+from lfd_ros.nodes.health import health_from
 from lfd_ros.skills.vehicle import Vehicle
+
+# How often it looks for a state that has not come, in s.
+WATCH_PERIOD = 0.02
 
 
 class SupervisorNode(BaseNode):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         vehicle = Vehicle.load(self.setting("vehicle", "quadrotor", "A shipped vehicle, or a vehicle file."))
-        engaged = self.setting("engage", False, "Start with the controller flying.")
-        self._supervisor = Supervisor(vehicle)
-        self._command = TwistStamped()
+        engaged = self.setting("engage", False, "Start with the controller flying. Not on hardware.")
+        self._hardware = self.setting("hardware", False, "Engage only when all is ready, and end by handing back.")
+        largest = self.setting("largest_tracking_error", LARGEST_TRACKING_ERROR, "Further off, in m, is a fault.")
+        if self._hardware and not vehicle.fence:
+            raise LfdError(f"real flight needs a fence, and the vehicle {vehicle.name} has none")
+        self._supervisor = Supervisor(
+            vehicle, "controller" if engaged else "pilot", hardware=self._hardware, largest_tracking_error=largest
+        )
+        self._command, self._mode = TwistStamped(), String()
+        self._command.header.frame_id = "base_link"
         self._publisher = self.create_publisher(TwistStamped, "command", 10)
         self._modes = self.create_publisher(String, "supervisor/mode", LATCHED)
-        self._hand_to("controller" if engaged else "pilot")
+        self._send(None, self.stamp)
+        # Commands come first, so that one which waited for this node is not taken for silence.
         for source in SOURCES:
             self.listen(TwistStamped, f"{source}/command", partial(self._on_command, source))
+        self.listen(Odometry, "odom", self._on_odometry)
+        for source in ("vehicle", "controller"):
+            self.listen(DiagnosticStatus, f"{source}/health", partial(self._on_health, source), depth=10)
         self.create_service(SetBool, "supervisor/engage", self._on_engage)
+        if not self.lockstep:
+            self.every(WATCH_PERIOD, self._watch)
+
+    def _now(self, stamp: Time) -> float:
+        """In lockstep no time passes but the world's."""
+        return stamp_seconds(stamp) if self.lockstep else time.monotonic()
 
     def _on_command(self, source: str, message: TwistStamped) -> None:
-        if (command := self._supervisor.review(source, command_from_twist(message))) is not None:
-            fill_twist(self._command, command)
-            self._command.header = message.header
-            self._publisher.publish(self._command)
-            self.stamp = message.header.stamp
+        stamp, command = message.header.stamp, command_from_twist(message)
+        self._send(self._supervisor.review(self._now(stamp), source, command, stamp_seconds(stamp)), stamp)
+
+    def _on_odometry(self, odometry: Odometry) -> None:
+        stamp = odometry.header.stamp
+        if self.lockstep and stamp == self.stamp and self._supervisor.mode == "recovery":
+            # The simulator repeats a state that nobody has answered.
+            self._send(self._supervisor.recover(self._now(stamp)), stamp)
+        elif self._supervisor.monitor.is_news(t := stamp_seconds(stamp)):
+            self.stamp = stamp
+            self._send(self._supervisor.observe(self._now(stamp), t, state_from_odometry(odometry)), stamp)
+            if not self.lockstep:
+                self._watch()
+
+    def _watch(self) -> None:
+        self._send(self._supervisor.tick(time.monotonic()), self.stamp)
+
+    def _on_health(self, source: str, status: DiagnosticStatus) -> None:
+        self._send(self._supervisor.report(self._now(self.stamp), source, health_from(status)), self.stamp)
 
     def _on_engage(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:
         source = "controller" if request.data else "pilot"
-        response.success = source == self._supervisor.mode or self.count_publishers(f"{source}/command") > 0
-        if response.success:
-            self._hand_to(source)
-        response.message = f"the {source} is flying" if response.success else f"no {source} is running to take over"
+        present = source == self._supervisor.mode or self._hardware or self.count_publishers(f"{source}/command")
+        absent = f"no {source} is running to take over"
+        refusal = self._supervisor.engage(self._now(self.stamp), request.data) if present else absent
+        response.success, response.message = not refusal, refusal or f"the {source} is flying"
+        self._send(None, self.stamp)
         return response
 
-    def _hand_to(self, source: str) -> None:
-        self._supervisor.mode = source
-        self._modes.publish(String(data=source))
+    def _send(self, command: Array | None, stamp: Time) -> None:
+        """Publish the command, if there is one, and the mode, if it has changed."""
+        if command is not None:
+            fill_twist(self._command, command)
+            self._command.header.stamp = stamp
+            self._publisher.publish(self._command)
+        if self._mode.data != self._supervisor.mode:
+            self._mode.data = self._supervisor.mode
+            self._modes.publish(self._mode)
+            self.report()
 
     def status(self) -> dict[str, Any]:
-        return {"mode": self._supervisor.mode}
+        supervisor = self._supervisor
+        return {
+            "mode": supervisor.mode,
+            "commands": supervisor.commands,
+            "missed_deadlines": supervisor.missed_deadlines,
+        }
 
     def fault(self) -> str | None:
         return self._supervisor.fault

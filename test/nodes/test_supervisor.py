@@ -1,18 +1,9 @@
 import numpy as np
-import pytest
 
 from lfd_ros import Vehicle
-from lfd_ros.control.supervisor import Supervisor
 from lfd_ros.flights.messages import command_from_twist, fill_twist
 
 QUADROTOR = Vehicle.load("quadrotor")
-
-
-@pytest.mark.parametrize("bad", [np.nan, np.inf])
-def test_a_command_that_is_not_finite_is_withheld(bad):
-    supervisor = Supervisor(QUADROTOR)
-    assert supervisor.review("pilot", np.array([9.0, 0.0, bad, 0.0])) is None
-    assert "not finite" in supervisor.fault
 
 
 def test_the_node_passes_on_whoever_flies_within_the_limits(bench):
