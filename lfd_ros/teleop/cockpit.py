@@ -35,8 +35,10 @@ class Cockpit:
 
     @property
     def device(self) -> Device:
-        """The one that was touched last."""
-        return max(self.keyboard, self.gamepad, key=lambda device: device.touched_at)
+        """The one that was touched last. Until one is touched, the gamepad if there is one."""
+        if self.gamepad.is_known and self.gamepad.touched_at >= self.keyboard.touched_at:
+            return self.gamepad
+        return self.keyboard
 
     @property
     def phase(self) -> str:

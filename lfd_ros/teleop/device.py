@@ -34,6 +34,10 @@ class Device:
         self._armed = False
         self._misfit: str | None = None
 
+    @property
+    def is_known(self) -> bool:
+        return self._heard_at > -math.inf
+
     def read(self, now: float, axes: Sequence[float], buttons: Sequence[int]) -> list[str]:
         """Take in a message, and return the names of the buttons that have gone down."""
         returned = self._is_silent(now)
