@@ -37,24 +37,27 @@ def main() -> None:
     os.environ["ROS_DOMAIN_ID"] = str(random.randint(1, 101))
     keep_to_loopback(always=True)
 
-    with tempfile.TemporaryDirectory() as folder:
-        with running(GRAPHS["sim"].processes({"record": folder}), print, need_all=True) as check, ros():
-            caller, statuses, recoveries = Caller(watch=check), {}, 0
-            caller.node.create_subscription(
-                DiagnosticArray, "/diagnostics", lambda m: statuses.update(statuses_in(m, "/")), 10
-            )
-            caller.wait(lambda: statuses.get("controller", {}).get("phase") == "track")
-            began = time.monotonic()
-            for sixth in range(7):
-                while caller.wait(
-                    lambda: statuses["supervisor"]["mode"] == "recovery",
-                    began + 10 * minutes * sixth - time.monotonic(),
-                ):
-                    recoveries += 1
-                    caller.call(SetBool, "supervisor/engage", SetBool.Request(data=True))
-                    caller.wait(lambda: False, 1.0)
-                sizes = ", ".join(f"{node} {size:.1f}" for node, size in memory().items())
-                print(f"after {minutes * sixth / 6:4.1f} min, MB: {sizes}", flush=True)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        running(GRAPHS["sim"].processes({"record": folder}), print, need_all=True) as check,
+        ros(),
+    ):
+        caller, statuses, recoveries = Caller(watch=check), {}, 0
+        caller.node.create_subscription(
+            DiagnosticArray, "/diagnostics", lambda m: statuses.update(statuses_in(m, "/")), 10
+        )
+        caller.wait(lambda: statuses.get("controller", {}).get("phase") == "track")
+        began = time.monotonic()
+        for sixth in range(7):
+            while caller.wait(
+                lambda: statuses["supervisor"]["mode"] == "recovery",
+                began + 10 * minutes * sixth - time.monotonic(),
+            ):
+                recoveries += 1
+                caller.call(SetBool, "supervisor/engage", SetBool.Request(data=True))
+                caller.wait(lambda: False, 1.0)
+            sizes = ", ".join(f"{node} {size:.1f}" for node, size in memory().items())
+            print(f"after {minutes * sixth / 6:4.1f} min, MB: {sizes}", flush=True)
     supervisor = statuses["supervisor"]
     print(f"{supervisor['missed_deadlines']} of {supervisor['commands']} commands were over 10 ms late.")
     print(f"{recoveries} recoveries; the simulator says: {statuses['simulator']['fault'] or 'no crash'}.")

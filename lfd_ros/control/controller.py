@@ -13,6 +13,7 @@ from lfd_ros.control import horizon
 from lfd_ros.control.excitation import Excitation
 from lfd_ros.control.gate import check
 from lfd_ros.control.ilqr import ILQR, Budget, Stop, Weights
+from lfd_ros.control.monitor import is_usable
 from lfd_ros.control.observer import HISTORY, Observer, observe
 from lfd_ros.control.problem import BARRIER
 from lfd_ros.control.transit import joined, stop_after
@@ -31,7 +32,6 @@ FINAL_TIME = 0.3
 CHANGE_TIME = 0.03
 # After a longer silence than this, in s, the last plan is of no use.
 LONGEST_SILENCE = 0.5
-LARGEST_STATE = 1e8
 
 FIRST_SOLVE = Budget(iterations=20, tolerance=1e-3)
 WARM_SOLVE = Budget(iterations=1, tolerance=1e-3)
@@ -153,10 +153,9 @@ class Controller:
 
     def _replan(self, t: float, state: Array) -> str | None:
         problem, plan, model, observer = self._solver.problem, self._plan, self.skill.model, self._observer
-        length = math.hypot(*state[ORIENTATION].tolist())
-        if not (math.hypot(*state.tolist()) < LARGEST_STATE and 0.5 < length < 2):
+        if not is_usable(state.tolist()):
             return "the state is not finite, is absurdly large, or has a quaternion far from unit length"
-        state[ORIENTATION] /= length
+        state[ORIENTATION] /= math.hypot(*state[ORIENTATION].tolist())
         self.tracking_error = horizon.distance(self._knots, t, state)
 
         horizon.aim(problem, self._knots, t + model.delay, model.thrust_lag, observer.disturbance)

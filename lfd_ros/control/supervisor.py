@@ -52,6 +52,8 @@ class Supervisor:
 
     mode: str
     """One of `SOURCES`, or "recovery"."""
+    _first_command_at: float | None
+    _unanswered_since: float
 
     def __init__(
         self,
@@ -122,7 +124,7 @@ class Supervisor:
         return self.recover(now) if self.mode == "recovery" or handing_over else None
 
     def tick(self, now: float) -> Array | None:
-        """Call this every 10 ms or so, to notice what has gone silent. Return a command if no state has prompted one."""
+        """Call this every 10 or 20 ms, to notice what has gone silent. Return a command if no state prompted one."""
         if self._watching() and (fault := self._staleness(now) or self._silence(now)):
             return self._fail(now, fault)
         starved = now - self._sent_at > 0.008 and self.monitor.age(now) > LONGEST_GAP
@@ -161,7 +163,7 @@ class Supervisor:
 
     def _hand_to(self, mode: str) -> None:
         self.mode = mode
-        self._first_command_at: float | None = None
+        self._first_command_at = None
         self._unanswered_since = math.inf
         self._hold: list[float] | None = None
         self._fence.reset()

@@ -1,18 +1,15 @@
 """Pictures of a flight, drawn without a display."""
 
-import math
 import weakref
-from pathlib import Path
 
 import numpy as np
-import pybullet_data
 from numpy.typing import NDArray
 
 from lfd_ros.arrays import Array
 from lfd_ros.geometry.state import ORIENTATION, POSITION
 from lfd_ros.simulation.airframe import Part
 from lfd_ros.simulation.bullet import pybullet
-from lfd_ros.simulation.window import _assemble
+from lfd_ros.simulation.scenery import assemble, ground, reach
 
 WIDTH, HEIGHT = 320, 240
 
@@ -21,9 +18,9 @@ class Camera:
     def __init__(self, parts: list[Part]) -> None:
         self._client = client = pybullet.connect(pybullet.DIRECT)
         self.close = weakref.finalize(self, pybullet.disconnect, client)
-        pybullet.loadURDF(str(Path(pybullet_data.getDataPath()) / "plane.urdf"), physicsClientId=client)
-        self._vehicle = _assemble(parts, client)
-        self._distance = 4 * max(math.hypot(*part.position) + max(part.size) / 2 for part in parts)
+        ground(client)
+        self._vehicle = assemble(parts, client)
+        self._distance = 4 * reach(parts)
 
     def picture(self, state: Array) -> NDArray[np.uint8]:
         """The vehicle at `state`, as (height, width, red-green-blue)."""

@@ -8,10 +8,8 @@ import time
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from pathlib import Path
 
 import numpy as np
-import pybullet_data
 
 from lfd_ros.errors import LfdError
 from lfd_ros.geometry.quaternion import multiply, to_world
@@ -19,6 +17,7 @@ from lfd_ros.geometry.state import ORIENTATION, POSITION, heading
 from lfd_ros.simulation.airframe import Part
 from lfd_ros.simulation.bullet import pybullet, silenced
 from lfd_ros.simulation.overlay import Captions, Paths
+from lfd_ros.simulation.scenery import assemble, ground, reach
 
 FRAME_PERIOD = 1 / 40
 OPTIONS = (
@@ -35,7 +34,7 @@ class Window:
     """The camera stands still and the scenery moves, so that the text is steady and the mouse can still zoom."""
 
     def __init__(self, parts: list[Part], chase: bool = False) -> None:
-        size = max(math.hypot(*part.position) + max(part.size) / 2 for part in parts)
+        size = reach(parts)
         with _display() if sys.platform == "linux" else nullcontext(), silenced():
             try:
                 self._client = client = pybullet.connect(pybullet.GUI, options=OPTIONS)
@@ -44,10 +43,9 @@ class Window:
             self.close = weakref.finalize(self, _disconnect, client)
             for feature in ("GUI", "KEYBOARD_SHORTCUTS", "MOUSE_PICKING", "SHADOWS"):
                 pybullet.configureDebugVisualizer(getattr(pybullet, f"COV_ENABLE_{feature}"), 0, physicsClientId=client)
-            plane = Path(pybullet_data.getDataPath()) / "plane.urdf"
-            self._ground = pybullet.loadURDF(str(plane), physicsClientId=client)
-            self._vehicle = _assemble(parts, client)
-            self._shadow = _assemble([Part("cylinder", (1.5 * size, 1.5 * size, 0.01), (0, 0, 0), SHADOW)], client)
+            self._ground = ground(client)
+            self._vehicle = assemble(parts, client)
+            self._shadow = assemble([Part("cylinder", (1.5 * size, 1.5 * size, 0.01), (0, 0, 0), SHADOW)], client)
             pybullet.resetDebugVisualizerCamera(1 + 3 * size, -90 if chase else -60, -20, (0, 0, size), client)
         self.paths, self._captions = Paths(client), Captions(client)
         self.text: Mapping[str, Sequence[str]] = {}
@@ -112,36 +110,6 @@ def _display() -> Iterator[None]:
         yield
     finally:
         x11.XCloseDisplay(ctypes.c_void_p(display))
-
-
-def _assemble(parts: list[Part], client: int) -> int:
-    """One body, with a fixed link for each part."""
-    count = len(parts)
-    shapes = [
-        pybullet.createVisualShape(
-            pybullet.GEOM_BOX if part.shape == "box" else pybullet.GEOM_CYLINDER,
-            halfExtents=[side / 2 for side in part.size],
-            radius=part.size[0] / 2,
-            length=part.size[2],
-            rgbaColor=part.colour,
-            physicsClientId=client,
-        )
-        for part in parts
-    ]
-    body: int = pybullet.createMultiBody(
-        linkVisualShapeIndices=shapes,
-        linkPositions=[part.position for part in parts],
-        linkOrientations=[pybullet.getQuaternionFromEuler((0, 0, part.yaw)) for part in parts],
-        linkMasses=[0] * count,
-        linkCollisionShapeIndices=[-1] * count,
-        linkInertialFramePositions=[(0, 0, 0)] * count,
-        linkInertialFrameOrientations=[(0, 0, 0, 1)] * count,
-        linkParentIndices=[0] * count,
-        linkJointTypes=[pybullet.JOINT_FIXED] * count,
-        linkJointAxis=[(0, 0, 1)] * count,
-        physicsClientId=client,
-    )
-    return body
 
 
 def _disconnect(client: int) -> None:

@@ -28,4 +28,4 @@ def flight_through(times: Array, positions: Array, headings: Array | None = None
 def body_rates(times: Array, orientations: Array) -> Array:
     """The rates that turn smooth, continuous quaternions, (N, 4)."""
     turning = CubicSpline(times, orientations)(times, 1)
-    return 2 * np.array(multiply(conjugate(orientations.T), turning.T)[:3]).T
+    return np.array(multiply(conjugate(orientations.T), 2 * turning.T)[:3]).T

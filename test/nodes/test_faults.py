@@ -36,15 +36,15 @@ def test_the_supervisor_rights_a_vehicle_whose_controller_stops_in_mid_flip(benc
     os.kill(controller, number)
     struck, before = stamp_seconds(states[-1].header.stamp), len(commands) - 1
     bench.until(lambda: stamp_seconds(states[-1].header.stamp) > struck + 5)
-    print(
-        f"longest gap in the commands: {np.diff([stamp_seconds(c.header.stamp) for c in commands[before:]]).max():.2f} s"
-    )
+    gaps = np.diff([stamp_seconds(command.header.stamp) for command in commands[before:]])
+    print(f"longest gap in the commands: {gaps.max():.2f} s")
 
     end = state_from_odometry(states[-1])
     assert np.sum(end[3:5] ** 2) < 0.02
     assert np.linalg.norm(end[7:10]) < 1
     assert bench.statuses["/simulator"]["message"] == "ok"
-    os.kill(controller, signal.SIGCONT) if number == signal.SIGSTOP else None
+    if number == signal.SIGSTOP:
+        os.kill(controller, signal.SIGCONT)
     bench.statuses.clear()
     bench.until_status("/supervisor", mode="recovery", message="the controller has stopped answering")
     assert job.popen.poll() is None
@@ -60,6 +60,7 @@ def test_the_flight_goes_on_when_a_learner_and_the_recorder_are_killed(bench):
     for node in ("cost_learner", "recorder"):
         os.kill(process_of(job, node), signal.SIGKILL)
     bench.until(lambda: job.output.count("The other nodes go on") == 2)
-    bench.until_time("/simulator", float(bench.statuses["/simulator"]["time_s"]) + 2)
+    later = float(bench.statuses["/simulator"]["time_s"]) + 2
+    bench.until(lambda: float(bench.statuses["/simulator"]["time_s"]) > later)
     assert bench.statuses["/simulator"]["message"] == "ok"
     assert job.popen.poll() is None
