@@ -11,6 +11,7 @@ from lfd_ros.geometry.state import GRAVITY, ORIENTATION, POSITION, RATES, VELOCI
 from lfd_ros.skills.vehicle import Vehicle
 
 STEEPEST_TILT = math.radians(35)
+ON_EDGE = math.cos(math.radians(50))
 FASTEST_RETURN = 2.0
 """Towards a position, in m/s."""
 SPARE_DELAY = 0.05
@@ -69,7 +70,7 @@ class GeometricController:
         force = self._force(wanted, now[VELOCITY])
         # Steering from where the vehicle will soon point damps the turn, and lets a flip go on the way it was going.
         soon = _turned(now[ORIENTATION], now[RATES], self.turn_time / 3)
-        thrust = self._thrust(force[2], to_world(soon, UP)[2])
+        thrust = self._thrust(force, to_world(soon, UP))
         self._before = t, now[VELOCITY], to_world(now[ORIENTATION], (0.0, 0.0, thrust * self._thrust_gain))
         return np.array([thrust, *self._rates(to_body(soon, force), to_body(soon, (0.0, 0.0, yaw_rate)))])
 
@@ -91,10 +92,13 @@ class GeometricController:
         share = min(room / max(math.hypot(east, north), 1e-9), 1.0)
         return share * east, share * north, up
 
-    def _thrust(self, lift: float, upright: float) -> float:
-        """lift / cos(tilt), so negative when inverted, and fading on edge, where it would only push sideways."""
+    def _thrust(self, force: Vector, axis: Vector) -> float:
+        """lift / cos(tilt), so negative when inverted. On edge, where that only pushes sideways, the nearest force."""
         least, most = self._limits.thrust
-        return min(max(lift * upright / max(upright**2, 0.25) / self._thrust_gain, least), most)
+        level = min(max((abs(axis[2]) - ON_EDGE) / (math.cos(STEEPEST_TILT) - ON_EDGE), 0.0), 1.0)
+        nearest = force[0] * axis[0] + force[1] * axis[1] + force[2] * axis[2]
+        thrust = nearest + level * (force[2] / axis[2] - nearest) if level else nearest
+        return float(min(max(thrust / self._thrust_gain, least), most))
 
     def _rates(self, force: Vector, spin: Vector) -> Vector:
         """Turn body z the short way towards `force`, on top of `spin`. Both are in the body frame."""
