@@ -1,4 +1,4 @@
-"""A collective-pitch helicopter, after Gavrilets's model of the X-Cell 60. Its main rotor turns clockwise from above."""
+"""A collective-pitch helicopter, after Gavrilets's model of the X-Cell 60. Its rotor turns clockwise from above."""
 
 from __future__ import annotations
 

@@ -14,13 +14,13 @@ from lfd_ros.arrays import Array
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
 from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY
+from lfd_ros.simulation import aerobatics
 from lfd_ros.simulation.airframe import PERIOD
+from lfd_ros.simulation.timing import PAUSE, ease, laps, sweep, ticks
 from lfd_ros.skills.flatness import flight_through
 from lfd_ros.skills.vehicle import Limits, Vehicle
 
 HEIGHT = 2.5
-PAUSE = 0.3
-"""Seconds of hover at each end."""
 
 
 def maneuver(name: str, vehicle: str | Path | Vehicle) -> Flight:
@@ -40,32 +40,6 @@ def maneuver(name: str, vehicle: str | Path | Vehicle) -> Flight:
     return replace(flight, name=name)
 
 
-def ticks(duration: float) -> Array:
-    """The times of the control ticks from zero to `duration`."""
-    return np.arange(round(duration / PERIOD) + 1, dtype=float) * PERIOD
-
-
-def ease(fraction: Array) -> Array:
-    """Rises from 0 to 1 as `fraction` does, with the least jerk."""
-    x = np.clip(fraction, 0.0, 1.0)
-    return np.asarray(x**3 * (10 - 15 * x + 6 * x**2))
-
-
-def _sweep(times: Array, angle: float, rate: float, ramp: float) -> Array:
-    """An angle that eases up to `rate` in `ramp` seconds from time zero, and eases down to stop at `angle`."""
-
-    def eased_time(times: Array) -> Array:
-        x = np.clip(times / ramp, 0.0, 1.0)
-        return np.asarray(ramp * x**4 * (2.5 - 3 * x + x**2) + np.maximum(times - ramp, 0.0))
-
-    return rate * (eased_time(times) - eased_time(times - angle / rate))
-
-
-def _two_laps(rate: float, ramp: float = 2.0) -> tuple[Array, Array]:
-    times = ticks(4 * np.pi / rate + ramp + 2 * PAUSE)
-    return times, _sweep(times - PAUSE, 4 * np.pi, rate, ramp)
-
-
 def _hover(_: Limits) -> Flight:
     times = ticks(8.0)
     return flight_through(times, np.tile([0.0, 0.0, HEIGHT], (len(times), 1)))
@@ -73,17 +47,21 @@ def _hover(_: Limits) -> Flight:
 
 def _circle(_: Limits) -> Flight:
     """Radius 3 m at 4.2 m/s, nose first."""
-    times, angle = _two_laps(rate=1.4)
+    times, angle = laps(2, rate=1.4, ramp=2.0)
     return flight_through(times, np.c_[3 * np.sin(angle), 3 - 3 * np.cos(angle), np.full_like(times, HEIGHT)], angle)
 
 
 def _figure_eight(_: Limits) -> Flight:
     """8 m by 4 m, at 6.4 m/s through the middle, facing east."""
-    times, angle = _two_laps(rate=1.13)
+    times, angle = laps(2, rate=1.13, ramp=2.0)
     return flight_through(times, np.c_[4 * np.sin(angle), 2 * np.sin(2 * angle), np.full_like(times, HEIGHT)])
 
 
 def _flip(limits: Limits) -> Flight:
+    return aerobatics.flip() if limits.thrust[0] <= aerobatics.REVERSED_THRUST else _thrown_flip(limits)
+
+
+def _thrown_flip(limits: Limits) -> Flight:
     """Punch upwards, pitch once round on little thrust, and punch again to stop the fall.
 
     It is symmetric in time about the top, so it ends at rest at its first height if the punches cancel gravity.
@@ -94,7 +72,7 @@ def _flip(limits: Limits) -> Flight:
     punch = GRAVITY + min(8.0, 0.6 * (limits.thrust[1] - GRAVITY))
 
     def accelerations(punch_time: float, from_top: Array) -> Array:
-        pitch = _sweep(from_top + turn / 2, 2 * np.pi, rate, ramp)
+        pitch = sweep(from_top + turn / 2, 2 * np.pi, rate, ramp)
         from_turn = np.abs(from_top) - turn / 2 + ramp
         thrust = coast + (punch - coast) * ease(from_turn / ramp)
         thrust += (GRAVITY - punch) * ease((from_turn - punch_time) / ramp)
@@ -116,4 +94,11 @@ MANEUVERS: dict[str, Callable[[Limits], Flight]] = {
     "circle": _circle,
     "figure-eight": _figure_eight,
     "flip": _flip,
+    "roll": lambda _: aerobatics.roll(),
+    "tail-in-funnel": lambda _: aerobatics.tail_in_funnel(),
+    "nose-in-funnel": lambda _: aerobatics.nose_in_funnel(),
+    "loop": lambda _: aerobatics.loop(),
+    "tic-toc": lambda _: aerobatics.tic_toc(),
+    "hurricane": lambda _: aerobatics.hurricane(),
+    "airshow": lambda _: aerobatics.airshow(),
 }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import deque
 from pathlib import Path
 from typing import Literal
 
@@ -12,8 +13,10 @@ from lfd_ros.arrays import Array, checked
 from lfd_ros.errors import LfdError
 from lfd_ros.geometry.quaternion import conjugate, multiply, to_body
 from lfd_ros.geometry.state import GRAVITY, ORIENTATION, POSITION, RATES, VELOCITY
+from lfd_ros.simulation.airframe import PERIOD
 from lfd_ros.simulation.anticipation import Anticipation
 from lfd_ros.simulation.disturbances import Wander, generator
+from lfd_ros.simulation.habits import Habits
 from lfd_ros.simulation.maneuvers import maneuver
 from lfd_ros.simulation.plans import Plan, approach, remembered
 from lfd_ros.skills.vehicle import Vehicle
@@ -52,6 +55,8 @@ class ScriptedPilot:
         self._random = generator(seed, "pilot")
         self._reaction = self._random.uniform(*REACTION)
         self._response = 1 / known.nominal.rate_gains[0] + max(known.nominal.delay, LINK_DELAY)
+        self._habits = Habits.of(known)
+        self._held_back = deque([GRAVITY] * round(self._habits.thrust_wait / PERIOD))
         self._hand = [Wander(sizes, memory, generator(seed, f"hand {memory}")) for sizes, memory in (SLIPS, TREMOR)]
         self._take = remembered(self.intended, self._random)
         self._plan = self._take
@@ -68,12 +73,14 @@ class ScriptedPilot:
         """The sticks at time `t`. Call it at 100 Hz with the measured state."""
         state = checked("state", state, 13)
         if self._mind is None:
-            self._mind = Anticipation(state, self._reaction, self._response)
+            self._mind = Anticipation(state, self._reaction, self._response, self._habits)
             self._plan = approach(state, self._take.states[0])
         imagined = self._mind.see(state)
         elapsed = self._advance(t, imagined)
         meant = self._within_limits(_steer(self._plan, elapsed + self._response, imagined, self._mind))
         self._mind.remember(meant)
+        self._held_back.append(self._habits.stick_for(meant[0], imagined))
+        meant[0] = self._held_back.popleft()
         return self._within_limits(meant + sum(error.step() for error in self._hand))
 
     def _advance(self, t: float, imagined: Array) -> float:
@@ -100,12 +107,13 @@ def _steer(plan: Plan, time: float, state: Array, mind: Anticipation) -> Array:
     pull = POSITION_GAIN * (aim[POSITION] - state[POSITION]) + VELOCITY_GAIN * (aim[VELOCITY] - state[VELOCITY])
 
     def force(row: int) -> list[float]:
-        needed: list[float] = (pull + plan.forces[row] - mind.air_force(plan.states[row, VELOCITY])).tolist()
+        needed: list[float] = (pull + plan.forces[row] - mind.air_force(plan.states[row])).tolist()
         return needed
 
     # A lean takes time to build, so it is chosen for a moment ahead.
     soon = plan.row(time + 1 / ATTITUDE_GAIN)
-    lean = _lean(to_body(plan.states[soon, ORIENTATION].tolist(), force(soon)), plan.thrusts[soon])
+    firmness = plan.thrusts[soon] / mind.habits.firm_thrust
+    lean = _lean(to_body(plan.states[soon, ORIENTATION].tolist(), force(soon)), firmness)
     off_plan = multiply(conjugate(orientation), aim[ORIENTATION].tolist())
     error = multiply(off_plan, lean)
     gain = math.copysign(2 * ATTITUDE_GAIN, error[3])
@@ -113,10 +121,10 @@ def _steer(plan: Plan, time: float, state: Array, mind: Anticipation) -> Array:
     return np.array([to_body(orientation, force(now))[2], *rates])
 
 
-def _lean(force: tuple[float, float, float], thrust: float) -> tuple[float, float, float, float]:
-    """The turn that tilts `thrust` towards `force`: the other way if it is negative, and fading where it is weak."""
+def _lean(force: tuple[float, float, float], firmness: float) -> tuple[float, float, float, float]:
+    """The turn that tilts the thrust towards `force`: the other way if `firmness` is negative, and less below 1."""
     forward, left, up = force
     sideways = math.hypot(forward, left) + 1e-9
     angle = min(math.atan2(sideways, max(abs(up), GRAVITY / 2)), STEEPEST_LEAN)
-    half = angle * min(max(thrust * abs(thrust) / GRAVITY**2, -1.0), 1.0) / 2
+    half = angle * min(max(firmness * abs(firmness), -1.0), 1.0) / 2
     return (-left / sideways * math.sin(half), forward / sideways * math.sin(half), 0.0, math.cos(half))

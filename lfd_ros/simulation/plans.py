@@ -11,7 +11,7 @@ from lfd_ros.arrays import Array
 from lfd_ros.flights.flight import Flight
 from lfd_ros.geometry.state import GRAVITY, POSITION, RATES, VELOCITY, heading
 from lfd_ros.simulation.airframe import PERIOD
-from lfd_ros.simulation.maneuvers import ease, ticks
+from lfd_ros.simulation.timing import ease, ticks
 from lfd_ros.skills.flatness import flight_through
 
 PACE_BETWEEN_TAKES = 0.1

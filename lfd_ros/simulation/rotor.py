@@ -13,7 +13,7 @@ WAKE_EFFICIENCY = 0.9
 APPARENT_DEPTH = 8 / (3 * math.pi)
 """The depth, in radii, of the air that a disc must accelerate to change its inflow (Pitt and Peters)."""
 VORTEX_RING = 0.1
-"""Momentum theory fails where a rotor sinks into its own wake. This share of the sink speed squared keeps air moving."""
+"""Momentum theory fails where a rotor sinks into its own wake. This share of the climb rate squared keeps a flow."""
 SLOWEST_SPIN = 10.0
 
 

@@ -8,7 +8,8 @@ from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
 from lfd_ros.geometry.state import GRAVITY, at_rest
 from lfd_ros.simulation.anticipation import Anticipation
-from lfd_ros.simulation.maneuvers import MANEUVERS, maneuver
+from lfd_ros.simulation.habits import Habits
+from lfd_ros.simulation.maneuvers import maneuver
 from lfd_ros.simulation.pilot import ScriptedPilot, _steer
 from lfd_ros.simulation.plans import Plan
 from lfd_ros.simulation.simulator import Simulator
@@ -34,7 +35,7 @@ def rms(errors):
     return np.sqrt(np.mean(np.sum(errors**2, axis=-1), axis=-1))
 
 
-@pytest.mark.parametrize("name", MANEUVERS)
+@pytest.mark.parametrize("name", ["hover", "circle", "figure-eight", "flip"])
 def test_takes_are_imperfect_in_independent_ways(name):
     intended, limits = maneuver(name, "quadrotor"), Vehicle.load("quadrotor").limits
     trials = [demonstrate("quadrotor", name, seed=seed) for seed in range(5)]
@@ -49,6 +50,15 @@ def test_takes_are_imperfect_in_independent_ways(name):
         assert np.diff(flight.inputs, axis=0).std(axis=0).min() > 0.03
         lowest_up = 1 - 2 * np.sum(flight.orientations[:, :2] ** 2, axis=1).max()
         assert (lowest_up < -0.95) == (name == "flip")
+
+
+@pytest.mark.parametrize("name", ["roll", "loop", "hurricane"])
+def test_takes_on_the_helicopter_are_no_better_and_as_independent(name):
+    trials = [demonstrate("helicopter", name, seed=seed) for seed in range(5)]
+    assert not any(trial.crashed for trial in trials)
+    errors = np.array([aligned_errors(trial.flight, maneuver(name, "helicopter")) for trial in trials])
+    assert 0.25 < rms(errors).min() < rms(errors).max() < 1.2
+    assert rms(errors.mean(axis=0)) < 0.7 * rms(errors).mean()
 
 
 def test_one_pilot_takes_off_and_flies_different_takes_in_wind():
@@ -83,7 +93,7 @@ def test_upside_down_the_pilot_pushes_with_negative_thrust_and_tilts_it_towards_
     inverted = np.r_[0, 0, 5, 1, 0, 0, 0, np.zeros(6)]
     plan = Plan.along(np.tile(inverted, (2, 1)), np.full(2, -GRAVITY))
     behind = inverted - 0.2 * np.eye(13)[0]
-    thrust, _, pitch, _ = _steer(plan, 0.0, behind, Anticipation(behind, 0.15, 0.05))
+    thrust, _, pitch, _ = _steer(plan, 0.0, behind, Anticipation(behind, 0.15, 0.05, Habits()))
     assert thrust == pytest.approx(-GRAVITY)
     assert pitch < -0.1
 
