@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from lfd_ros.causes import cause_of
 from lfd_ros.cli.convert import convert
 from lfd_ros.cli.demo import demo
 from lfd_ros.cli.fly import fly
@@ -22,29 +23,24 @@ from lfd_ros.errors import LfdError
 app = typer.Typer(
     help="Learn flight from demonstrations. Start with: lfd demo",
     add_completion=False,
-    no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(demo)
-app.command()(launch)
-app.command()(fly)
-app.command()(learn)
-app.command()(improve)
-app.command()(predict)
-app.command()(push)
-app.command()(inspect)
-app.command()(vehicle)
-app.command()(preflight)
-app.command()(convert)
-app.command()(report)
+for command in (demo, launch, fly, learn, improve, predict, push, inspect, vehicle, preflight, convert, report):
+    app.command(short_help=(command.__doc__ or "").splitlines()[0])(command)
 
 
 def main() -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("lfd_ros").setLevel(logging.INFO)
     try:
-        app(prog_name="lfd")
-    except (LfdError, OSError) as error:
-        print(f"lfd: error: {error}", file=sys.stderr)
-        sys.exit(2)
+        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="lfd", standalone_mode=False) or 0)
+    except (LfdError, OSError, ModuleNotFoundError) as error:
+        cause = cause_of(error)
+    except Exception as error:
+        # Typer's usage errors have no public base class.
+        if not hasattr(error, "format_message"):
+            raise
+        cause = f"{error.format_message()} See --help."
+    print(f"lfd: error: {cause}", file=sys.stderr)
+    sys.exit(2)

@@ -13,6 +13,7 @@ import time
 from importlib import import_module
 from pathlib import Path
 
+from lfd_ros.causes import cause_of
 from lfd_ros.errors import LfdError
 from lfd_ros.nodes.environment import PARENT, STOP_SIGNALS, keep_to_loopback, require_ros, use_one_thread
 from lfd_ros.nodes.graphs import BAD_SETTINGS
@@ -76,8 +77,8 @@ def main(name: str | None = None) -> None:
 
     try:
         spin(name, stop)
-    except (LfdError, OSError) as error:
-        print(f"{name}: error: {error}", file=sys.stderr)
+    except (LfdError, OSError, ModuleNotFoundError) as error:
+        print(f"{name}: error: {cause_of(error)}", file=sys.stderr)
         sys.exit(1 if stop.spinning else BAD_SETTINGS)
     # Unloading NumPy, Numba and the rest would take longer than everything else about stopping.
     os._exit(0)

@@ -1,0 +1,16 @@
+"""The one line that a command or a node ends with when it cannot go on."""
+
+# Where the name to install is not the name to import.
+PACKAGES = {
+    "sklearn": "scikit-learn",
+    "sdl2": "pysdl2 pysdl2-dll",
+    "pybullet_data": "pybullet",
+    "ruamel": "ruamel.yaml",
+}
+
+
+def cause_of(error: Exception) -> str:
+    if not isinstance(error, ModuleNotFoundError) or not error.name:
+        return str(error)
+    module = error.name.partition(".")[0]
+    return f"this needs {module}, which is not installed. Run: pip install {PACKAGES.get(module, module)}"
