@@ -33,7 +33,7 @@ setup(
         "gymnasium>=1",
         "jinja2>=3",
         "mcap>=1.6",
-        "numba>=0.57",
+        "numba>=0.57,!=0.58.0",  # That release installs beside NumPy 1.21, and then refuses it.
         "numpy>=1.21",
         "platformdirs>=2.5",
         "plotly>=5.20",
