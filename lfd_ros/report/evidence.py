@@ -20,7 +20,7 @@ from lfd_ros.skills.skill import Skill
 
 DEMONSTRATION_COLOURS = ("#4fb3a9", "#a58ad6", "#8fb84e", "#d98cb3", "#c9a940", "#7fa8c9", "#b08f7a")
 FLOWN_COLOURS = (ORANGE, "#a61e4d", "#f59f00", "#7c3a12")
-# In seconds. A longer log is a whole session, not a take of one manoeuvre.
+# In seconds. A longer log is a whole outing, not a take of one manoeuvre.
 LONGEST_ALIGNED = 600.0
 
 
