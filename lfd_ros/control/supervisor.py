@@ -118,7 +118,7 @@ class Supervisor:
         fault = self.monitor.take(now, t, state.tolist())
         if self.monitor.state and not self._resting():
             self._moved_at = self.monitor.t
-        if self._watching() and (fault := fault or self._staleness(now) or self._fence_threat(now)):
+        if self._watching() and (fault := fault or self._fence_threat(now)):
             return self._fail(now, fault)
         handing_over = self._first_command_at is None and now - self._sent_at > LONGEST_GAP and self._watching()
         return self.recover(now) if self.mode == "recovery" or handing_over else None

@@ -21,6 +21,8 @@ from lfd_ros.skills.vehicle import Vehicle
 
 # How often it looks for a state that has not come, in s.
 WATCH_PERIOD = 0.02
+# If this node was held up for the first, in s, so probably were the others. They get the second to catch up.
+STALL, CATCHING_UP = 0.07, 0.015
 
 
 class SupervisorNode(BaseNode):
@@ -36,6 +38,7 @@ class SupervisorNode(BaseNode):
             vehicle, "controller" if engaged else "pilot", hardware=self._hardware, largest_tracking_error=largest
         )
         self._command, self._mode = TwistStamped(), String()
+        self._watched_at = self._woke_at = time.monotonic()
         self._command.header.frame_id = "base_link"
         self._publisher = self.create_publisher(TwistStamped, "command", 10)
         self._modes = self.create_publisher(String, "supervisor/mode", LATCHED)
@@ -70,7 +73,12 @@ class SupervisorNode(BaseNode):
                 self._watch()
 
     def _watch(self) -> None:
-        self._send(self._supervisor.tick(time.monotonic()), self.stamp)
+        now = time.monotonic()
+        if now - self._watched_at > STALL:
+            self._woke_at = now
+        self._watched_at = now
+        if now - self._woke_at > CATCHING_UP:
+            self._send(self._supervisor.tick(now), self.stamp)
 
     def _on_health(self, source: str, status: DiagnosticStatus) -> None:
         self._send(self._supervisor.report(self._now(self.stamp), source, health_from(status)), self.stamp)
