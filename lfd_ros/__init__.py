@@ -9,6 +9,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "Budget": "control.ilqr",
+    "CompressedPolicy": "learning.compressed.estimator",
     "Controller": "control.controller",
     "Cost": "skills.cost",
     "Flight": "flights.flight",

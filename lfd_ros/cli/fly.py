@@ -16,6 +16,7 @@ def fly(
     maneuver: Annotated[str | None, typer.Option(metavar="M", help="Fly this on the nominal model.")] = None,
     pilot: Annotated[bool, typer.Option("--pilot", help="Let the scripted pilot fly the manoeuvre.")] = False,
     skill: Annotated[Path | None, typer.Option(metavar="DIR", help="Fly this skill.")] = None,
+    policy: Annotated[bool, typer.Option("--policy", help="Fly the skill's policy in place of iLQR.")] = False,
     wind: Wind = 0.0,
     seed: Seed = 0,
     force: Force = False,
@@ -29,6 +30,8 @@ def fly(
         raise LfdError("give either --maneuver or --skill")
     if pilot and skill:
         raise LfdError("--pilot flies a --maneuver, not a --skill")
+    if policy and not skill:
+        raise LfdError("--policy flies the policy of a --skill, not a --maneuver")
 
     from dataclasses import replace
 
@@ -36,6 +39,7 @@ def fly(
 
     from lfd_ros.flights.formats import write_flight
     from lfd_ros.flights.output import check_free
+    from lfd_ros.learning.rehearsal import gate_policy
     from lfd_ros.learning.scoring import path_distance, tracking_error
     from lfd_ros.simulation import maneuvers, trials
     from lfd_ros.skills.reference import Reference
@@ -47,7 +51,10 @@ def fly(
         if maneuver is None:
             assert skill is not None
             flown = Skill.load(skill)
-            trial = trials.fly_skill(flown, vehicle or trials.vehicle_of(flown, skill), seed=seed, wind=wind)
+            simulated = vehicle or trials.vehicle_of(flown, skill)
+            if policy:
+                gate_policy(replace(flown, vehicle=Vehicle.load(simulated)))
+            trial = trials.fly_skill(flown, simulated, seed=seed, wind=wind, imitate=policy)
             error = tracking_error(trial.flight, flown.reference)
         else:
             vehicle = vehicle or "quadrotor"

@@ -51,6 +51,8 @@ class Controller:
     """Why the last step followed an older plan, or None."""
     excitation: Excitation | None = None
     """If set, it is added to each command."""
+    imitates = False
+    """If set, the skill's policy takes the place of the solve, from the same predicted state and trimmed target."""
 
     def __init__(self, skill: Skill) -> None:
         self._integrate = family().integrate
@@ -173,6 +175,13 @@ class Controller:
         self._integrate(problem.reference, problem.planned, *data, NO_JACOBIANS, 0)
         thrust_gain = max(self._thrust_gain + observer.disturbance[2], 0.2 * self._thrust_gain)
         horizon.trim(problem, data[-1], plan.states[0], model.rate_lag, thrust_gain, self._steering)
+
+        if self.imitates and self.skill.policy:
+            departure = self.skill.policy.departure(plan.states[0, :13], problem.reference[0, :13])
+            plan.inputs[:], plan.settings[BARRIER] = problem.planned, 0.0
+            plan.inputs[0] += departure
+            np.clip(plan.inputs, *problem.limits, out=plan.inputs)
+            return None if np.isfinite(plan.inputs).all() else "the policy's command is not finite"
 
         stop = self._solver.advance(plan, FIRST_SOLVE if cold else WARM_SOLVE).stop
         if stop in (Stop.STALLED, Stop.NOT_FINITE):

@@ -30,6 +30,9 @@ class Mission:
     `repeat` flies it again after each hover. With `defer`, a new skill waits for the next engagement.
     """
 
+    imitates = False
+    """Whether the skill's policy flies, once the approach is over."""
+
     def __init__(
         self, skill: Skill, anchor: str = "stored", repeat: bool = False, *, speed: float = 1.0, defer: bool = False
     ) -> None:
@@ -75,6 +78,7 @@ class Mission:
         elapsed = t - self._began
         start, end = self._tracked
         self.phase = "approach" if elapsed < start - SAME_TIME else "track" if elapsed < end + SAME_TIME else "hover"
+        self.controller.imitates = self.imitates and self.phase != "approach"
         command = self.controller.step(elapsed, state)
         if not self.controller.fault:
             self._solved_at = t

@@ -5,7 +5,7 @@ from lfd_ros.control.mission import Mission
 from lfd_ros.control.monitor import is_usable
 from lfd_ros.control.readiness import Footprint, limit_problems, solver_problems
 from lfd_ros.errors import LfdError
-from lfd_ros.learning.rehearsal import gate
+from lfd_ros.learning.rehearsal import gate, gate_policy
 from lfd_ros.skills.skill import Skill
 
 
@@ -25,6 +25,8 @@ class Clearance:
             self._footprint, self._problems = Footprint(skill), limit_problems(skill)
             try:
                 gate(skill)
+                if self._mission.imitates:
+                    gate_policy(skill)
             except LfdError as error:
                 self._problems.append(f"the skill is refused: {error}")
         # A computer that was busy may have time now.

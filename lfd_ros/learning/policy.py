@@ -2,128 +2,139 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import compress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import nnls
 
 from lfd_ros.arrays import Array
+from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
-from lfd_ros.geometry.state import COMMAND_NAMES, ERROR_NAMES
-from lfd_ros.learning.departures import LONGEST_REACTION, aligned_stretches
-from lfd_ros.learning.reaction import PROMPT, SIGNIFICANCE, Contest, Reaction
+from lfd_ros.geometry.state import COMMAND_NAMES
+from lfd_ros.learning.compressed.regression import sparse_regressions
+from lfd_ros.learning.compressed.sparsity import Groups
+from lfd_ros.learning.departures import LONGEST_REACTION, Stretches, aligned_stretches
+from lfd_ros.learning.hovering import LEAST_DECAY, Hover
+from lfd_ros.learning.reaction import PROMPT, Contest, Reaction
 from lfd_ros.learning.whitening import Whitened, lagged, least_variances, regress
-from lfd_ros.skills.policy import FEATURES, Policy, body_errors, features
+from lfd_ros.skills.policy import FEATURES, LINEAR, Policy, body_errors, features
 from lfd_ros.skills.reference import KNOT_PERIOD
 from lfd_ros.skills.skill import Skill
 
-LINEAR = 1 + len(ERROR_NAMES)
-FOLDS = 5
-# For a feature and a target of length one, a penalty of 1 keeps nothing.
-PENALTIES = np.geomspace(1.0, 0.004, 9)
 RIDGE = 1e-9
-# The command that undoes each error in a hover, and which way.
-CORRECTIONS = {
-    "px": ("wy", -1),
-    "py": ("wx", 1),
-    "pz": ("thrust", -1),
-    "roll": ("wx", -1),
-    "pitch": ("wy", -1),
-    "yaw": ("wz", -1),
-}
+FEWEST_SAMPLES = 30
+# Products of errors extrapolate badly, so they must add this much log evidence for each sample.
+PRODUCTS_WORTH = 0.05
+# By error, px to wz: those that one command undoes together share a label.
+AXES, AXES_WITHOUT_RATES = Groups(12, list("xyzyxhxyzyxh")), Groups(9, list("xyzyxhxyz"))
+SINGLY, LIBRARY = Groups(12), Groups(len(FEATURES) - 1)
+# The decay that each command's law should give in a hover, in 1/s. If no fit does, the next will do.
+WANTED_DECAYS = (0.2, 0.1, LEAST_DECAY)
 
 
-def learn_policy(flights: Sequence[Flight], skill: Skill) -> tuple[Policy, dict[str, Any]]:
-    """What the pilot adds to the planned command for each error from the skill's reference, with findings."""
-    stretches = aligned_stretches(flights, skill, "learning a policy")
-    errors, departures = body_errors(stretches.states, stretches.targets), stretches.departures
-    least = least_variances(departures)
+def learn_policy(flights: Sequence[Flight], skill: Skill, samples: int | None = None) -> tuple[Policy, dict[str, Any]]:
+    """What the pilot adds to the planned command for each error from the skill's reference, with findings.
 
-    def linear_laws(reaction: Reaction, rows: NDArray[np.intp]) -> list[tuple[Whitened, Array]]:
-        seen = np.roll(errors, reaction.delay, axis=0)
-        laws = []
-        for departure, floor in zip(departures.T, least[:, None], strict=True):
-            history = lagged(np.c_[departure, seen][:, None], rows)
-            law = regress(history, floor, RIDGE * np.eye(12), np.zeros(12))
-            laws.append((law, law.errors(history)))
-        return laws
-
-    def white_errors(reaction: Reaction, rows: NDArray[np.intp]) -> Array:
-        return np.hstack([left for _, left in linear_laws(reaction, rows)])
-
-    contest = Contest(white_errors, stretches.ages, least)
-    reaction = contest.best(map(Reaction, range(LONGEST_REACTION + 1)))
-    reaction = reaction if contest.convinces(reaction) else PROMPT
-
-    rows, library = reaction.rows(stretches.ages), features(np.roll(errors, reaction.delay, axis=0))
-    laws = zip(linear_laws(reaction, rows), departures.T, strict=True)
-    tables = (law.filters[0] @ lagged(np.c_[library, column][:, None], rows)[0] for (law, _), column in laws)
-    weights = np.array([_sparse_fit(table) for table in tables])
+    It uses every sample of the flights, or that many `samples`, evenly spread.
+    """
+    pairs = _Pairs(aligned_stretches(flights, skill, "learning a policy"), samples)
+    reaction, hover = pairs.reaction(), Hover(skill.model)
+    chosen = [_steadiest(pairs, reaction, command, hover) for command in range(len(COMMAND_NAMES))]
+    weights = np.array([row for row, _ in chosen])
     kept = np.asarray(weights.any(axis=0))
-    reacts_to = {
-        command: list(compress(FEATURES, row)) for command, row in zip(COMMAND_NAMES, weights != 0, strict=True)
-    }
+    policy = Policy(tuple(compress(FEATURES, kept)), weights[:, kept])
+
+    decay = hover.decay(policy.law)
     notes = [f"The policy keeps {kept.sum()} of {len(FEATURES)} features."]
-    uncorrected = [
-        error
-        for error, (command, sign) in CORRECTIONS.items()
-        if sign * weights[COMMAND_NAMES.index(command), FEATURES.index(error)] <= 0
-    ]
-    if uncorrected:
-        notes.append(f"The flights show no correction of {', '.join(uncorrected)}, so the policy alone cannot hover.")
-    findings = {
+    if overruled := [name for name, (_, likeliest) in zip(COMMAND_NAMES, chosen, strict=True) if not likeliest]:
+        notes.append(f"For {', '.join(overruled)} a less probable fit was taken, because it hovers the model better.")
+    if decay < LEAST_DECAY:
+        missing = ", ".join(policy.uncorrected)
+        cause = f"The flights show no correction of {missing}" if missing else "It is unstable on the model"
+        notes.append(f"{cause}, so the policy alone cannot hover.")
+    return policy, {
         "pilot_delay_s": round(reaction.delay * KNOT_PERIOD, 3),
-        "samples": len(rows),
-        "reacts_to": reacts_to,
-        "uncorrected": uncorrected,
+        "samples": len(reaction.rows(pairs.ages)),
+        "reacts_to": {name: list(compress(FEATURES, row)) for name, row in zip(COMMAND_NAMES, weights, strict=True)},
+        "uncorrected": policy.uncorrected,
+        "overruled": overruled,
+        "hover_decay_per_s": round(decay, 3),
         "notes": notes,
     }
-    return Policy(tuple(compress(FEATURES, kept)), weights[:, kept]), findings
 
 
-def _sparse_fit(table: Array) -> Array:
-    """Explain the last column by few features, with the penalty that best predicts held-out blocks of rows.
-
-    Products of errors extrapolate badly, so they are admitted only if they clearly improve that prediction.
-    """
-    lengths = np.maximum(np.linalg.norm(table, axis=0), RIDGE)
-    blocks = np.array([block.T @ block for block in np.array_split(table / lengths, FOLDS)])
-    linear = np.r_[:LINEAR, len(FEATURES)]
-    plain, plain_losses = _cross_validated(blocks[:, linear][:, :, linear])
-    weights, losses = _cross_validated(blocks)
-    gains = plain_losses - losses
-    if gains.mean() <= SIGNIFICANCE * gains.std(ddof=1) / np.sqrt(FOLDS):
-        weights = np.pad(plain, (0, len(FEATURES) - LINEAR))
-    return np.asarray(weights * lengths[-1] / lengths[:-1])
-
-
-def _cross_validated(blocks: Array) -> tuple[Array, Array]:
-    """The weights at the best penalty, and its loss on each block when that is held out."""
-    whole = blocks.sum(axis=0)
-
-    def loss(block: Array, penalty: float) -> float:
-        mixture = np.r_[relaxed_lasso(whole - block, penalty * (1 - 1 / FOLDS)), -1.0]
-        return float(mixture @ block @ mixture)
-
-    losses = np.array([[loss(block, penalty) for block in blocks] for penalty in PENALTIES])
-    best = losses.sum(axis=1).argmin()
-    return relaxed_lasso(whole, PENALTIES[best]), losses[best]
+def _steadiest(pairs: _Pairs, reaction: Reaction, command: int, hover: Hover) -> tuple[Array, bool]:
+    """The first of one command's fits that hovers well, and whether it is the first of all."""
+    law, tried, decays = hover.sound_law(), [], []
+    for part in pairs.parts:
+        for weights in pairs.fits(command, reaction, part):
+            law[command] = weights[LINEAR]
+            tried.append(weights)
+            decays.append(hover.decay(law))
+            if decays[-1] >= WANTED_DECAYS[0]:
+                break
+        if max(decays) >= WANTED_DECAYS[1]:
+            break
+    index = next((index for least in WANTED_DECAYS for index, decay in enumerate(decays) if decay >= least), 0)
+    return tried[index], index == 0
 
 
-def relaxed_lasso(products: Array, penalty: float) -> Array:
-    """Least squares on the features that min ½‖Xw − y‖² + penalty · ‖w‖₁ keeps. `products` is [X y]ᵀ[X y].
+class _Pairs:
+    """Each sample is a departure from the plan, beside the errors that the pilot may have been answering."""
 
-    The dual is the shortest z = Xw with |Xᵀ(y − z)| ≤ penalty: a least-distance program, whose multipliers
-    non-negative least squares finds exactly.
-    """
-    gram, overlaps = products[:-1, :-1] + RIDGE * np.eye(len(products) - 1), products[:-1, -1]
-    root = np.linalg.cholesky(gram).T
-    constraints = np.r_[np.c_[root, -root], [np.r_[overlaps, -overlaps] - penalty]]
-    multipliers, _ = nnls(constraints, np.eye(len(constraints))[-1], maxiter=100 * len(gram))
-    kept = multipliers.reshape(2, -1).any(axis=0)
-    weights = np.zeros(len(gram))
-    weights[kept] = np.linalg.solve(gram[np.ix_(kept, kept)], overlaps[kept])
-    return weights
+    def __init__(self, stretches: Stretches, samples: int | None) -> None:
+        self._errors, self._departures = body_errors(stretches.states, stretches.targets), stretches.departures
+        self._least, self.ages = least_variances(self._departures), stretches.ages
+        self._scattered = samples is not None
+        self.parts = [slice(None)]
+        if samples is not None:
+            # Chance decides the weak gains of so few samples, so each half may propose fits too.
+            self.parts += [slice(0, None, 2), slice(1, None, 2), slice(samples // 2), slice(samples // 2, None)]
+            rows = Reaction(LONGEST_REACTION).rows(self.ages)
+            if not FEWEST_SAMPLES <= samples <= len(rows):
+                raise LfdError(f"samples must be from {FEWEST_SAMPLES} to the flights' {len(rows)}, not {samples}")
+            chosen = rows[np.linspace(0, len(rows) - 1, samples).round().astype(int)]
+            self.ages = np.where(np.isin(np.arange(len(self.ages)), chosen), self.ages, -1)
+
+    def reaction(self) -> Reaction:
+        def white_errors(reaction: Reaction, rows: NDArray[np.intp]) -> Array:
+            laws = (self._linear_law(command, reaction, rows) for command in range(len(COMMAND_NAMES)))
+            return np.hstack([law.errors(history) for law, history in laws])
+
+        contest = Contest(white_errors, self.ages, self._least)
+        best = contest.best(map(Reaction, range(LONGEST_REACTION + 1)))
+        return best if contest.convinces(best) else PROMPT
+
+    def fits(self, command: int, reaction: Reaction, part: slice) -> Iterator[Array]:
+        """Sparse weights over `FEATURES`: at the pilot's delay, the most probable first, then at ever further ones."""
+        for delay in sorted(range(LONGEST_REACTION + 1), key=lambda delay: abs(delay - reaction.delay)):
+            rows = Reaction(delay).rows(self.ages)[part]
+            seen = np.roll(self._errors, delay, axis=0)
+            library = features(seen)[:, 1:] if delay == reaction.delay else seen
+            whitening = self._linear_law(command, Reaction(delay), rows)[0].filters[0]
+            table = whitening @ self._history(np.c_[library, self._departures[:, command]], rows)[0]
+            fits = sparse_regressions(table[:, :12], table[:, -1], SINGLY)
+            fits += sparse_regressions(table[:, :12], table[:, -1], AXES)
+            # The rates mostly echo the command itself, and can hide the rest of the law.
+            fits += sparse_regressions(table[:, :9], table[:, -1], AXES_WITHOUT_RATES)
+            fits.sort(key=lambda fit: -fit.evidence)
+            if delay == reaction.delay:
+                curved = sparse_regressions(table[:, :-1], table[:, -1], LIBRARY)[0]
+                if curved.evidence > fits[0].evidence + PRODUCTS_WORTH * len(rows):
+                    fits.insert(0, curved)
+            # A fit's offset is left out, since the plan already holds the pilot's trim.
+            yield from (np.pad(fit.weights, (1, len(FEATURES) - 1 - len(fit.weights))) for fit in fits)
+
+    def _linear_law(self, command: int, reaction: Reaction, rows: NDArray[np.intp]) -> tuple[Whitened, Array]:
+        seen = np.roll(self._errors, reaction.delay, axis=0)
+        history = self._history(np.c_[self._departures[:, command], seen], rows)
+        return regress(history, self._least[command, None], RIDGE * np.eye(12), np.zeros(12)), history
+
+    def _history(self, columns: Array, rows: NDArray[np.intp]) -> Array:
+        history = lagged(columns[:, None], rows)
+        if self._scattered:
+            # Their neighbours would be further samples, and errors so far apart need no whitening.
+            history[:, :, 1:] = 0.0
+        return history

@@ -14,6 +14,7 @@ from lfd_ros.dynamics.model import LONGEST_LAG, SHORTEST_LAG, Model
 from lfd_ros.dynamics.system import NO_JACOBIANS
 from lfd_ros.errors import LfdError
 from lfd_ros.geometry.state import RATES
+from lfd_ros.learning.hovering import check_policy
 from lfd_ros.skills.reference import KNOT_PERIOD
 from lfd_ros.skills.skill import Skill
 
@@ -68,9 +69,20 @@ def gate(skill: Skill, in_use: Skill | None = None) -> float:
     return error
 
 
-def rehearse(skill: Skill, plant: Model) -> float:
+def gate_policy(skill: Skill) -> float:
+    """Raise, with the reason, unless the skill's policy can fly in place of iLQR. Return its RMS error, in m."""
+    check(skill)
+    check_policy(skill)
+    try:
+        return rehearse(skill, skill.model, imitate=True)
+    except LfdError as error:
+        raise LfdError(f"the policy is refused: {error}") from None
+
+
+def rehearse(skill: Skill, plant: Model, imitate: bool = False) -> float:
     """The worst RMS distance from the reference over the perturbations of `plant`. Raises if one is unstable."""
     controller = Controller(skill)
+    controller.imitates = imitate
     return max(_fly(controller, plant, perturbation) for perturbation in PERTURBATIONS)
 
 
@@ -122,8 +134,9 @@ def _fly(controller: Controller, plant: Model, perturbation: Perturbation) -> fl
 
     shaking = math.sqrt(np.mean(np.sum(states[-round(SETTLING / PERIOD) :, 0, RATES] ** 2, axis=1)))
     if not shaking < SHAKING:
+        advice = "Learn it from more flights" if controller.imitates else "Lower cost.q, or raise cost.r"
         raise LfdError(
             f"it is unstable in rehearsal on a vehicle {perturbation.name}: it still shakes at {shaking:.1f} rad/s in "
-            "the final hover. Lower cost.q, or raise cost.r"
+            f"the final hover. {advice}"
         )
     return math.sqrt(squares / steps)

@@ -1,4 +1,4 @@
-"""The iLQR controller. Its skill is its parameters."""
+"""The controller, by iLQR or by the skill's policy. Its skill is its parameters."""
 
 from array import array
 from dataclasses import replace
@@ -15,9 +15,11 @@ from lfd_ros.control.supervisor import BLOCKED, FAILED, Health
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.messages import state_from_odometry
 from lfd_ros.learning.clearance import Clearance
+from lfd_ros.learning.hovering import check_policy
+from lfd_ros.learning.rehearsal import gate_policy
 from lfd_ros.nodes.flier import FlierNode
 from lfd_ros.nodes.health import status_of
-from lfd_ros.nodes.push import REPLACES, STALE, VEHICLE, on_vehicle
+from lfd_ros.nodes.push import MODE, REPLACES, STALE, VEHICLE, on_vehicle
 from lfd_ros.skills.parameters import FIELDS, digest, to_parameters, with_parameters
 from lfd_ros.skills.reference import Reference
 from lfd_ros.skills.skill import Skill
@@ -25,6 +27,7 @@ from lfd_ros.skills.vehicle import Vehicle
 
 # In steps.
 HEALTH_EVERY = 10
+MODES = ("ilqr", "policy")
 
 
 class ControllerNode(FlierNode):
@@ -42,6 +45,8 @@ class ControllerNode(FlierNode):
         self._mission = Mission(self._skill, anchor, repeat and not hardware, speed=speed, defer=hardware)
         if self.setting("excite", False, "Add small test signals to the command, for lfd improve."):
             self._mission.controller.excitation = Excitation(skill.vehicle.limits)
+        mode = self.setting(MODE, "ilqr", "After the approach, fly by 'ilqr' or the skill's 'policy'.", fixed=False)
+        self._mission.imitates = self._imitates(mode, self._skill)
         self._clearance = Clearance(self._mission) if hardware else None
         self._health = self.create_publisher(DiagnosticStatus, "controller/health", 10)
         self._steps = 0
@@ -74,12 +79,27 @@ class ControllerNode(FlierNode):
     def update(self, changes: dict[str, Any]) -> None:
         if changes.get(REPLACES, "") not in ("", self._digest):
             raise LfdError(STALE)
-        if fields := {name: value for name, value in changes.items() if name in FIELDS}:
-            skill = with_parameters(self._skill, fields)
+        fields = {name: value for name, value in changes.items() if name in FIELDS}
+        skill = with_parameters(self._skill, fields) if fields else self._skill
+        imitates = self._imitates(changes[MODE], skill) if MODE in changes else self._mission.imitates
+        if fields:
+            if imitates:
+                check_policy(skill)
             self._mission.update(skill)
             self._skill = skill
             self._values |= fields
             self._digest = digest(self._values)
+        self._mission.imitates = imitates
+
+    def _imitates(self, mode: Any, skill: Skill) -> bool:
+        """Whether `mode` is that of the policy. If so, the policy must first pass its rehearsal."""
+        if mode not in MODES:
+            raise LfdError(f"mode must be {' or '.join(MODES)}, not {mode!r}")
+        if mode == "policy" and not self._mission.imitates:
+            if self._mission.phase != "idle":
+                raise LfdError("rehearsing the policy would hold up commands: disengage, then set the mode")
+            gate_policy(skill)
+        return bool(mode == "policy")
 
     @property
     def phase(self) -> str:
@@ -114,6 +134,7 @@ class ControllerNode(FlierNode):
         controller = self._mission.controller
         return super().status() | {
             "skill": self._digest,
+            "flown_by": MODES[controller.imitates],
             "solve_time_ms": round(1e3 * controller.solve_time, 3),
             "tracking_error_m": round(controller.tracking_error, 4),
         }

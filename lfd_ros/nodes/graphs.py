@@ -55,7 +55,9 @@ class Process:
 
     def ends_launch(self, exit_code: int) -> bool:
         """Whether the other nodes stop when this one does. A vehicle in the air needs them more than it needs this."""
-        return self.executable in ESSENTIAL or exit_code == BAD_SETTINGS
+        # A real vehicle needs the bridge even without a supervisor: its position hold may rest on the mocap poses.
+        essential = self.executable in ESSENTIAL and not self.parameters.get("hardware")
+        return essential or exit_code == BAD_SETTINGS
 
     @property
     def arguments(self) -> list[str]:
@@ -96,7 +98,7 @@ def _flying(values: Mapping[str, Any]) -> Nodes:
     nodes = {
         "simulator": _pick(values, "vehicle", "seed", "wind", "clock"),
         "supervisor": _pick(values, "vehicle"),
-        "controller": _pick(values, "vehicle", "skill", "anchor", "repeat", "speed"),
+        "controller": _pick(values, "vehicle", "skill", "anchor", "repeat", "speed", "mode"),
     }
     return nodes | ({"window": _pick(values, "vehicle"), "paths": {}} if values["gui"] else {})
 
@@ -167,6 +169,7 @@ _COMMON = {
     "anchor": Argument("stored", "Fly the reference where it is 'stored', or from 'here'.", "stored|here"),
     "repeat": Argument(True, "Have the controller fly its reference again and again."),
     "speed": Argument(1.0, "Have the controller fly its reference at this share of its speed."),
+    "mode": Argument("ilqr", "Fly with the 'ilqr' controller, or the skill's 'policy'.", "ilqr|policy"),
     "wind": Argument(0.0, "Mean wind speed, in m/s."),
     "seed": Argument(0, "Seed of the gusts, the sensor noise and the scripted pilot."),
     "gui": Argument(False, "Show the world in a window."),
@@ -213,7 +216,7 @@ GRAPHS = {
             "skill": Argument("", "The folder of the skill to fly. Without one, the controller hovers."),
             "anchor": Argument("here", "Fly the reference from 'here', or where it is 'stored'.", "stored|here"),
             "speed": Argument(1.0, "The share of its speed at which the skill is flown."),
-            "mode": Argument("ilqr", "Fly with the 'ilqr' controller, or the skill's 'policy'.", "ilqr|policy"),
+            "mode": _COMMON["mode"],
             "excite": Argument(False, "Add small signals to the commands, to learn a better model from."),
             "shadow": Argument(False, "Compute and record the commands, and send none."),
             "engage_channel": Argument(0, "The RC channel of a switch that engages the controller. 0 is none."),

@@ -17,7 +17,7 @@ from lfd_ros.skills.vehicle import Vehicle
 
 log = logging.getLogger(__name__)
 
-VEHICLE, REPLACES = "vehicle_json", "replaces"
+VEHICLE, REPLACES, MODE = "vehicle_json", "replaces", "mode"
 STALE = "the skill in use has changed since this update was made"
 ATTEMPTS = 8
 
@@ -56,12 +56,15 @@ def push(caller: Caller, controller: str, merge: Callable[[Skill], Skill]) -> Sk
     If another update lands in between, the controller refuses this one, and `merge` is called again on the newer skill.
     """
     # The controller's own process imports this module, and has no use for the gate.
-    from lfd_ros.learning.rehearsal import gate
+    from lfd_ros.learning.rehearsal import gate, gate_policy
 
     for _ in range(ATTEMPTS):
         in_use, its_digest = fetch(caller, controller)
         skill = merge(in_use)
         gate(skill, in_use)
+        modes = caller.call(GetParameters, f"{controller}/get_parameters", GetParameters.Request(names=[MODE])).values
+        if any(mode.string_value == "policy" for mode in modes):
+            gate_policy(skill)
         before = to_parameters(in_use)
         changes = {name: value for name, value in to_parameters(skill).items() if value != before[name]}
         refusal = caller.set_parameters(controller, changes | {REPLACES: its_digest})

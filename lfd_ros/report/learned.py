@@ -9,6 +9,7 @@ from lfd_ros.report.charts import AXIS, GREY, INK, ORANGE, chart, label
 from lfd_ros.report.evidence import Evidence
 from lfd_ros.report.section import Section, Table
 from lfd_ros.skills.cost import Cost
+from lfd_ros.skills.policy import FEATURES
 
 WEIGHT_NAMES = (*(f"q.{name}" for name in ERROR_NAMES), *(f"r.{name}" for name in COMMAND_NAMES))
 WEIGHT_GROUPS = np.repeat(["Position", "Attitude", "Velocity", "Rates", "Commands"], [3, 3, 3, 3, 4]).tolist()
@@ -90,11 +91,16 @@ def policy(evidence: Evidence) -> Section | None:
     } | {"zmin": -1, "zmax": 1, "xgap": 2, "ygap": 2, "showscale": False}
     bare = {"showgrid": False, "zeroline": False, "automargin": True, "ticks": ""}
     across = bare | {"tickvals": heat["x"], "ticktext": [label(name) for name in features]}
+    found, verdict = evidence.findings("policy"), ""
+    if "samples" in found:
+        verdict = f" It keeps {len(features)} of {len(FEATURES)} features, from {found['samples']} samples."
+    if uncorrected := skill.policy.uncorrected:
+        verdict += f" It does not correct {', '.join(uncorrected)}, so it cannot fly in place of iLQR."
     return Section(
         "What the pilot reacts to",
         "How much the pilot changes each command per unit of each error, in SI units. Errors are in the reference's "
         "body frame: x forward, y left, z up. An empty cell is no reaction that the flights show. Colours are scaled "
-        "row by row.",
+        f"row by row.{verdict}",
         [chart([heat], 280, xaxis=across, yaxis=bare | {"autorange": "reversed"})],
     )
 

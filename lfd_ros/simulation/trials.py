@@ -47,11 +47,14 @@ def fly(
         return _record(simulator, step, lambda: simulator.time > duration + PERIOD / 2)
 
 
-def fly_skill(skill: Skill, vehicle: str | Path, *, seed: int = 0, wind: float = 0.0, excite: bool = False) -> Trial:
+def fly_skill(
+    skill: Skill, vehicle: str | Path, *, seed: int = 0, wind: float = 0.0, excite: bool = False, imitate: bool = False
+) -> Trial:
     """Fly the skill's reference with the controller, from its first state, within the limits of `vehicle`."""
     from lfd_ros.control.controller import Controller
 
     controller = Controller(replace(skill, vehicle=Vehicle.load(vehicle)))
+    controller.imitates = imitate
     if excite:
         controller.excitation = Excitation(controller.skill.vehicle.limits, seed)
     return fly(vehicle, controller.step, skill.reference.states[0], skill.reference.duration, seed=seed, wind=wind)

@@ -11,13 +11,24 @@ from numpy.typing import NDArray
 from lfd_ros.arrays import Array, checked
 from lfd_ros.errors import LfdError
 from lfd_ros.geometry.quaternion import to_body
-from lfd_ros.geometry.state import ERROR_NAMES, ORIENTATION, difference
+from lfd_ros.geometry.state import COMMAND_NAMES, ERROR_NAMES, ORIENTATION, difference
 
 # Every feature is the product of two of these, by index.
 _FACTORS = ("1", *ERROR_NAMES)
 _PAIRS = np.array(np.triu_indices(len(_FACTORS)))
 FEATURES = tuple(f"{_FACTORS[first]}*{_FACTORS[second]}".removeprefix("1*") for first, second in _PAIRS.T)
 """A constant, the 12 errors, and their 78 products."""
+LINEAR = slice(1, len(_FACTORS))
+
+# The command that undoes each error in a hover, and which way.
+_CORRECTIONS = {
+    "px": ("wy", -1),
+    "py": ("wx", 1),
+    "pz": ("thrust", -1),
+    "roll": ("wx", -1),
+    "pitch": ("wy", -1),
+    "yaw": ("wz", -1),
+}
 
 
 def body_errors(states: Array, targets: Array) -> Array:
@@ -54,6 +65,20 @@ class Policy:
     def departure(self, states: Array, targets: Array) -> Array:
         """What to add to the planned command, (..., 4), in `states` when the reference is at `targets`, (..., 13)."""
         return np.asarray(features(body_errors(states, targets), self._pairs) @ self.weights.T)
+
+    @property
+    def law(self) -> Array:
+        """(4, 12): the change of each command for each small error."""
+        return np.asarray(self.weights @ (np.array(self.features, dtype=str)[:, None] == ERROR_NAMES))
+
+    @property
+    def uncorrected(self) -> list[str]:
+        """The errors of position and attitude that it does not undo in a hover."""
+        return [
+            error
+            for error, (command, sign) in _CORRECTIONS.items()
+            if sign * self.law[COMMAND_NAMES.index(command), ERROR_NAMES.index(error)] <= 0
+        ]
 
     @cached_property
     def _pairs(self) -> NDArray[np.intp]:

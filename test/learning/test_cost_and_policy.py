@@ -15,7 +15,7 @@ from lfd_ros.learning.cost import learn_cost
 from lfd_ros.learning.cost.linearised import error_dynamics
 from lfd_ros.learning.cost.stiffness import stiffest
 from lfd_ros.learning.departures import aligned_stretches
-from lfd_ros.learning.policy import learn_policy, relaxed_lasso
+from lfd_ros.learning.policy import learn_policy
 from lfd_ros.skills.policy import Policy
 from lfd_ros.skills.reference import KNOT_PERIOD
 
@@ -124,11 +124,6 @@ def test_a_pilot_who_never_reacts_is_reported():
     assert policy.features == ()
     assert "cannot hover" in findings["notes"][-1]
     assert len(learn_cost([still], SKILL)[1]["unidentified"]) == 16
-
-
-def test_the_lasso_keeps_what_soft_thresholding_keeps():
-    table = np.c_[np.eye(4), [0.9, -0.5, 0.1, -0.29]]
-    assert relaxed_lasso(table.T @ table, 0.3) == pytest.approx([0.9, -0.5, 0, 0])
 
 
 def test_features_are_in_the_target_s_body_frame():

@@ -26,14 +26,14 @@ def stiffest(cost: Cost, model: Model) -> float:
     for _ in range(HALVINGS):
         middle = float(np.sqrt(low * high))
         gain = lqr(a, b, middle * q, cost.r).gain
-        low, high = (middle, high) if _stable(a, b, gain, round(DELAY_MARGIN / KNOT_PERIOD)) else (low, middle)
+        low, high = (middle, high) if growth(a, b, gain, round(DELAY_MARGIN / KNOT_PERIOD)) < 1 else (low, middle)
     return low
 
 
-def _stable(a: Array, b: Array, gain: Array, delay: int) -> bool:
-    """Whether x' = a x − b gain x(`delay` steps ago) decays. The commands on their way are further states."""
+def growth(a: Array, b: Array, gain: Array, delay: int) -> float:
+    """The spectral radius of x' = a x − b gain x(`delay` steps ago). The commands on their way are further states."""
     n, m = b.shape
     loop = np.eye(n + delay * m, k=m)
     loop[:n] = 0.0
     loop[:n, :n], loop[:n, n : n + m], loop[-m:, :n] = a, b, -gain
-    return bool(np.abs(np.linalg.eigvals(loop)).max() < 1)
+    return float(np.abs(np.linalg.eigvals(loop)).max())
