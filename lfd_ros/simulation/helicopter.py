@@ -107,8 +107,11 @@ class Helicopter:
             Part("box", (rod, 0.3 * rod, tail_span), (-tail, -2 * rod, high), carbon),
             Part("cylinder", (1.5 * rod, 1.5 * rod, hub), (0.0, 0.0, hub / 2), carbon),
             Part("box", (span, chord, 0.4 * rod), (0.0, 0.0, hub), carbon, math.pi / 3),
-            Part("cylinder", (span, span, 0.1 * rod), (0.0, 0.0, hub), (0.5, 0.5, 0.55, 0.25)),
         ]
+        # A ring for the blade tips, since a disc would hide the body from a camera that has no transparency.
+        for angle in np.linspace(0, 2 * math.pi, 20, endpoint=False).tolist():
+            tip = (span / 2 * math.cos(angle), span / 2 * math.sin(angle), hub)
+            parts.append(Part("box", (0.6 * rod, span * math.pi / 20, 0.4 * rod), tip, carbon, angle))
         for side in (-0.7 * width, 0.7 * width):
             parts.append(Part("box", (1.6 * length, rod, rod), (0.1 * length, side, rod / 2 - low), carbon))
             for x in (-0.3 * length, 0.5 * length):

@@ -53,7 +53,7 @@ def planar_flight(
         misses = _misses(1j * (thrust * turn - GRAVITY), path - path[0])
         effects = _misses(turn[:, None] * np.c_[1j * basis, leeway * thrust[:, None] * basis], 0.0)
         problem = np.r_[np.c_[effects, effects @ weights - misses], np.c_[smoothing, np.zeros(len(smoothing))]]
-        square = np.linalg.qr(problem, mode="r")
+        square = np.asarray(np.linalg.qr(problem, mode="r"))
         weights = lsq_linear(square[:, :-1], square[:, -1], bounds, method="bvls").x
         thrust, tilt = controls(weights)
 

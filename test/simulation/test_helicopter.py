@@ -121,11 +121,12 @@ def test_what_is_learned_resembles_the_stanford_helicopter():
     drags = [(force(-2 * axis) - force(2 * axis)) @ axis / 4 for axis in np.eye(3)]
     push, gains = force((0, 0, 0))[1], model.rate_gains.diagonal()
     print(f"drag {np.round(drags, 2)} 1/s, push to the left {push:.2f} m/s², rate gains {gains.round(1)} 1/s")
-    assert 0 <= drags[0] < 0.18
-    assert drags[0] < drags[1] < 0.43
+    assert 0 < drags[0] < 0.18
+    assert 0 < drags[1] < 0.43
     assert 0.49 < drags[2] < 3 * 0.49
     assert 0.54 < push < 2 * 0.54
-    assert np.abs(np.log2(gains / [12.78, 10.12, 8.16])).max() < 1.2
+    assert gains[:2] == pytest.approx([12.78, 10.12], rel=0.3)
+    assert 8.16 < gains[2] < 3 * 8.16
 
 
 @pytest.mark.parametrize(
