@@ -15,7 +15,7 @@ def ground(client: int) -> int:
 
 def reach(parts: list[Part]) -> float:
     """How far the parts extend from the centre, in m."""
-    return max(math.hypot(*part.position) + max(part.size) / 2 for part in parts)
+    return float(max(math.hypot(*part.position) + max(part.size) / 2 for part in parts))
 
 
 def assemble(parts: list[Part], client: int) -> int:
