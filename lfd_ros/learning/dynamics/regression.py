@@ -52,11 +52,12 @@ def regressed(record: Record, terms: Terms) -> list[Fit]:
 
     The first has the lags and the delay that suit the flights best. Raw inputs come from a loop that answers the rates
     at once, which gives their prediction error a second minimum, with no delay. So they have a second start there.
+    So has a rate loop that is quicker than the thrust's delay, and would seem to turn the wrong way after that delay.
     """
     equations = _Equations(record, terms)
     thrust_lag, rate_lag, delay = equations.best_timing()
     fits = [equations.fit(thrust_lag, rate_lag, delay)]
-    if not terms.prior.flyable:
+    if not terms.prior.flyable or np.diag(terms.model(fits[0].values).rate_gains).min() <= 0:
         fits.append(equations.fit(thrust_lag + delay, SHORTEST_LAG, 0.0))
     return fits
 
