@@ -6,7 +6,7 @@ import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,10 @@ from lfd_ros.arrays import Array
 from lfd_ros.autopilot.handover import FRESH, Handover
 from lfd_ros.autopilot.link import Link, Message
 from lfd_ros.autopilot.radio import CHANNELS
+from lfd_ros.autopilot.streams import WINDOW
 from lfd_ros.autopilot.vehicle import flyable_curve
 from lfd_ros.autopilot.watch import Watch
+from lfd_ros.control.supervisor import BLOCKED, FAILED, OK, Health
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.mavlink import attitude_target
 from lfd_ros.geometry.state import VELOCITY
@@ -57,19 +59,13 @@ class Sample(NamedTuple):
     """The command in force, whoever flies, if it is known."""
 
 
-class Health(NamedTuple):
-    level: Literal["OK", "WARN", "ERROR"]
-    """WARN blocks an engagement, and ERROR also ends a flight."""
-    message: str
-
-
 class Bridge:
     def __init__(self, vehicle: Vehicle, write: Callable[[bytes], None], options: Options) -> None:
         self._vehicle, self._curve, self._options = vehicle, flyable_curve(vehicle), options
         self.link = Link(write)
         self.watch: Watch | None = None
         """From the autopilot's first heartbeat on."""
-        self.health = Health("WARN", NO_AUTOPILOT)
+        self.health = Health(BLOCKED, NO_AUTOPILOT)
         self.flips: deque[tuple[str, bool]] = deque(maxlen=8)
         """The switches that the pilot has flipped, for the caller to take."""
         self._handover = Handover(self.link, self._send)
@@ -77,7 +73,7 @@ class Bridge:
         self._sent: Array | None = None
         self._problems: list[str] = []
         self._beat_at = self._reviewed_at = self._ended_at = -math.inf
-        self._stepped_at = math.inf
+        self._stepped_at = self._settled_at = math.inf
 
     @property
     def phase(self) -> str:
@@ -126,7 +122,7 @@ class Bridge:
         if self.watch:
             self._reviewed_at = -math.inf
             self._judge(now, self.watch)
-        if not self.watch or self.health.level != "OK":
+        if not self.watch or self.health.level != OK:
             self._end(now, f"the engagement was refused: {self.health.message}")
         elif not self._options.shadow:
             self.watch.radio.mark_sticks()
@@ -135,7 +131,9 @@ class Bridge:
     def _on_message(self, now: float, message: Message) -> list[Sample]:
         kind = message.get_type()
         if kind == "HEARTBEAT":
-            self.watch = self.watch or Watch(self.link, message, self._vehicle, self._options.switches)
+            if not self.watch:
+                self.watch = Watch(self.link, message, self._vehicle, self._options.switches)
+                self._settled_at = now + WINDOW
             self._handover.on_heartbeat(now, message)
         if not self.watch:
             return []
@@ -168,13 +166,17 @@ class Bridge:
             self._reviewed_at, self._problems = now, watch.problems(now)
         problems = self._problems + ([] if self._handover.engaged else watch.unreadiness())
         problems += ["the autopilot has not taken control back yet"] if self.phase == "leaving" else []
-        if self._ending or faults:
-            self.health = Health("ERROR", self._ending or "; ".join(faults))
+        if not (self._ending or faults or problems):
+            self.health, self._settled_at = Health(OK, "ready"), now
+        elif now < self._settled_at and not self._ending:
+            self.health = Health(BLOCKED, "the rates and settings are being checked")
+        elif self._ending or faults:
+            self.health = Health(FAILED, self._ending or "; ".join(faults))
         else:
-            self.health = Health("WARN", "; ".join(problems)) if problems else Health("OK", "ready")
+            self.health = Health(BLOCKED, "; ".join(problems))
 
     def _end(self, now: float, cause: str) -> None:
-        self._ending, self._ended_at, self.health = cause, now, Health("ERROR", cause)
+        self._ending, self._ended_at, self.health = cause, now, Health(FAILED, cause)
         self.hand_back(now)
 
     def _send(self, command: Array) -> None:

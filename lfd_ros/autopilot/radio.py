@@ -32,7 +32,7 @@ class Radio:
         was_live = self.live(now)
         mode_switch = self._settings[self._firmware.mode_switch]
         before = self._pulse(mode_switch)
-        self._pulses = [getattr(message, f"chan{index + 1}_raw") for index in range(min(message.chancount, CHANNELS))]
+        self._pulses = [getattr(message, f"chan{index + 1}_raw") for index in range(CHANNELS)]
         self._heard_at = now
         if abs(self._pulse(mode_switch) - before) > MOVED / 2:
             self.mode_switch_moved_at = now
@@ -48,7 +48,7 @@ class Radio:
         return flips
 
     def live(self, now: float) -> bool:
-        return self.receiving and bool(self._pulses) and now - self._heard_at < SILENCE
+        return self.receiving and now - self._heard_at < SILENCE
 
     def mark_sticks(self) -> None:
         self._sticks_at_rest = self._sticks()

@@ -12,8 +12,8 @@ WINDOW = 2.0
 ENOUGH = 0.75
 # These come only with a radio or a home position, which have checks of their own.
 UNCOUNTED = ("RC_CHANNELS", "MANUAL_CONTROL", "HOME_POSITION")
-# PX4 sends these only when they change, which it may do slower than we ask, in Hz.
-PX4_ENOUGH = {"ESTIMATOR_STATUS": 3.0, "EXTENDED_SYS_STATE": 0.5}
+# PX4 sends these only when they change, and its setpoints not for 0.5 s after it starts to fly rates, in Hz.
+PX4_ENOUGH = {"ATTITUDE_TARGET": 50.0, "ESTIMATOR_STATUS": 3.0, "EXTENDED_SYS_STATE": 0.5}
 
 
 class Streams:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from lfd_ros.arrays import Array
 from lfd_ros.autopilot.clock import Clock
+from lfd_ros.autopilot.creep import Creep
 from lfd_ros.autopilot.estimator import Estimator
 from lfd_ros.autopilot.firmware import firmware_of
 from lfd_ros.autopilot.link import Link, Message, mavlink
@@ -38,7 +39,7 @@ class Watch:
         self.firmware = firmware_of(heartbeat)
         self._settings = Settings(link, self.firmware)
         self._requirements = Requirements(self.firmware, self._settings, vehicle, self._decoder.helicopter)
-        self._estimator = Estimator()
+        self._estimator, self._creep = Estimator(), Creep()
         self.clock, self.streams, self.mocap = Clock(link), Streams(link, self.firmware), Mocap(link)
         self.radio = Radio(self.firmware, self._settings, switches)
         self.estimate: Estimate | None = None
@@ -91,6 +92,7 @@ class Watch:
         if stamp is None or (self.estimate and stamp <= self.estimate.stamp):
             return None
         state[POSITION] += lead * state[VELOCITY]
+        state[VELOCITY] += self._creep.step(t, state)
         self.estimate, self._estimated_at = Estimate(stamp, state), now
         return self.estimate
 

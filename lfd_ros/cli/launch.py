@@ -1,5 +1,6 @@
 """lfd launch"""
 
+import signal
 import sys
 import time
 from contextlib import suppress
@@ -31,6 +32,9 @@ def launch(
         return
     given = dict(map(_name_and_value, arguments or []))
     require_ros()
+    if graph == "vehicle":
+        # The nodes inherit this, so a flight outlives the terminal that started it.
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
     with suppress(KeyboardInterrupt, WindowClosed):
         interrupt_on_signals()
         processes = GRAPHS[graph].processes(given)
@@ -49,4 +53,5 @@ def _name_and_value(argument: str) -> tuple[str, str]:
 
 
 def _show(line: str) -> None:
-    sys.stderr.write(f"{line}\n")
+    with suppress(OSError):
+        sys.stderr.write(f"{line}\n")

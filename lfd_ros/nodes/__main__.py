@@ -34,8 +34,10 @@ class Stop(threading.Thread):
 
     def run(self) -> None:
         launcher = os.environ.get(PARENT)
-        while launcher in (None, str(os.getppid())) and not signal.sigtimedwait(STOP_SIGNALS, 0.2):
-            pass
+        while launcher in (None, str(os.getppid())):
+            # After a freeze that outlasts the wait, Python returns a signal that was never sent.
+            if (arrived := signal.sigtimedwait(STOP_SIGNALS, 0.2)) and arrived.si_signo in STOP_SIGNALS:
+                break
         self.requested = True
         if self.spinning:
             time.sleep(GRACE)

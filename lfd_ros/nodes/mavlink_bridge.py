@@ -10,9 +10,10 @@ from nav_msgs.msg import Odometry
 from std_msgs.msg import String
 from std_srvs.srv import SetBool
 
-from lfd_ros.autopilot.bridge import Bridge, Health, Options, Sample
+from lfd_ros.autopilot.bridge import Bridge, Options, Sample
 from lfd_ros.autopilot.port import open_port
 from lfd_ros.autopilot.vehicle import real_vehicle
+from lfd_ros.control.supervisor import FAILED, Health
 from lfd_ros.flights.messages import (
     NANOSECONDS,
     command_from_twist,
@@ -23,14 +24,15 @@ from lfd_ros.flights.messages import (
 )
 from lfd_ros.nodes.base import BACKLOG, LATCHED, BaseNode, log, stamp_at
 from lfd_ros.nodes.errands import Errands
+from lfd_ros.nodes.health import status_of
 
 SERVICES = {"engage": "supervisor/engage", "record": "recorder/record"}
 # The longest wait for the autopilot's bytes, the period of `vehicle/health`, and the time to hand back on a stop, in s.
 POLL, HEALTH_PERIOD, LAST_WORDS = 0.01, 0.1, 0.6
 # A flip that could not be acted on within this long is dropped, in s: the pilot no longer expects it.
 PATIENCE = 1.0
-# A warning whose figures keep changing is logged at most this often, in s.
-QUIET = 5.0
+# The health is logged at most this often, in s: it changes with every move of the sticks.
+QUIET = 3.0
 
 
 class MavlinkBridgeNode(BaseNode):
@@ -48,8 +50,8 @@ class MavlinkBridgeNode(BaseNode):
         self._bridge, self._lock = Bridge(vehicle, self._port.write, options), threading.Lock()
         # System time, but for any step that it takes later.
         self._epoch = time.time() - time.monotonic()
-        self._health = self._logged = Health("OK", "")
-        self._health_at = self._logged_at = 0.0
+        self._health = self._logged = Health()
+        self._health_at = self._logged_at = time.monotonic()
         self._odometry, self._applied = Odometry(), TwistStamped()
         self._odometry.header.frame_id = "odom"
         self._odometry.child_frame_id = self._applied.header.frame_id = "base_link"
@@ -93,8 +95,7 @@ class MavlinkBridgeNode(BaseNode):
         health, now = self._bridge.health, time.monotonic()
         if health.level != self._health.level or now - self._health_at >= HEALTH_PERIOD - POLL / 2:
             self._health, self._health_at = health, now
-            level = getattr(DiagnosticStatus, health.level)
-            self._healths.publish(DiagnosticStatus(level=level, name="vehicle", message=health.message))
+            self._healths.publish(status_of(health))
 
     def _on_mode(self, mode: String) -> None:
         with self._lock:
@@ -118,10 +119,10 @@ class MavlinkBridgeNode(BaseNode):
             self._errands.add(SERVICES[switch], SetBool.Request(data=on))
         self._errands.advance()
         health, now = self._health, time.monotonic()
-        if health != self._logged and (health.level != self._logged.level or now - self._logged_at > QUIET):
+        if health != self._logged and now - self._logged_at > QUIET:
             self._logged, self._logged_at = health, now
             # `report` logs an error.
-            if health.level != "ERROR":
+            if health.level != FAILED:
                 log.info(health.message.replace("; ", "\n  "))
 
     def _on_answer(self, service: str, success: bool, message: str) -> None:
@@ -134,7 +135,7 @@ class MavlinkBridgeNode(BaseNode):
             return {"phase": bridge.phase, "flight_mode": bridge.link.decoder.mode, **figures}
 
     def fault(self) -> str | None:
-        return self._health.message if self._health.level == "ERROR" else None
+        return self._health.message if self._health.level == FAILED else None
 
     def close(self) -> None:
         with self._lock:

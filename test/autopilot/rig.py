@@ -8,6 +8,7 @@ from autopilot.setups import ENGAGE, RECORD
 
 from lfd_ros.autopilot.bridge import Bridge, Options
 from lfd_ros.control.geometric import GeometricController
+from lfd_ros.control.supervisor import OK
 from lfd_ros.skills.vehicle import Vehicle
 
 # Our clock when the simulator's is zero.
@@ -73,7 +74,7 @@ class Rig:
 
     def ready(self):
         self.run(1.9)
-        assert self.health.level == "OK", self.health
+        assert self.health.level == OK, self.health
         return self
 
     def engage(self, velocity=(0, 0, 0), seconds=0.5):

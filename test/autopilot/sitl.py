@@ -17,7 +17,15 @@ CONNECTIONS = {
     "px4": ("udpin:127.0.0.1:14540", "udpin:127.0.0.1:14550"),
 }
 # The mode switch has position hold, height hold and Acro. The sticks are linear, and the battery lasts.
-ARDUCOPTER = {"FLTMODE1": 5, "FLTMODE4": 2, "FLTMODE6": 1, "LOIT_ANG_MAX": 30, "THR_DZ": 10, "BATT_CAPACITY": 50000}
+ARDUCOPTER = {
+    "FLTMODE1": 5,
+    "FLTMODE4": 2,
+    "FLTMODE6": 1,
+    "LOIT_ANG_MAX": 30,
+    "THR_DZ": 10,
+    "DISARM_DELAY": 0,
+    "BATT_CAPACITY": 50000,
+}
 PX4 = {
     "COM_FLTMODE1": 2,
     "COM_FLTMODE4": 1,

@@ -3,9 +3,10 @@
 import json
 import math
 import os
+import re
 import signal
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -33,17 +34,13 @@ fence: {min: [-25, -25, 2], max: [25, 25, 14]}
 nominal: {rate_gains: [10, 10, 6], delay: 0.02}
 """
 HOLDS = ("hold", "brake")
+ATTEMPTS, STALLS = 5, r"ms old|stopped answering|commands have stopped|delays the loop|arrives at|is stale"
 
 
 class Site:
     """The firmware, the scripted pilot, and the nodes of `lfd launch vehicle`."""
 
     def __init__(self, bench, firmware, cleanup):
-        from diagnostic_msgs.msg import DiagnosticStatus
-        from geometry_msgs.msg import TwistStamped
-        from nav_msgs.msg import Odometry
-        from std_msgs.msg import String
-
         self.bench, self.firmware, self.folder = bench, firmware, bench.folder
         self.vehicle, self.skill = self.folder / "vehicle.yaml", self.folder / "skill"
         self.vehicle.write_text(COMMON + VEHICLES[firmware])
@@ -51,12 +48,7 @@ class Site:
         cleanup.enter_context(simulated(firmware, self.folder / "firmware"))
         self.pilot = Transmitter(firmware, radio, Vehicle.load(self.vehicle))
         cleanup.callback(self.pilot.stop)
-        self.odometry, self.commands = (
-            bench.collect(Odometry, "odom"),
-            bench.collect(TwistStamped, "controller/command"),
-        )
-        self.modes, self.job = bench.collect(String, "supervisor/mode"), None
-        self.healths = [bench.collect(DiagnosticStatus, f"{name}/health") for name in ("vehicle", "controller")]
+        self.job, self.interruptions = None, []
 
     def lfd(self, *arguments):
         job = self.bench.lfd(*arguments)
@@ -78,22 +70,39 @@ class Site:
     def signal(self, node, number):
         os.kill(next(process for process, words in self.job.members().items() if node in words), number)
 
+    @contextmanager
+    def hearing(self, message_type, topic):
+        node, messages = self.bench.caller.node, []
+        subscription = node.create_subscription(message_type, topic, messages.append, 1000)
+        yield messages
+        node.destroy_subscription(subscription)
+
     def until_ready(self):
-        self.wait(0.5)
-        for healths in self.healths:
-            healths.clear()
-        self.bench.until(lambda: all(healths and healths[-1].level == healths[-1].OK for healths in self.healths))
+        from diagnostic_msgs.msg import DiagnosticStatus as Status
+
+        with self.hearing(Status, "vehicle/health") as vehicle, self.hearing(Status, "controller/health") as controller:
+            self.bench.until(lambda: all(heard and heard[-1].level == Status.OK for heard in (vehicle, controller)))
 
     def wait(self, seconds):
         self.bench.caller.wait(lambda: False, seconds)
 
-    def engage(self):
-        self.pilot.pulses[ENGAGE] = 1000
-        self.pilot.go_to_start()
-        self.until_ready()
-        self.commands.clear()
-        self.pilot.pulses[ENGAGE] = 2000
-        assert self.bench.caller.wait(lambda: self.pilot.mode == "offboard", 5), self.job.output
+    def fly_until(self, condition):
+        """Engage, and fly until `condition`. A stall of this computer rightly ends a flight, so that is flown again."""
+        pilot, wait = self.pilot, self.bench.caller.wait
+        for _ in range(ATTEMPTS):
+            pilot.pulses[ENGAGE] = 1000
+            pilot.go_to_start()
+            self.until_ready()
+            said = len(self.job.output)
+            pilot.pulses[ENGAGE] = 2000
+            if wait(lambda: pilot.mode == "offboard", 2):
+                wait(lambda: condition() or pilot.mode != "offboard", 60)
+                if condition():
+                    return
+            self.wait(1)
+            self.interruptions.append(self.job.output[said:])
+            assert re.search(STALLS, self.interruptions[-1]), self.job.output
+        pytest.fail(f"this computer is too busy:\n{self.job.output}")
 
 
 def demonstrate(site, source, mode):
@@ -116,19 +125,26 @@ def demonstrate(site, source, mode):
     return takes
 
 
-def track(site):
-    """Fly the skill to its end, and compare `odom` with the reference, placed where the controller took over."""
-    site.engage()
-    assert site.bench.caller.wait(lambda: site.pilot.mode != "offboard", 60), site.job.output
-    site.wait(0.3)
-    began = stamp_seconds(site.commands[0].header.stamp)
-    flown = [(stamp_seconds(message.header.stamp), state_from_odometry(message)) for message in site.odometry]
+def fly_to_the_end(site):
+    from geometry_msgs.msg import TwistStamped
+    from nav_msgs.msg import Odometry
+
+    with site.hearing(Odometry, "odom") as odometry, site.hearing(TwistStamped, "controller/command") as commands:
+        site.fly_until(lambda: site.bench.statuses["/controller"]["phase"] == "hover")
+        assert site.bench.caller.wait(lambda: site.pilot.mode in HOLDS, 10), site.job.output
+    # Only the last flight counts, and each begins after seconds without a command.
+    stamps = np.array([0.0, *(stamp_seconds(command.header.stamp) for command in commands)])
+    return odometry, stamps[np.flatnonzero(np.diff(stamps) > 1)[-1] + 1]
+
+
+def tracking(site, odometry, began):
+    """Compare `odom` with the reference, placed where the controller took over."""
+    flown = [(stamp_seconds(message.header.stamp), state_from_odometry(message)) for message in odometry]
     flown = [(t, state) for t, state in flown if t >= began]
     skill = replace(lfd.Skill.load(site.skill), vehicle=Vehicle.load(site.vehicle))
     mission = Mission(skill, anchor="here")
     mission.engage(*flown[0])
     route, (start, end) = mission.controller.skill.reference, mission._tracked
-    assert stamp_seconds(site.commands[-1].header.stamp) - began > end, site.job.output
     times, states = (np.array(column) for column in zip(*flown, strict=True))
     tracked = (times - began >= start) & (times - began <= end)
     knots = np.linspace(0, route.duration, len(route.states))
@@ -138,18 +154,16 @@ def track(site):
         "rms_m": math.sqrt(np.mean(np.sum((states[tracked, :3] - aims) ** 2, axis=1))),
         "fastest_m_s": speeds.max(),
         "median_m_s": np.median(speeds),
-        "mode": site.pilot.mode,
     }
 
 
 def suffer(site, fault):
     """What the vehicle does after `fault` strikes at over 3 m/s."""
     pilot = site.pilot
-    site.engage()
-    pilot.until(lambda: pilot.speed > 3, 20)
+    site.fly_until(lambda: pilot.mode == "offboard" and pilot.speed > 3)
     struck, where = len(pilot.track), pilot.state[:3]
     fault()
-    site.wait(8)
+    site.wait(7)
     times, modes, states = zip(*pilot.track[struck:], strict=True)
     states, left = np.array(states), next((row for row, mode in enumerate(modes) if mode != "offboard"), None)
     return {
@@ -197,19 +211,23 @@ def test_a_demonstrated_figure_eight_is_learned_and_flown_and_its_faults_end_saf
         )
         note("preflight", json.loads(checked.splitlines()[-1]))
         site.launch(f"skill:={site.skill}")
-        note("tracking", track(site))
+        flown = fly_to_the_end(site)
         faults = {
             "stream cut": lambda: interrupt(site, "supervisor"),
             "bridge frozen": lambda: interrupt(site, "mavlink_bridge"),
             "mode switch": lambda: site.pilot.switch("level"),
             "controller killed": lambda: site.signal("controller", signal.SIGKILL),
         }
+        # The faults do not depend on where the demonstrations came from.
+        faults = faults if source == "recorder" else {}
         for name, fault in faults.items():
             note(name, suffer(site, fault))
 
-    assert figures["tracking"]["fastest_m_s"] >= 3
+    # Not before: loading the kernels would hold up the scripted pilot's radio.
+    note("tracking", tracking(site, *flown))
+    note("flights ended by a stall", site.interruptions)
+    assert figures["tracking"]["median_m_s"] >= 3
     assert figures["tracking"]["rms_m"] <= 0.15
-    assert figures["tracking"]["mode"] in HOLDS
     for name in faults:
         outcome = figures[name]
         assert not outcome["returned"], name

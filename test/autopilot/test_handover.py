@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from autopilot.setups import ENGAGE, MOCAP, RECORD, SAFE
 
+from lfd_ros.control.supervisor import FAILED, OK, Health
+
 
 def setpoints(rig, since=0.0):
     return rig.peer.sent("SET_ATTITUDE_TARGET", since)
@@ -18,7 +20,7 @@ def test_an_engagement_flies_our_commands_and_ends_in_position_hold(rig):
     height = rig.state[2]
     rig.engage((2, -1, 0), seconds=4)
     assert rig.peer.mode == "offboard"
-    assert rig.health.level == "OK"
+    assert rig.health.level == OK
     np.testing.assert_allclose(rig.state[7:10], (2, -1, 0), atol=0.3)
     assert min(sample.state[2] for sample in rig.samples[-400:]) > height - 0.2
     rig.bridge.on_supervisor_mode(rig.now, "pilot")
@@ -27,7 +29,7 @@ def test_an_engagement_flies_our_commands_and_ends_in_position_hold(rig):
     assert rig.peer.requests() == ["offboard", "hold" if rig.peer.px4 else "brake"]
     assert not setpoints(rig, ended + 0.02)
     assert speed(rig) < 0.3
-    assert rig.health.level == "OK"
+    assert rig.health.level == OK
 
 
 def test_nothing_is_armed_set_or_commanded_before_an_engagement(rig):
@@ -51,14 +53,14 @@ def test_an_engagement_while_a_check_fails_is_refused_and_not_made_up_for(rig):
     rig.run(0.3).engage()
     rig.peer.battery = 90
     rig.run(2)
-    assert rig.health == ("ERROR", "the engagement was refused: the battery is at 25%, under 30%: change it")
+    assert rig.health == Health(FAILED, "the engagement was refused: the battery is at 25%, under 30%: change it")
     assert not rig.peer.requests()
     assert not setpoints(rig)
 
 
 def test_shadow_mode_sends_no_setpoint_and_asks_for_no_mode(make_rig, firmware):
     rig = make_rig(firmware, shadow=True).ready().engage((2, 0, 0), seconds=1)
-    assert rig.health.level == "OK"
+    assert rig.health.level == OK
     rig.bridge.on_supervisor_mode(rig.now, "pilot")
     rig.run(0.5)
     assert not rig.peer.requests()
@@ -73,7 +75,7 @@ def test_when_commands_stop_we_hand_back_in_100_ms_and_stay_silent(rig, silence)
     assert rig.peer.mode in ("hold", "brake")
     rig.flier = flier
     rig.run(4)
-    assert rig.health == ("ERROR", "the commands have stopped")
+    assert rig.health == Health(FAILED, "the commands have stopped")
     assert not setpoints(rig, cut + 0.02)
     assert len(rig.peer.requests()) == 2
     assert speed(rig) < 0.3
@@ -105,7 +107,7 @@ def test_the_mode_switch_takes_over_and_is_never_overridden(rig, with_sticks):
     rig.peer.pulses[1] += 400 * with_sticks
     flipped = rig.time
     rig.run(0.1)
-    assert rig.health.level == "ERROR"
+    assert rig.health.level == FAILED
     rig.bridge.on_supervisor_mode(rig.now, "pilot")
     assert rig.run(2).peer.mode == "level"
     assert rig.peer.requests() == ["offboard"]
@@ -115,7 +117,7 @@ def test_the_mode_switch_takes_over_and_is_never_overridden(rig, with_sticks):
 def test_the_sticks_take_over_in_a_mode_that_obeys_them(rig):
     rig.engage((3, 0, 0), seconds=2).peer.pulses[2] = 1200
     assert rig.run(0.1).peer.mode == "hold"
-    assert rig.health == ("ERROR", "the pilot has moved the sticks")
+    assert rig.health == Health(FAILED, "the pilot has moved the sticks")
 
 
 @pytest.mark.parametrize(
@@ -133,7 +135,7 @@ def test_a_fault_ends_the_flight_until_the_next_engagement(rig, fault, cause):
     fault(rig.peer)
     assert rig.run(0.15).peer.mode == "hold"
     rig.peer.battery, rig.peer.estimate = 90, healthy
-    assert rig.run(2).health.level == "ERROR"
+    assert rig.run(2).health.level == FAILED
     assert cause in rig.health.message
     assert rig.peer.mode == "hold"
     rig.bridge.on_supervisor_mode(rig.now, "pilot")
@@ -143,13 +145,13 @@ def test_a_fault_ends_the_flight_until_the_next_engagement(rig, fault, cause):
 def test_a_lost_radio_is_left_to_the_failsafe(rig):
     rig.engage(seconds=1).peer.radio = False
     assert rig.run(1).peer.mode == "failsafe"
-    assert rig.health.level == "ERROR"
+    assert rig.health.level == FAILED
     assert rig.peer.requests() == ["offboard"]
 
 
 def test_after_a_lost_link_the_vehicle_is_not_left_drifting(rig):
     rig.engage((2, 0, 0), seconds=2).connected = False
-    assert rig.run(1).health.level == "ERROR"
+    assert rig.run(1).health.level == FAILED
     rig.connected, back = True, rig.time
     rig.run(4)
     assert rig.peer.mode in ("hold", "brake")
@@ -160,7 +162,7 @@ def test_after_a_lost_link_the_vehicle_is_not_left_drifting(rig):
 def test_a_refused_mode_is_asked_for_only_once(rig):
     rig.peer.refused.add("offboard")
     rig.engage(seconds=2)
-    assert rig.health.level == "ERROR"
+    assert rig.health.level == FAILED
     assert "refused" in rig.health.message
     assert rig.peer.requests() == ["offboard"]
     assert not setpoints(rig, rig.time - 1)

@@ -12,6 +12,7 @@ from pymavlink.dialects.v20 import ardupilotmega as mavlink
 from scipy.spatial.transform import Rotation
 
 from lfd_ros.autopilot.bridge import Bridge, Options
+from lfd_ros.control.supervisor import OK
 from lfd_ros.errors import LfdError
 from lfd_ros.skills.vehicle import Vehicle
 
@@ -22,8 +23,18 @@ def test_samples_are_the_simulators_states_stamped_when_they_were_measured(make_
     sample = rig.run(0.02).samples[-1]
     assert sample.stamp == pytest.approx(now, abs=0.002)
     sample.state[3:7] *= np.sign(sample.state[3:7] @ state[3:7])
-    np.testing.assert_allclose(sample.state, state, atol=1e-5)
+    np.testing.assert_allclose(np.delete(sample.state - state, [7, 8, 9]), 0, atol=1e-5)
+    np.testing.assert_allclose(sample.state[7:10], state[7:10], atol=0.05)
     np.testing.assert_allclose(np.diff([sample.stamp for sample in rig.samples[-100:]]), 0.01, atol=1e-4)
+
+
+def test_the_velocity_includes_the_creep_of_the_position_but_not_its_jumps(make_rig):
+    rig = make_rig("px4").ready()
+    for _ in range(150):
+        rig.run(0.01).peer.shift[0] += 0.005
+    np.testing.assert_allclose(rig.samples[-1].state[7:10] - rig.state[7:10], (0.5, 0, 0), atol=0.05)
+    rig.peer.shift[1] += 2
+    assert abs(rig.run(0.02).samples[-1].state[8] - rig.state[8]) < 0.1
 
 
 def test_stamps_follow_a_drifting_clock_without_a_jump(rig):
@@ -90,7 +101,7 @@ def test_noise_and_other_vehicles_on_the_line_are_ignored(rig):
     for _ in range(50):
         rig.bridge.step(rig.now, b"\x01noise\x02" + b"".join(message.pack(other) for message in strangers))
         rig.run(0.01)
-    assert rig.health.level == "OK"
+    assert rig.health.level == OK
     assert max(np.abs(sample.state[:2]).max() for sample in rig.samples) < 1
 
 
@@ -128,7 +139,7 @@ def test_recorded_firmware_traffic_gives_consistent_states_and_commands(tmp_path
         asked.clear()
         samples += bridge.step(arrival, packet)
         modes.add(bridge.link.decoder.mode)
-        assert bridge.health.level != "OK"
+        assert bridge.health.level != OK
 
     assert kinds == {"HEARTBEAT", "TIMESYNC", "PARAM_REQUEST_READ", mavlink.MAV_CMD_SET_MESSAGE_INTERVAL}
     assert "GUIDED" in modes

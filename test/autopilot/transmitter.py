@@ -18,16 +18,17 @@ from lfd_ros.geometry.state import at_rest, heading
 
 PERIOD = 0.02
 HEIGHT = 10.0
+SPOOL_UP = 12.0
 SWITCH = {"hold": 1000, "level": 1550, "acro": 2000}
 # In position hold a full stick asks for this acceleration (m/s²) against this drag (1/s), and acts this late (s).
 FULL_STICK, DRAG, LAG = 5.8, {"px4": 0.85, "copter": 0.5, "helicopter": 0.5}, 0.35
 ACRO_RATE = math.pi
-EIGHT_RATE, EIGHT_SIZE, RAMP = 0.55, 6.0, 3.0
+EIGHT_RATE, EIGHT_SIZE, RAMP = 0.5, 9.0, 3.0
 EIGHT_TIME = 2 * math.pi / EIGHT_RATE + RAMP
 
 
 def eight(t):
-    """A lap of 12 m by 6 m from a hover to a hover, at 4.7 m/s through the middle."""
+    """A lap of 18 m by 9 m from a hover to a hover, at 6.4 m/s through the middle."""
 
     def eased(t):
         x = min(max(t / RAMP, 0.0), 1.0)
@@ -72,7 +73,9 @@ class Transmitter(threading.Thread):
 
     @property
     def speed(self):
-        return float(np.linalg.norm(self.state[7:10]))
+        """By the positions of the last half second, since PX4's velocity can be 0.5 m/s off."""
+        (then, _, before), (now, _, state) = self.track[-25:][0], self.track[-1]
+        return math.dist(before[:3], state[:3]) / max(now - then, PERIOD)
 
     def until(self, condition, patience=120):
         deadline = time.monotonic() + patience
@@ -90,17 +93,18 @@ class Transmitter(threading.Thread):
 
     def take_off(self):
         def armed():
-            self._order(mavlink.MAV_CMD_COMPONENT_ARM_DISARM, self.mode == "hold" and self.t > 0)
-            time.sleep(0.5)
+            # PX4 leaves position hold while it has no position, and takes the switch again only when it moves.
             if self.mode != "hold":
                 self.pulses[5] = SWITCH["level" if self.pulses[5] == SWITCH["hold"] else "hold"]
-                time.sleep(0.5)
+            elif self.track:
+                self._order(mavlink.MAV_CMD_COMPONENT_ARM_DISARM, 1)
+            time.sleep(1.2)
             return self.mode == "hold" and self.latest["HEARTBEAT"].base_mode & mavlink.MAV_MODE_FLAG_SAFETY_ARMED
 
         self.until(armed, 240)
         if self._firmware == "helicopter":
             self.pulses[KILL] = 2000
-            self.until(lambda: any("Runup Complete" in text for text in self.texts))
+            self.pause(SPOOL_UP)
         self.pulses[3] = 2000
         self.until(lambda: self.state[2] > HEIGHT - 2)
         self.go_to_start()
@@ -161,7 +165,9 @@ class Transmitter(threading.Thread):
         tick = 0
         while self._on:
             for message in self._mav.parse_buffer(self._port.read()) or ():
-                self._hear(message)
+                # ArduCopter passes the bridge's heartbeat on.
+                if message.get_srcComponent() == mavlink.MAV_COMP_ID_AUTOPILOT1:
+                    self._hear(message)
             if tick % 50 == 0:
                 self._mav.heartbeat_send(mavlink.MAV_TYPE_GCS, mavlink.MAV_AUTOPILOT_INVALID, 0, 0, 0)
                 for stream in (mavlink.MAVLINK_MSG_ID_LOCAL_POSITION_NED, mavlink.MAVLINK_MSG_ID_ATTITUDE_QUATERNION):
