@@ -3,6 +3,7 @@
 Run `linear`, `hover`, `speed` or `solvers` alone by naming it.
 """
 
+import argparse
 import sys
 import time
 from dataclasses import replace
@@ -76,7 +77,6 @@ def linear():
     learners = {
         "CompressedPolicy()": lfd.CompressedPolicy,
         "grouped by axis": lambda: lfd.CompressedPolicy(groups=AXES),
-        "plain L1": lambda: lfd.CompressedPolicy(reweightings=0),
         "least squares": LinearRegression,
         "ridge": ridge,
     }
@@ -133,20 +133,20 @@ def bare(skill, vehicle, seed):
     return distances(skill, vehicle, seed, step)
 
 
-def hover(seeds=range(5)):
-    """Each seed learns from its own five of the scripted pilot's takes. The comparisons use the first 2 seeds."""
+def hover(seeds):
+    """Each seed learns from its own five of the scripted pilot's takes. The comparisons use a fifth of the seeds."""
     print(f"{'hover in gusts':36} seeds  refused  held  median RMS m  farthest m")
     met = True
     for vehicle in ("quadrotor", "helicopter"):
         takes = [demonstrate(vehicle, "hover", seed=seed).flight for seed in range(TAKES)]
         rows = {}
-        for index, seed in enumerate(seeds):
+        for seed in range(seeds):
             flights = [takes[take] for take in np.random.default_rng(seed).choice(TAKES, 5, replace=False)]
             skill = lfd.learn(flights, vehicle, only="dynamics,trajectory")
             policy, findings = learn_policy(flights, skill, SAMPLES)
             few = replace(skill, policy=policy)
             flown = {"100 samples": in_policy_mode(few, vehicle, seed)}
-            if index < 2:
+            if seed < max(seeds // 5, 1):
                 default = lfd.Skill.default(skill.vehicle)
                 others = {
                     "all samples": learn_policy(flights, skill)[0],
@@ -202,7 +202,7 @@ def speed():
 def solvers():
     inputs, actions = large_problems()["2 actions"]
     print("CPU s for one margin program, 2000 by 500")
-    for options in (programs.LINEAR, {"solver": "HIGHS"}, {"solver": "CLARABEL"}, {"solver": "SCS"}):
+    for options in (programs.LINEAR, {"solver": "HIGHS"}, {"solver": "CLARABEL"}):
         with patch.object(programs, "LINEAR", options):
             took = seconds(programs.least_l1_norm, inputs, actions.astype(int), 2, np.full(500, 0.01))
         print(f"{' '.join(options.values()):12} {took:5.1f}", flush=True)
@@ -210,6 +210,10 @@ def solvers():
 
 
 if __name__ == "__main__":
-    parts = {"linear": linear, "hover": hover, "speed": speed, "solvers": solvers}
-    missed = [name for name in sys.argv[1:] or parts if not parts[name]()]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*")
+    parser.add_argument("--hover-seeds", type=int, default=len(SEEDS))
+    options = parser.parse_args()
+    parts = {"linear": linear, "hover": lambda: hover(options.hover_seeds), "speed": speed, "solvers": solvers}
+    missed = [name for name in options.parts or parts if not parts[name]()]
     sys.exit(f"Missed a target: {', '.join(missed)}" if missed else 0)

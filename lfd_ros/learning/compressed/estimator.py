@@ -45,6 +45,7 @@ class CompressedPolicy(BaseEstimator):
     coef_: Array
     """(actions, inputs), in the inputs' own units. (inputs,) for a single continuous action."""
     intercept_: Array
+    n_features_in_: int
     kept_: NDArray[np.intp]
     """The indices of the inputs that it uses."""
     penalty_: Array

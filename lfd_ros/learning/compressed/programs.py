@@ -8,7 +8,7 @@ from __future__ import annotations
 import warnings
 from typing import Any
 
-import cvxpy as cp
+import cvxpy
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
@@ -17,7 +17,10 @@ from lfd_ros.arrays import Array
 from lfd_ros.errors import LfdError
 from lfd_ros.learning.compressed.sparsity import Actions, contrast_basis
 
-# Chosen by `benchmarks/sparse_policy.py solvers`. Presolve finds nothing to remove from a dense program.
+# cvxpy's own hints leave out its atoms.
+cp: Any = cvxpy
+
+# `benchmarks/sparse_policy.py solvers` compares these. Presolve finds nothing to remove from a dense program.
 LINEAR: dict[str, Any] = {"solver": cp.HIGHS, "presolve": "off"}
 CONIC: dict[str, Any] = {"solver": cp.CLARABEL}
 # A weight below this share of the largest is the solver's rounding.
