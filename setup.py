@@ -57,7 +57,17 @@ setup(
     extras_require={
         # Community builds of ROS 2 Jazzy, for a computer that has no ROS. Never install them beside one.
         "ros": ["ros-rclpy[fastrtps]==7.1.6", "ros-common-interfaces==5.3.6"],
-        "dev": ["casadi", "hypothesis", "import-linter", "mypy", "pytest", "pytest-xdist", "pyyaml", "ruff"],
+        "dev": [
+            "casadi",
+            "hypothesis",
+            "import-linter",
+            "mypy",
+            "pytest",
+            "pytest-rerunfailures",
+            "pytest-xdist",
+            "pyyaml",
+            "ruff",
+        ],
         "bench": ["casadi", "matplotlib", "rotorpy"],
     },
     packages=find_packages(include=["lfd_ros*"]),

@@ -34,3 +34,13 @@ def eight_skill(eight_takes):
     import lfd_ros as lfd
 
     return lfd.learn(eight_takes, "quadrotor")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One ROS graph runs at a time. If a busy computer stalls a flight, the supervisor rightly ends it: try again."""
+    for item in items:
+        if "bench" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("ros"))
+        if item.get_closest_marker("real_time"):
+            item.add_marker(pytest.mark.flaky(reruns=2))

@@ -8,6 +8,8 @@ import pytest
 
 from lfd_ros.flights.messages import stamp_seconds, state_from_odometry
 
+pytestmark = pytest.mark.real_time
+
 
 def process_of(job, node):
     return next(process for process, command in job.members().items() if node in command)

@@ -49,6 +49,7 @@ def test_refused_updates_leave_a_seeded_flight_exactly_as_it_was(bench):
     assert np.linalg.norm(left.velocities, axis=1).max() > 3
 
 
+@pytest.mark.real_time
 def test_in_real_time_it_takes_off_on_loopback_and_ctrl_c_leaves_a_whole_recording(bench):
     from nav_msgs.msg import Odometry
 

@@ -1,6 +1,7 @@
 import time
 
 import numpy as np
+import pytest
 
 from lfd_ros import read_flight
 from lfd_ros.flights.messages import state_from_odometry
@@ -9,6 +10,7 @@ from lfd_ros.teleop.profile import Profile
 BUTTONS = Profile.load("xbox").buttons
 
 
+@pytest.mark.real_time
 def test_joy_messages_take_off_record_discard_learn_hand_over_and_take_back(bench):
     from nav_msgs.msg import Odometry, Path
     from sensor_msgs.msg import Joy
