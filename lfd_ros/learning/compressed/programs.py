@@ -20,7 +20,7 @@ from lfd_ros.learning.compressed.sparsity import Actions, contrast_basis
 # cvxpy's own hints leave out its atoms.
 cp: Any = cvxpy
 
-# `benchmarks/sparse_policy.py solvers` compares these. Presolve finds nothing to remove from a dense program.
+# `benchmarks/sparse_policy.py solvers` compares these.
 LINEAR: dict[str, Any] = {"solver": cp.HIGHS, "presolve": "off"}
 CONIC: dict[str, Any] = {"solver": cp.CLARABEL}
 # A weight below this share of the largest is the solver's rounding.
