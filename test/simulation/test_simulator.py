@@ -84,7 +84,7 @@ def test_bad_arguments_are_refused(arguments, cause):
 @pytest.mark.parametrize(
     ("contents", "cause"),
     [
-        ({"kind": "blimp"}, "must be quadrotor, not 'blimp'"),
+        ({"kind": "blimp"}, "must be quadrotor or helicopter, not 'blimp'"),
         ({"mass": -1}, "mass should be greater than 0"),
         ({"rotor_darg": 0.1}, "Did you mean 'rotor_drag'"),
         ({"thrust": (-18.0, 20.0)}, "cannot reverse its thrust"),
