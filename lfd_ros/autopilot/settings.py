@@ -26,7 +26,7 @@ class Settings:
 
     @property
     def missing(self) -> list[str]:
-        return [name for name in self._due if name not in self._values]
+        return [name for name in self._due if math.isnan(self._values.get(name, math.nan))]
 
     def tick(self, now: float) -> None:
         """Ask for one at a time: the autopilot queues only a few requests."""

@@ -159,7 +159,7 @@ def tracking(site, odometry, began):
 
 def suffer(site, fault):
     """What the vehicle does after `fault` strikes at over 3 m/s."""
-    pilot = site.pilot
+    pilot, fence = site.pilot, Vehicle.load(site.vehicle).fence
     site.fly_until(lambda: pilot.mode == "offboard" and pilot.speed > 3)
     struck, where = len(pilot.track), pilot.state[:3]
     fault()
@@ -170,6 +170,8 @@ def suffer(site, fault):
         "mode": pilot.mode,
         "left_s": None if left is None else times[left] - times[0],
         "returned": left is not None and "offboard" in modes[left:],
+        "inside_fence": bool(((fence.min < states[:, :3]) & (states[:, :3] < fence.max)).all()),
+        "struck_m_s": np.linalg.norm(states[0, 7:10]),
         "distance_m": np.linalg.norm(states[:, :2] - where[:2], axis=1).max(),
         "height_m": np.abs(states[:, 2] - where[2]).max(),
         "tilt_deg": np.degrees(2 * np.arcsin(np.hypot(states[:, 3], states[:, 4]).max())),
@@ -230,6 +232,7 @@ def test_a_demonstrated_figure_eight_is_learned_and_flown_and_its_faults_end_saf
     assert figures["tracking"]["rms_m"] <= 0.15
     for name in faults:
         outcome = figures[name]
+        assert outcome["inside_fence"], name
         assert not outcome["returned"], name
         assert outcome["height_m"] < 1.5, name
         assert outcome["tilt_deg"] < 55, name
@@ -238,7 +241,6 @@ def test_a_demonstrated_figure_eight_is_learned_and_flown_and_its_faults_end_saf
         else:
             assert outcome["mode"] in HOLDS, name
             assert outcome["speed_m_s"] < 0.3, name
-            assert outcome["distance_m"] < 10, name
 
 
 def _short(number):

@@ -129,7 +129,7 @@ def test_the_launch_records_and_flies_by_the_switches_without_the_heavy_librarie
     assert flight.times[-1] == pytest.approx(time.time(), abs=30)
 
 
-def test_a_bridge_that_is_stopped_in_flight_hands_back(bench, serve):
+def test_a_bridge_outlives_a_freeze_and_hands_back_when_it_is_stopped(bench, serve):
     from diagnostic_msgs.msg import DiagnosticStatus
     from geometry_msgs.msg import TwistStamped
     from std_msgs.msg import String
@@ -142,6 +142,11 @@ def test_a_bridge_that_is_stopped_in_flight_hands_back(bench, serve):
     commands, hover.twist.linear.z = node.create_publisher(TwistStamped, "command", 1), 10.2
     node.create_timer(0.01, lambda: commands.publish(hover))
     job = bench.node("mavlink_bridge", vehicle=str(vehicle), connection=connection)
+    bench.until(lambda: healths)
+    job.popen.send_signal(signal.SIGSTOP)
+    time.sleep(0.5)
+    job.popen.send_signal(signal.SIGCONT)
+    assert not bench.caller.wait(lambda: job.popen.poll() is not None, 1)
     for _ in range(5):
         modes.publish(String(data="pilot"))
         healths.clear()

@@ -37,7 +37,8 @@ def test_the_velocity_includes_the_creep_of_the_position_but_not_its_jumps(make_
     assert abs(rig.run(0.02).samples[-1].state[8] - rig.state[8]) < 0.1
 
 
-def test_stamps_follow_a_drifting_clock_without_a_jump(rig):
+def test_stamps_follow_a_drifting_clock_without_a_jump(make_rig):
+    rig = make_rig("copter").ready()
     for _ in range(200):
         rig.peer.booted_at += 2e-5
         rig.run(0.1)
