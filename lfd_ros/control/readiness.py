@@ -10,7 +10,7 @@ from lfd_ros.control.fence import FenceWatch
 from lfd_ros.control.gate import check
 from lfd_ros.control.transit import joined, placing, run_up_to, slowed, stop_after
 from lfd_ros.errors import LfdError
-from lfd_ros.geometry.state import COMMAND_NAMES, POSITION
+from lfd_ros.geometry.state import COMMAND_NAMES, POSITION, VELOCITY
 from lfd_ros.skills.reference import KNOT_PERIOD
 from lfd_ros.skills.skill import Skill
 
@@ -23,15 +23,17 @@ STRIDE = 3
 
 
 class Footprint:
-    """All the room that a skill needs, stopping distances included, worked out once so that placing it is quick."""
+    """The room that a skill needs, with ours and the autopilot's stops, worked out once so that placing it is quick."""
 
     def __init__(self, skill: Skill) -> None:
         self._skill, self._watch = skill, FenceWatch(skill.vehicle)
         reference = skill.reference
         route = joined(run_up_to(reference), reference, stop_after(reference))
+        coasting = skill.vehicle.fence.coasting if skill.vehicle.fence else 0.0
+        handed_back = route.states[:, POSITION] + route.states[:, VELOCITY] * (coasting, coasting, 0.0)
         knots = zip(route.states[::STRIDE].tolist(), route.inputs[::STRIDE].tolist(), strict=True)
         self._points = np.concatenate(
-            [self._watch.stopping_path(*knot) for knot in knots] + [route.states[:, POSITION]]
+            [self._watch.stopping_path(*knot) for knot in knots] + [route.states[:, POSITION], handed_back]
         )
 
     def problems(self, state: Array, anchor: str) -> list[str]:

@@ -41,6 +41,8 @@ class Limits(Section):
 class Fence(Section):
     min: tuple[float, float, float]
     max: tuple[float, float, float]
+    coasting: float = Field(default=2.3, ge=0.0)
+    """Handed back at speed, the autopilot stops within this many seconds' travel. The default is ArduCopter's."""
 
     @model_validator(mode="after")
     def _has_room(self) -> Fence:

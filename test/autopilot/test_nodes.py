@@ -92,6 +92,7 @@ def publish_mocap(bench, peer):
     node.create_timer(0.03, publish)
 
 
+@pytest.mark.real_time
 def test_the_launch_records_and_flies_by_the_switches_without_the_heavy_libraries(bench, serve, monkeypatch):
     peer, connection, vehicle = serve("copter")
     (absent := bench.folder / "absent").mkdir()
@@ -129,6 +130,7 @@ def test_the_launch_records_and_flies_by_the_switches_without_the_heavy_librarie
     assert flight.times[-1] == pytest.approx(time.time(), abs=30)
 
 
+@pytest.mark.real_time
 def test_a_bridge_outlives_a_freeze_and_hands_back_when_it_is_stopped(bench, serve):
     from diagnostic_msgs.msg import DiagnosticStatus
     from geometry_msgs.msg import TwistStamped
@@ -161,6 +163,7 @@ def test_a_bridge_outlives_a_freeze_and_hands_back_when_it_is_stopped(bench, ser
     assert job.popen.wait() == 0
 
 
+@pytest.mark.real_time
 def test_preflight_says_what_to_change_and_then_passes(bench, serve):
     peer, connection, vehicle = serve("px4", MOCAP["px4"])
     publish_mocap(bench, peer)

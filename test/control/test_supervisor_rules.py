@@ -17,7 +17,9 @@ from lfd_ros.simulation.simulator import Simulator
 from lfd_ros.simulation.trials import fly_skill
 from lfd_ros.skills.vehicle import Fence
 
-VEHICLE = lfd.Vehicle.load("quadrotor").model_copy(update={"fence": Fence(min=(-8, -8, 0.3), max=(8, 8, 6))})
+VEHICLE = lfd.Vehicle.load("quadrotor").model_copy(
+    update={"fence": Fence(min=(-8, -8, 0.3), max=(8, 8, 6), coasting=0)}
+)
 HOVER, STILL = np.array([9.81, 0.0, 0.0, 0.0]), at_rest([0, 0, 2])
 
 
@@ -151,6 +153,13 @@ def test_a_skill_fits_the_fence_only_with_room_to_stop_and_more_easily_when_slow
     assert skill_problems(skill, at_rest([3.62, 0, 2], heading=np.pi / 2)) == []
     weak = VEHICLE.model_copy(update={"limits": VEHICLE.limits.model_copy(update={"thrust": (1.0, 11.0)})})
     assert "thrust" in skill_problems(replace(skill, vehicle=weak), STILL)[0]
+
+
+def test_by_default_a_skill_also_leaves_the_autopilot_room_to_stop():
+    fence = Fence(min=VEHICLE.fence.min, max=VEHICLE.fence.max)
+    skill = replace(skill_of("figure-eight"), vehicle=VEHICLE.model_copy(update={"fence": fence}))
+    assert len(skill_problems(skill, STILL)) == 4
+    assert skill_problems(skill, STILL, speed=0.5) == []
 
 
 def test_a_slowed_skill_flies_the_same_path_and_a_flip_cannot_be_slowed(eight_skill):
