@@ -17,7 +17,7 @@ from nav_msgs.msg import Odometry
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from lfd_ros.flights.messages import command_from_twist, fill_odometry
-from lfd_ros.nodes.base import TICK, stamp_at
+from lfd_ros.nodes.base import stamp_at
 from lfd_ros.nodes.environment import keep_to_loopback
 from lfd_ros.nodes.executor import PromptExecutor
 from lfd_ros.nodes.graphs import Process
@@ -66,6 +66,8 @@ def measure() -> dict[str, list[float]]:
     executor = PromptExecutor(node)
 
     def ask(chain: str) -> float | None:
+        # The stamps keep to the wall clock, or the supervisor would take the states for stale.
+        odometry.header.stamp = stamp_at(time.monotonic_ns())
         began = time.perf_counter()
         publishers[chain].publish(odometry)
         while time.perf_counter() < began + 0.2:
@@ -74,15 +76,21 @@ def measure() -> dict[str, list[float]]:
                 return time.perf_counter() - began
         return None
 
-    times, deadline = {chain: [] for chain in CHAINS}, time.monotonic() + 180
-    while len(times["ours"]) < TICKS and time.monotonic() < deadline:
-        odometry.header.stamp = stamp_at(len(times["ours"]) * TICK)
-        fill_odometry(odometry, simulator.state)
-        taken = {chain: time.sleep(0.002) or ask(chain) for chain in CHAINS}
-        if all(taken.values()):
+    fill_odometry(odometry, simulator.state)
+    for chain in reversed(CHAINS):
+        assert any(ask(chain) for _ in range(600)), f"the {CHAINS[chain]} do not answer"
+
+    times, began, ticks = {chain: [] for chain in CHAINS}, time.monotonic(), 0
+    while ticks < TICKS:
+        time.sleep(max(began + (ticks + 1) / 100 - time.monotonic(), 0))
+        while ticks + 1 <= (time.monotonic() - began) * 100:
             simulator.step(command_from_twist(answers["ours"]))
-            for chain in CHAINS:
-                times[chain].append(1e3 * taken[chain])
+            ticks += 1
+        fill_odometry(odometry, simulator.state)
+        for chain in random.sample(list(CHAINS), len(CHAINS)):
+            time.sleep(0.001)
+            times[chain].append(1e3 * (ask(chain) or 0.2))
+    assert simulator.state[2] > 1
     assert not simulator.crashed
     return times
 
