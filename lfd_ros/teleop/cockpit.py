@@ -46,8 +46,8 @@ class Cockpit:
 
     def read(self, now: float, device: Device, axes: list[float], buttons: list[int]) -> None:
         pressed = device.read(now, axes, buttons)
-        if (sticks := device.sticks(now)) is not None:
-            self._watch_for_takeover(device, sticks)
+        # Sticks that may not fly yet can still stop the controller: the vehicle then hovers until they are neutral.
+        self._watch_for_takeover(device, device.deflection)
         for button in pressed:
             self._press(button)
 

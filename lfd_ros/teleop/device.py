@@ -38,6 +38,11 @@ class Device:
     def is_known(self) -> bool:
         return self._heard_at > -math.inf
 
+    @property
+    def deflection(self) -> Array:
+        """Where the sticks were last seen, armed or not."""
+        return self._sticks
+
     def read(self, now: float, axes: Sequence[float], buttons: Sequence[int]) -> list[str]:
         """Take in a message, and return the names of the buttons that have gone down."""
         returned = self._is_silent(now)

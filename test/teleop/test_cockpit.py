@@ -109,6 +109,15 @@ def test_moving_a_stick_takes_over_but_letting_go_of_one_does_not():
     assert seat.asked[1:] == [(ENGAGE, False)]
 
 
+def test_a_stick_takes_control_back_though_its_device_has_been_disarmed():
+    seat = Seat(start=at_rest([0, 0, 2]))
+    seat.cockpit.flier = "controller"
+    seat.fly(1, link="silent")
+    seat.send(left=1)
+    assert "ignored" in seat.cockpit.gamepad.trouble(seat.simulator.time)
+    assert seat.asked == [(ENGAGE, False)]
+
+
 def test_learning_ends_the_take_and_keeps_the_takes_as_they_are_until_all_four_have_answered():
     seat = Seat()
     seat.press("learn")
