@@ -13,6 +13,7 @@ from lfd_ros.control.gate import check
 from lfd_ros.control.supervisor import FAILED, OK, Health
 from lfd_ros.control.transit import anchored, joined, run_up_to, slowed, stop_after, stop_from, transit
 from lfd_ros.errors import LfdError
+from lfd_ros.flights.sampling import SAME_TIME
 from lfd_ros.geometry.state import at_rest, heading
 from lfd_ros.skills.skill import Skill
 
@@ -21,7 +22,6 @@ ANCHORS = ("stored", "here")
 CLIMB = 1.0
 # An old plan is trusted for this long, in s.
 LONGEST_FAULT = 0.1
-SAME_TIME = 1e-6
 
 
 class Mission:
