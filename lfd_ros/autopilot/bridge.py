@@ -11,12 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from lfd_ros.arrays import Array
+from lfd_ros.autopilot.clock import UNFLYABLE_DELAY
 from lfd_ros.autopilot.handover import FRESH, Handover
 from lfd_ros.autopilot.link import Link, Message
 from lfd_ros.autopilot.radio import CHANNELS
 from lfd_ros.autopilot.streams import WINDOW
 from lfd_ros.autopilot.vehicle import flyable_curve
 from lfd_ros.autopilot.watch import Watch
+from lfd_ros.control.reckoning import is_tumbling
 from lfd_ros.control.supervisor import BLOCKED, FAILED, OK, Health
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.mavlink import attitude_target
@@ -32,6 +34,8 @@ DEBOUNCE = 0.3
 IN_FORCE = 0.05
 # Above this speed, in m/s, the hold is the one that stops soonest.
 FAST = 1.0
+# Position hold would drive an inverted vehicle downwards, so the supervisor gets this long to right it first, in s.
+RIGHTING = 2.0
 
 
 @dataclass(frozen=True)
@@ -69,11 +73,11 @@ class Bridge:
         self.flips: deque[tuple[str, bool]] = deque(maxlen=8)
         """The switches that the pilot has flipped, for the caller to take."""
         self._handover = Handover(self.link, self._send)
-        self._supervisor_mode = self._ending = ""
+        self._supervisor_mode = self._ending = self._cause = ""
         self._sent: Array | None = None
         self._problems: list[str] = []
         self._beat_at = self._reviewed_at = self._ended_at = -math.inf
-        self._stepped_at = self._settled_at = math.inf
+        self._stepped_at = self._settled_at = self._caused_at = math.inf
 
     @property
     def phase(self) -> str:
@@ -125,6 +129,7 @@ class Bridge:
         if not self.watch or self.health.level != OK:
             self._end(now, f"the engagement was refused: {self.health.message}")
         elif not self._options.shadow:
+            self._cause, self._caused_at = "", math.inf
             self.watch.radio.mark_sticks()
             self._handover.begin(now, self.watch.firmware)
 
@@ -142,9 +147,12 @@ class Bridge:
             flips = self.watch.radio.on_channels(now, message)
             self.flips += flips
             if ("engage", False) in flips and self._handover.engaged:
-                self._end(now, "the engage switch is off")
-        estimate = self.watch.new_estimate(now)
-        return [Sample(*estimate, self._applied())] if estimate else []
+                self._cause = self._cause or "the engage switch is off"
+        if not (estimate := self.watch.new_estimate(now)):
+            return []
+        if (applied := self._applied()) is not None:
+            self.watch.lift.note(estimate.state.tolist(), applied[0], self.watch.flying)
+        return [Sample(*estimate, applied)]
 
     def _applied(self) -> Array | None:
         decoder = self.link.decoder
@@ -156,9 +164,7 @@ class Bridge:
     def _judge(self, now: float, watch: Watch) -> None:
         faults = watch.faults(now)
         if self._handover.engaged:
-            takeover = "the pilot has moved the sticks" if watch.radio.sticks_moved() else None
-            if cause := "; ".join(faults) or self._handover.fault(now) or takeover:
-                self._end(now, cause)
+            self._end_if_due(now, watch, faults)
         self._handover.tick(now)
         if self._supervisor_mode == "pilot" and now - self._ended_at > SHOWN:
             self._ending = ""
@@ -166,7 +172,9 @@ class Bridge:
             self._reviewed_at, self._problems = now, watch.problems(now)
         problems = self._problems + ([] if self._handover.engaged else watch.unreadiness())
         problems += ["the autopilot has not taken control back yet"] if self.phase == "leaving" else []
-        if not (self._ending or faults or problems):
+        if self._handover.engaged and self._cause:
+            self.health = Health(BLOCKED, self._cause, finished=True)
+        elif not (self._ending or faults or problems):
             self.health, self._settled_at = Health(OK, "ready"), now
         elif now < self._settled_at and not self._ending:
             self.health = Health(BLOCKED, "the rates and settings are being checked")
@@ -174,6 +182,16 @@ class Bridge:
             self.health = Health(FAILED, self._ending or "; ".join(faults))
         else:
             self.health = Health(BLOCKED, "; ".join(problems))
+
+    def _end_if_due(self, now: float, watch: Watch, faults: list[str]) -> None:
+        lost = self._handover.fault(now)
+        takeover = "the pilot has moved the sticks" if watch.radio.sticks_moved() else ""
+        lagging = "; ".join(watch.clock.problems(now, UNFLYABLE_DELAY))
+        if cause := self._cause or "; ".join(faults) or lost or takeover or lagging:
+            self._cause, self._caused_at = cause, min(self._caused_at, now)
+            tumbling = watch.estimate and is_tumbling(watch.estimate.state.tolist())
+            if lost or not tumbling or now - self._caused_at > RIGHTING:
+                self._end(now, cause)
 
     def _end(self, now: float, cause: str) -> None:
         self._ending, self._ended_at, self.health = cause, now, Health(FAILED, cause)

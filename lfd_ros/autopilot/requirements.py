@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from lfd_ros.autopilot.firmware import PX4, Firmware
 from lfd_ros.autopilot.settings import Settings
+from lfd_ros.autopilot.vehicle import flyable_curve
 from lfd_ros.skills.vehicle import Vehicle
 
 # Both firmwares fly the last command until their timeout, in s.
@@ -16,6 +17,8 @@ CHANNELS = range(5, 17)
 OUR_MODES = 1 << 2 | 1 << 4 | 1 << 5 | 1 << 12
 EXTERNAL_NAVIGATION = 6
 TERMINATION_OFF = 121212
+# No cell is still usable at this share of its voltage when full.
+FLAT = 0.7
 
 
 class Requirements:
@@ -23,6 +26,7 @@ class Requirements:
         self._firmware, self._settings, self._vehicle, self._helicopter = firmware, settings, vehicle, helicopter
         self.home: tuple[float, ...] | None = None
         """Where a return ends, in the frame of `odom`."""
+        self.volts = 0.0
 
     def problems(self, mocap: bool) -> list[str]:
         problems = list(self._px4(mocap) if self._firmware is PX4 else self._arducopter(mocap))
@@ -55,6 +59,10 @@ class Requirements:
         yield from self._failsafe("FS_GCS_ENABLE", {0: "off", 5: "land", 7: "brake or land"}, 1, rise)
         yield from self._failsafe("FS_DR_ENABLE", {1: "land", 0: "off"}, 2, rise)
         if self._settings["BATT_MONITOR"] > 0:
+            advice = (
+                f"what this pack of {self.volts:.1f} V reads when low, or a used pack that is plugged in reads full"
+            )
+            yield from self._need("BATT_LOW_VOLT", lambda volts: volts >= FLAT * self.volts, advice)
             for name in ("BATT_FS_LOW_ACT", "BATT_FS_CRT_ACT"):
                 yield from self._failsafe(name, {1: "land", 7: "brake or land", 0: "warn"}, 2, rise)
         if self._settings["FENCE_ENABLE"] > 0:
@@ -115,8 +123,12 @@ class Requirements:
         return self._need(name, allowed.__contains__, f"{choices}, so that this failsafe ends safely inside the fence")
 
     def _collective(self) -> Iterator[str]:
-        low, high = self._settings["H_COL_ANG_MIN"], self._settings["H_COL_ANG_MAX"]
-        assert self._vehicle.thrust_curve
-        angle = low + (high - low) * float(self._vehicle.thrust_curve.throttle_for(self._vehicle.limits.thrust[0]))
-        advice = f"{angle - 0.05:.1f} or less, or raise the least of limits.thrust: slow flight clamps the collective"
-        return self._need("H_COL_LAND_MIN", lambda least: not least > angle, advice)
+        low, high, clamp = (self._settings[f"H_COL_{name}"] for name in ("ANG_MIN", "ANG_MAX", "LAND_MIN"))
+        curve = flyable_curve(self._vehicle)
+        if clamp > (angle := low + (high - low) * float(curve.throttle_for(self._vehicle.limits.thrust[0]))):
+            least = float(curve.thrust_at((clamp - low) / (high - low))) if high > low else math.nan
+            yield (
+                f"H_COL_LAND_MIN is {clamp:g}, where slow flight clamps the collective: raise the least of "
+                f"limits.thrust to {least + 0.05:.1f}. Or set it to {angle - 0.05:.1f}, but only if the helicopter "
+                "can stand that pitch on the ground, since every automatic landing ends in it"
+            )

@@ -9,6 +9,7 @@ from lfd_ros.autopilot.clock import Clock
 from lfd_ros.autopilot.creep import Creep
 from lfd_ros.autopilot.estimator import Estimator
 from lfd_ros.autopilot.firmware import firmware_of
+from lfd_ros.autopilot.lift import Lift
 from lfd_ros.autopilot.link import Link, Message, mavlink
 from lfd_ros.autopilot.mocap import Mocap
 from lfd_ros.autopilot.radio import Radio
@@ -41,7 +42,7 @@ class Watch:
         self._requirements = Requirements(self.firmware, self._settings, vehicle, self._decoder.helicopter)
         self._estimator, self._creep = Estimator(), Creep()
         self.clock, self.streams, self.mocap = Clock(link), Streams(link, self.firmware), Mocap(link)
-        self.radio = Radio(self.firmware, self._settings, switches)
+        self.radio, self.lift = Radio(self.firmware, self._settings, switches), Lift(vehicle)
         self.estimate: Estimate | None = None
         self.charge = -1
         """Of the battery, in %. Negative if unknown."""
@@ -77,6 +78,8 @@ class Watch:
             self.radio.receiving = bool(healthy & mavlink.MAV_SYS_STATUS_SENSOR_RC_RECEIVER)
             self._battery_healthy = not present & ~healthy & mavlink.MAV_SYS_STATUS_SENSOR_BATTERY
             self.charge = message.battery_remaining
+            # The largest value stands for none.
+            self._requirements.volts = message.voltage_battery % 0xFFFF / 1e3
 
     def new_estimate(self, now: float) -> Estimate | None:
         """The state at the time of an attitude that has not been reported yet, once a position has come to match."""
@@ -119,10 +122,11 @@ class Watch:
         return [fault for fault in faults if fault]
 
     def problems(self, now: float) -> list[str]:
-        """What to change before a flight. All of it can be checked on the ground."""
+        """What to change before a flight. All but the thrust of a hover can be checked on the ground."""
         problems = self._requirements.problems(self.mocap.in_use)
         problems += self.radio.problems(self._requirements.kill_channels())
-        problems += self.streams.problems(now) + self.clock.problems() + self._estimator.problems()
+        problems += self.streams.problems(now) + self.clock.problems(now) + self._estimator.problems()
+        problems += self.lift.problems()
         if self.charge < 0:
             problems.append("the battery's charge is unknown: set up the autopilot's battery monitor and capacity")
         elif LOW <= self.charge < CHARGED:
@@ -136,5 +140,7 @@ class Watch:
             return ["the vehicle is not in the air: take off" if self._decoder.armed else "the vehicle is not armed"]
         if not any(self.firmware.shows(self._heartbeat, mode) for mode in hovering):
             return [f"the flight mode is {self._decoder.mode}: hover in {' or '.join(mode.name for mode in hovering)}"]
+        if not self.lift.measured:
+            return ["hover for a moment, which shows the thrust that it takes"]
         # Position hold will obey the sticks when we hand back.
         return [] if self.radio.sticks_centred() else ["the sticks are not centred: centre all four, the throttle too"]

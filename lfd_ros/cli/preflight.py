@@ -42,10 +42,9 @@ def preflight(
 
     from lfd_ros.autopilot.preflight import examine
     from lfd_ros.autopilot.vehicle import real_vehicle
-    from lfd_ros.control.mission import ANCHORS
-    from lfd_ros.control.readiness import skill_problems, solver_problems
+    from lfd_ros.control.mission import ANCHORS, Mission
     from lfd_ros.geometry.state import at_rest, heading
-    from lfd_ros.learning.rehearsal import gate
+    from lfd_ros.learning.clearance import Clearance
     from lfd_ros.skills.skill import Skill
 
     if anchor not in ANCHORS:
@@ -63,13 +62,11 @@ def preflight(
             x, y, z = found.state[:3].tolist()
             height = z if found.flying else float(skill.reference.states[0, 2])
             at = x, y, height, math.degrees(float(heading(found.state)))
-        if at:
-            problems += skill_problems(skill, at_rest(at[:3], math.radians(at[3])), anchor, speed)
         try:
-            gate(skill)
-            problems += solver_problems(skill)
+            start = at_rest(at[:3], math.radians(at[3])) if at else None
+            problems += Clearance(Mission(skill, anchor, speed=speed)).problems(start)
         except LfdError as error:
-            problems += [] if str(error) in problems else [str(error)]
+            problems.append(str(error))
 
     if as_json:
         summary = {"ready": not problems, "problems": problems, "firmware": found.firmware, "at": at}

@@ -7,7 +7,7 @@ import numpy as np
 
 from lfd_ros.arrays import Array
 from lfd_ros.control.geometric import GeometricController
-from lfd_ros.control.reckoning import advanced, is_hovering, resting_place, upright
+from lfd_ros.control.reckoning import advanced, is_hovering, is_tumbling, resting_place, upright
 from lfd_ros.geometry.state import POSITION
 from lfd_ros.skills.vehicle import Vehicle
 
@@ -81,6 +81,6 @@ def _excesses(box: tuple[list[float], list[float]], least: Array, most: Array) -
 def _generous_reach(state: Sequence[float]) -> tuple[float, float, float]:
     """Far more than any recovery needs, which spares simulating one while the fence is distant."""
     level, climb = math.hypot(state[7], state[8]), abs(state[9])
-    tumbling = 0.0 if upright(state) > 0.7 and math.hypot(state[10], state[11]) < 3 else 40.0
+    tumbling = 40.0 if is_tumbling(state) else 0.0
     across = tumbling + 2 + 3 * level + level**2 / 2
     return across, across, tumbling + 1 + climb + climb**2 / 2

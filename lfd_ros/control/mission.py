@@ -45,7 +45,7 @@ class Mission:
         self.phase = "idle"
         """Then "approach", "track" and "hover"."""
         self._repeat, self._speed, self._defer = repeat, speed, defer
-        self._unflown = False
+        self._unflown = self._moves = False
         self._faulty_for = 0.0
         self._solved_at = -math.inf
 
@@ -89,7 +89,7 @@ class Mission:
     def health(self) -> Health:
         """For the supervisor, while engaged."""
         level = FAILED if self._faulty_for > LONGEST_FAULT else OK
-        finished = self.phase == "hover" and not (self._repeat or self._unflown)
+        finished = self.phase == "hover" and self._moves and not (self._repeat or self._unflown)
         return Health(level, self.controller.fault or "", self.controller.tracking_error, finished)
 
     def _set_out(self, t: float, state: Array, again: bool = False) -> None:
@@ -108,3 +108,5 @@ class Mission:
         self.controller.update(replace(self.skill, reference=joined(approach, reference, stop_after(reference))))
         self._began, self._tracked = t, (approach.duration, approach.duration + reference.duration)
         self.phase, self._unflown = "approach", False
+        # A plain hover has no end, so that a pilot can practise taking over from it.
+        self._moves = bool(np.ptp(reference.states, axis=0).any())

@@ -1,17 +1,14 @@
 """Whether a skill may be flown here: within the limits, inside the fence, and fast enough on this computer."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from lfd_ros.arrays import Array
 from lfd_ros.control.controller import Controller
 from lfd_ros.control.fence import FenceWatch
-from lfd_ros.control.gate import check
-from lfd_ros.control.transit import joined, placing, run_up_to, slowed, stop_after
-from lfd_ros.errors import LfdError
-from lfd_ros.geometry.state import COMMAND_NAMES, POSITION, VELOCITY
-from lfd_ros.skills.reference import KNOT_PERIOD
+from lfd_ros.control.reckoning import THRUST_TOLERANCE
+from lfd_ros.control.transit import joined, placing, run_up_to, stop_after, transit
+from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY, POSITION, VELOCITY, at_rest, heading
+from lfd_ros.skills.reference import KNOT_PERIOD, Reference
 from lfd_ros.skills.skill import Skill
 
 # Of the 10 ms between states, a step may take this long, in s, at the 95th percentile.
@@ -28,33 +25,38 @@ class Footprint:
     def __init__(self, skill: Skill) -> None:
         self._skill, self._watch = skill, FenceWatch(skill.vehicle)
         reference = skill.reference
-        route = joined(run_up_to(reference), reference, stop_after(reference))
-        coasting = skill.vehicle.fence.coasting if skill.vehicle.fence else 0.0
-        handed_back = route.states[:, POSITION] + route.states[:, VELOCITY] * (coasting, coasting, 0.0)
+        self._route = route = joined(run_up_to(reference), reference, stop_after(reference))
         knots = zip(route.states[::STRIDE].tolist(), route.inputs[::STRIDE].tolist(), strict=True)
-        self._points = np.concatenate(
-            [self._watch.stopping_path(*knot) for knot in knots] + [route.states[:, POSITION], handed_back]
-        )
+        self._points = np.concatenate([*(self._watch.stopping_path(*knot) for knot in knots), self._swept(route)])
 
     def problems(self, state: Array, anchor: str) -> list[str]:
-        points, start = self._points, self._skill.reference.states[0]
+        points, start = np.r_[self._route.states[:1, POSITION], self._points], self._skill.reference.states[0]
         if anchor == "here":
             points = placing(start, state).apply(points - start[POSITION]) + state[POSITION]
+        approach = self._swept(transit(state, at_rest(points[0], float(heading(state)))))
+        # A vehicle that is outside the fence is the supervisor's to refuse.
+        points = np.r_[points, approach] if self._watch.contains(state.tolist()) else points
         return [
             f"with room to stop, the skill reaches {excess:.1f} m past the fence's {face}: "
             f"{'start further from it' if anchor == 'here' else 'move the reference'}, or fly it slower"
             for face, excess in self._watch.excesses(points.min(axis=0) - ALLOWANCE, points.max(axis=0) + ALLOWANCE)
         ]
 
+    def _swept(self, route: Reference) -> Array:
+        """The route's positions, and where the autopilot would stop if it were handed the vehicle at each."""
+        fence, positions = self._skill.vehicle.fence, route.states[:, POSITION]
+        return np.asarray(np.r_[positions, positions + route.states[:, VELOCITY] * (fence.coasting if fence else 0.0)])
 
-def skill_problems(skill: Skill, state: Array, anchor: str = "here", speed: float = 1.0) -> list[str]:
-    """What to change before the skill is flown by a vehicle that hovers at `state`."""
-    try:
-        skill = replace(skill, reference=slowed(skill.reference, speed))
-        check(skill)
-    except LfdError as error:
-        return [str(error)]
-    return limit_problems(skill) + Footprint(skill).problems(state, anchor)
+
+def lift_problems(skill: Skill) -> list[str]:
+    """A skill that was learned on another vehicle, or through another thrust curve, would drop or jump at once."""
+    share = skill.model.lift(skill.vehicle.nominal.hover_thrust) / GRAVITY
+    if abs(share - 1) <= THRUST_TOLERANCE:
+        return []
+    return [
+        f"by the skill's model, the thrust that should hover {skill.vehicle.name} lifts {share:.0%} of its weight: "
+        "check its thrust_curve, and learn the skill again with this vehicle file"
+    ]
 
 
 def limit_problems(skill: Skill) -> list[str]:

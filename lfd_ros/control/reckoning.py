@@ -11,6 +11,10 @@ from lfd_ros.skills.vehicle import Nominal
 LEAST_DELAY = 0.02
 # A hover is slower than these, in m/s and rad/s, and its body's z has at least this upward part.
 HOVER_SPEED, HOVER_RATE, HOVER_UPRIGHT = 0.5, 1.0, 0.9
+# A vehicle tumbles if its body's z has less than this upward part, or if it tilts faster than this, in rad/s.
+TUMBLING_UPRIGHT, TUMBLING_RATE = 0.7, 3.0
+# The share by which a real vehicle, or a skill's model, may differ from the nominal model in a hover's thrust.
+THRUST_TOLERANCE = 0.15
 
 
 def advanced(nominal: Nominal, state: Sequence[float], command: Sequence[float], dt: float) -> list[float]:
@@ -38,6 +42,10 @@ def upright(state: Sequence[float]) -> float:
 def is_hovering(state: Sequence[float]) -> bool:
     slow = math.hypot(*state[VELOCITY]) < HOVER_SPEED and math.hypot(*state[RATES]) < HOVER_RATE
     return slow and upright(state) > HOVER_UPRIGHT
+
+
+def is_tumbling(state: Sequence[float]) -> bool:
+    return not (upright(state) > TUMBLING_UPRIGHT and math.hypot(state[10], state[11]) < TUMBLING_RATE)
 
 
 def resting_place(state: Sequence[float]) -> list[float]:

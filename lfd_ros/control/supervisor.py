@@ -6,11 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from lfd_ros.arrays import Array
-from lfd_ros.control.fence import CHECK_PERIOD, STILL, FenceWatch
+from lfd_ros.control.fence import CHECK_PERIOD, LONGEST_STOP, STILL, FenceWatch
 from lfd_ros.control.geometric import GeometricController
 from lfd_ros.control.monitor import BLIND, STALE, StateMonitor
 from lfd_ros.control.reckoning import is_hovering, resting_place
-from lfd_ros.geometry.state import GRAVITY
 from lfd_ros.skills.vehicle import Vehicle
 
 SOURCES = ("pilot", "controller")
@@ -41,6 +40,7 @@ class Health(NamedTuple):
     message: str = ""
     tracking_error: float = 0.0
     finished: bool = False
+    """The controller has flown its skill; or the vehicle wants to be righted, and then handed back."""
 
 
 class Supervisor:
@@ -69,7 +69,7 @@ class Supervisor:
         self.commands = self.missed_deadlines = 0
         self._hardware, self._largest_tracking_error = hardware, largest_tracking_error
         self._lower, self._upper = np.array(vehicle.limits.lower), np.array(vehicle.limits.upper)
-        self._hover_thrust = GRAVITY / vehicle.nominal.thrust_gain
+        self._hover_thrust = vehicle.nominal.hover_thrust
         self._fence, self._recovery = FenceWatch(vehicle), GeometricController(vehicle)
         self._health: dict[str, tuple[float, Health]] = {}
         self._sent: Array | None = None
@@ -79,7 +79,7 @@ class Supervisor:
     def engage(self, now: float, on: bool) -> str | None:
         """A person hands control to the controller, or to the pilot. Return why not, if it is refused."""
         mode = "controller" if on else "pilot"
-        if mode == self.mode:
+        if mode == self.mode or (self._hardware and not on and self.mode == "recovery"):
             return None
         if on and (refusal := self._refusal(now)):
             return refusal
@@ -137,6 +137,8 @@ class Supervisor:
             if health.level == FAILED and self._hardware and self.mode != "pilot":
                 self.fault = self.fault or health.message
                 self._hand_to("pilot")
+            elif health.finished and self.mode == "controller":
+                return self._fail(now, health.message)
         elif self.mode == "controller":
             if health.level == FAILED:
                 return self._fail(now, health.message)
@@ -166,6 +168,7 @@ class Supervisor:
         self._first_command_at = None
         self._unanswered_since = math.inf
         self._hold: list[float] | None = None
+        self._recovering_since = math.inf
         self._fence.reset()
         self._recovery.reset()
 
@@ -209,9 +212,7 @@ class Supervisor:
     def recover(self, now: float) -> Array | None:
         """The command that rights the vehicle, stops it and holds it there."""
         age = self.monitor.age(now)
-        if self._hardware and (
-            age > STALE or (self._hold and self.mode == "recovery" and is_hovering(self.monitor.state))
-        ):
+        if self._hardware and (age > STALE or self._recovery_is_over(now)):
             self._hand_to("pilot")
             return None
         if not self._hardware and (self._sent is None or not self.monitor.state):
@@ -222,6 +223,13 @@ class Supervisor:
         if self._hold is None and is_hovering(state):
             self._hold = resting_place(state)
         return self._send(now, self._recovery.step(now, np.array(state), STILL, position=self._hold))
+
+    def _recovery_is_over(self, now: float) -> bool:
+        """It has ended in a hover, or has taken so long that the autopilot will do better."""
+        if self.mode != "recovery":
+            return False
+        self._recovering_since = min(self._recovering_since, now)
+        return bool(self._hold and is_hovering(self.monitor.state)) or now - self._recovering_since > LONGEST_STOP
 
     def _send(self, now: float, command: Array) -> Array:
         self._sent = sent = np.asarray(np.minimum(np.maximum(command, self._lower), self._upper))

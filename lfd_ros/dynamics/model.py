@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lfd_ros.arrays import Array, checked
-from lfd_ros.dynamics.library import feature_names
+from lfd_ros.dynamics.library import feature_names, force_features
 from lfd_ros.errors import LfdError
 from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY
 
@@ -71,6 +71,11 @@ class Model:
     def flyable(self) -> bool:
         """Whether the inputs are the standard command. Other models predict, but cannot be flown."""
         return self.input_names == COMMAND_NAMES
+
+    def lift(self, thrust: float) -> float:
+        """Of a flyable model: the upward force per mass at rest, under that command."""
+        still = (0.0, 0.0, 0.0)
+        return float(self.force[2] @ list(force_features(still, still, COMMAND_NAMES, {"thrust": thrust}).values()))
 
     @property
     def thrust_gain(self) -> float:

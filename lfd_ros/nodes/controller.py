@@ -106,8 +106,8 @@ class ControllerNode(FlierNode):
         return self._mission.phase
 
     def may_take_over(self, state: Array) -> bool:
-        if self._clearance and (problem := self._clearance.problem(state, thorough=False)):
-            self._health.publish(status_of(Health(FAILED, problem)))
+        if self._clearance and (problems := self._clearance.problems(state, thorough=False)):
+            self._health.publish(status_of(Health(FAILED, "; ".join(problems))))
             return False
         return True
 
@@ -118,8 +118,8 @@ class ControllerNode(FlierNode):
 
     def _report_readiness(self) -> None:
         if self._clearance and self._odometry and not self._in_control:
-            problem = self._clearance.problem(state_from_odometry(self._odometry), thorough=True)
-            self._health.publish(status_of(Health(BLOCKED, problem) if problem else Health()))
+            problems = self._clearance.problems(state_from_odometry(self._odometry))
+            self._health.publish(status_of(Health(BLOCKED, "; ".join(problems)) if problems else Health()))
 
     def take_over(self, t: float, state: Array) -> None:
         self._mission.engage(t, state)

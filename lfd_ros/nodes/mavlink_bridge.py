@@ -93,7 +93,8 @@ class MavlinkBridgeNode(BaseNode):
 
     def _publish_health(self) -> None:
         health, now = self._bridge.health, time.monotonic()
-        if health.level != self._health.level or now - self._health_at >= HEALTH_PERIOD - POLL / 2:
+        changed = (health.level, health.finished) != (self._health.level, self._health.finished)
+        if changed or now - self._health_at >= HEALTH_PERIOD - POLL / 2:
             self._health, self._health_at = health, now
             self._healths.publish(status_of(health))
 
@@ -138,11 +139,12 @@ class MavlinkBridgeNode(BaseNode):
         return self._health.message if self._health.level == FAILED else None
 
     def close(self) -> None:
-        with self._lock:
-            self._bridge.hand_back(self._now())
-        deadline = time.monotonic() + LAST_WORDS
-        while self._bridge.phase != "idle" and self._reader.is_alive() and time.monotonic() < deadline:
-            time.sleep(POLL)
+        """Hand back from this thread, since the reader may be what has failed."""
         self._reading = False
         self._reader.join()
+        self._bridge.hand_back(self._now())
+        deadline = time.monotonic() + LAST_WORDS
+        while self._bridge.phase != "idle" and time.monotonic() < deadline:
+            self._port.wait(POLL)
+            self._bridge.step(self._now(), self._port.read())
         self._port.close()

@@ -88,7 +88,8 @@ class SupervisorNode(BaseNode):
         present = source == self._supervisor.mode or self._hardware or self.count_publishers(f"{source}/command")
         absent = f"no {source} is running to take over"
         refusal = self._supervisor.engage(self._now(self.stamp), request.data) if present else absent
-        response.success, response.message = not refusal, refusal or f"the {source} is flying"
+        outcome = f"the {source} is flying" if self._supervisor.mode == source else "stopping, and then handing back"
+        response.success, response.message = not refusal, refusal or outcome
         self._send(None, self.stamp)
         return response
 

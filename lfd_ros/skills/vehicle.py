@@ -42,7 +42,7 @@ class Fence(Section):
     min: tuple[float, float, float]
     max: tuple[float, float, float]
     coasting: float = Field(default=2.3, ge=0.0)
-    """Handed back at speed, the autopilot stops within this many seconds' travel. The default is ArduCopter's."""
+    """Handed back, the autopilot stops within this many seconds' travel. The default is ArduCopter's from 4 m/s."""
 
     @model_validator(mode="after")
     def _has_room(self) -> Fence:
@@ -62,6 +62,10 @@ class Nominal(Section):
     @property
     def model(self) -> Model:
         return Model.nominal(**self.model_dump())
+
+    @property
+    def hover_thrust(self) -> float:
+        return GRAVITY / self.thrust_gain
 
 
 class Vehicle(Section):

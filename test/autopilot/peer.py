@@ -33,6 +33,7 @@ class Peer:
         self.settings = DEFAULTS[firmware] | (SAFE[firmware] if settings is None else settings)
         self.simulator = Simulator(vehicle, start=at_rest((0, 0, 10)) if start is None else start)
         self._vehicle = Vehicle.load(vehicle)
+        self.curve = self._vehicle.thrust_curve
         self._autopilot = GeometricController(self._vehicle)
         self._mav = mavlink.MAVLink(SimpleNamespace(write=write), 1, 1)
         self._rates = {"HEARTBEAT": 1} | ({"LOCAL_POSITION_NED": 1, "ATTITUDE_QUATERNION": 10} if self.px4 else {})
@@ -44,7 +45,7 @@ class Peer:
         self.acro_command = np.array([9.81, 0.0, 0.0, 0.0])
         self.refused, self.fastest_rate = set(), 100
         self.battery, self.estimate, self.resets, self.shift = 90, HEALTHY_ESTIMATE, 0, np.zeros(3)
-        self.booted_at = -UPTIME
+        self.booted_at, self.volts = -UPTIME, 12.4
         self.command = self.acro_command
         self._setpoint, self._setpoint_at = self.command, -math.inf
         self._attitude_loop = (self.uptime, self.command)
@@ -109,7 +110,7 @@ class Peer:
         if self.helicopter and math.hypot(*self.simulator.state[7:9]) < 2.5:
             low, high, least = (self.settings[f"H_COL_{name}"] for name in ("ANG_MIN", "ANG_MAX", "LAND_MIN"))
             throttle = max(throttle, (least - low) / (high - low))
-        return float(self._vehicle.thrust_curve.thrust_at(throttle))
+        return float(self.curve.thrust_at(throttle))
 
     def _fly(self, t, state):
         if self.mode == "acro":
@@ -163,7 +164,7 @@ class Peer:
 
     def _stream(self, name):
         mav, state, ms = self._mav, self.simulator.state, round(1e3 * self.uptime)
-        throttle = self._vehicle.thrust_curve.throttle_for
+        throttle = self.curve.throttle_for
         if name == "HEARTBEAT":
             kind = mavlink.MAV_TYPE_HELICOPTER if self.helicopter else mavlink.MAV_TYPE_QUADROTOR
             maker = mavlink.MAV_AUTOPILOT_PX4 if self.px4 else mavlink.MAV_AUTOPILOT_ARDUPILOTMEGA
@@ -183,8 +184,10 @@ class Peer:
         elif name == "RC_CHANNELS" and (self.radio or not self.px4):
             mav.rc_channels_send(ms, len(self.pulses), *[self.pulses.get(n + 1, 0) for n in range(18)], 255)
         elif name == "SYS_STATUS":
-            present = RADIO | BATTERY
-            mav.sys_status_send(present, present, BATTERY | RADIO * self.radio, 0, 16000, 0, self.battery, *[0] * 6)
+            present, millivolts = RADIO | BATTERY, round(1e3 * self.volts)
+            mav.sys_status_send(
+                present, present, BATTERY | RADIO * self.radio, 0, millivolts, 0, self.battery, *[0] * 6
+            )
         elif name == "EXTENDED_SYS_STATE":
             mav.extended_sys_state_send(0, 2 if state[2] > 0.3 else 1)
         elif name == "EKF_STATUS_REPORT":

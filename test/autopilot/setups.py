@@ -22,6 +22,7 @@ _ARDUCOPTER = {
     "RTL_ALT": 1500,
     "RTL_CLIMB_MIN": 0,
     "BATT_MONITOR": 4,
+    "BATT_LOW_VOLT": 10.5,
     "BATT_FS_LOW_ACT": 0,
     "BATT_FS_CRT_ACT": 0,
     "FENCE_ENABLE": 0,

@@ -5,6 +5,7 @@ import pytest
 from autopilot.setups import DEFAULTS, ENGAGE, KILL, SAFE
 
 from lfd_ros.control.supervisor import BLOCKED, FAILED, OK, Health
+from lfd_ros.flights.thrust import ThrustCurve
 from lfd_ros.geometry.state import at_rest
 
 
@@ -57,9 +58,23 @@ def test_a_setting_that_the_firmware_lacks_blocks(make_rig):
 def test_a_collective_clamp_above_the_thrust_limit_blocks(make_rig):
     assert DEFAULTS["helicopter"]["H_COL_LAND_MIN"] == -2
     rig = make_rig("helicopter", inverted=True).run(2.5)
-    assert "H_COL_LAND_MIN is -2: set it to -9.3 or less" in rig.health.message
+    assert "raise the least of limits.thrust to -4.3. Or set it to -9.3, but only if" in rig.health.message
     rig.peer.settings["H_COL_LAND_MIN"] = -9.3
     assert rig.run(4).health.level == OK
+
+
+@pytest.mark.parametrize(("hover", "level"), [(0.33, BLOCKED), (0.41, OK), (0.48, BLOCKED)])
+def test_a_thrust_curve_that_misses_the_real_hover_blocks_and_names_the_throttle(make_rig, firmware, hover, level):
+    rig = make_rig(firmware)
+    rig.peer.curve = ThrustCurve(throttle=(0, hover, 1), thrust=(0, 10.2, 30))
+    assert rig.run(4).health.level == level
+    assert level == OK or f"hovers at a throttle of {hover:.2f}, and its file says 0.40" in rig.health.message
+
+
+def test_a_low_voltage_limit_that_the_pack_can_never_reach_blocks(make_rig):
+    rig = make_rig("copter").ready()
+    rig.peer.volts = 22.5
+    assert "BATT_LOW_VOLT is 10.5: set it to what this pack of 22.5 V" in rig.run(0.5).health.message
 
 
 def test_mocap_that_the_estimator_ignores_blocks(rig):

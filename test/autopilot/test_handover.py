@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from autopilot.setups import ENGAGE, MOCAP, RECORD, SAFE
 
-from lfd_ros.control.supervisor import FAILED, OK, Health
+from lfd_ros.control.reckoning import upright
+from lfd_ros.control.supervisor import BLOCKED, FAILED, OK, Health
 
 
 def setpoints(rig, since=0.0):
@@ -140,6 +141,29 @@ def test_a_fault_ends_the_flight_until_the_next_engagement(rig, fault, cause):
     assert rig.peer.mode == "hold"
     rig.bridge.on_supervisor_mode(rig.now, "pilot")
     assert rig.run(0.2).engage().peer.mode == "offboard"
+
+
+@pytest.mark.parametrize("heeded", [True, False])
+@pytest.mark.parametrize("fault", [{"battery": 15}, {"pulses": dict.fromkeys(range(1, 13), 1500) | {ENGAGE: 1000}}])
+def test_an_inverted_vehicle_is_righted_before_it_is_handed_back_but_not_for_ever(rig, fault, heeded):
+    rig.peer.pulses[ENGAGE] = 2000
+    recovery = rig.engage((0, 0, 4), seconds=3).flier
+    rig.flier = lambda _: np.array([2.0, 3.4, 0.0, 0.0])
+    vars(rig.run(0.7).peer).update(fault)
+    assert upright(rig.run(0.15).state) < 0
+    assert (rig.peer.mode, rig.health.level, rig.health.finished) == ("offboard", BLOCKED, True)
+    rig.flier, struck = recovery if heeded else rig.flier, rig.time
+    while rig.peer.mode == "offboard" and rig.time < struck + 3:
+        rig.run(0.01)
+    assert rig.time - struck < (1.5 if heeded else 2.1)
+    assert upright(rig.state) > 0.7 or not heeded
+    assert rig.health.level == FAILED
+
+
+def test_delay_that_appears_in_flight_ends_it(rig):
+    rig.engage(seconds=1).delay = 0.07
+    assert rig.run(1.5).peer.mode in ("hold", "brake")
+    assert "delays the loop" in rig.health.message
 
 
 def test_a_lost_radio_is_left_to_the_failsafe(rig):

@@ -185,7 +185,8 @@ def test_preflight_says_what_to_change_and_then_passes(bench, serve):
     # On a busy computer, this one is rightly reported.
     assert [problem for problem in found["problems"] if "a step of the controller takes" not in problem] == []
     assert code == (not found["ready"])
-    assert found["at"] == pytest.approx([0, 0, 10, 0], abs=10)
+    assert found["at"][:3] == pytest.approx([0, 0, 10], abs=1)
+    assert abs(found["at"][3]) < 10
     assert peer.sent("VISION_POSITION_ESTIMATE")
     assert not peer.requests() + peer.sent("PARAM_SET") + peer.sent("SET_ATTITUDE_TARGET")
 

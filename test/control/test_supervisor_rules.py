@@ -7,7 +7,7 @@ from faults import FAULTS, fly, scene
 
 import lfd_ros as lfd
 from lfd_ros.control.mission import Mission
-from lfd_ros.control.readiness import skill_problems
+from lfd_ros.control.readiness import Footprint, lift_problems, limit_problems
 from lfd_ros.control.supervisor import BLOCKED, FAILED, Health, Supervisor
 from lfd_ros.control.transit import slowed
 from lfd_ros.geometry.state import at_rest
@@ -25,6 +25,11 @@ HOVER, STILL = np.array([9.81, 0.0, 0.0, 0.0]), at_rest([0, 0, 2])
 
 def skill_of(name):
     return replace(lfd.Skill.default(VEHICLE), reference=lfd.Reference.from_flight(maneuver(name, "quadrotor")))
+
+
+def skill_problems(skill, state, speed=1.0, anchor="here"):
+    skill = replace(skill, reference=slowed(skill.reference, speed))
+    return limit_problems(skill) + Footprint(skill).problems(state, anchor)
 
 
 @pytest.fixture(scope="module", params=["helicopter", "room"])
@@ -145,6 +150,41 @@ def test_on_hardware_every_flight_ends_with_the_autopilot_and_nothing_more_is_se
     assert flying(supervisor, "controller", 140) is None
 
 
+def test_on_hardware_a_vehicle_that_asks_is_righted_and_a_recovery_that_never_settles_is_handed_back():
+    supervisor, moving = ready_hardware(), STILL + np.eye(13)[7]
+    supervisor.engage(0.5, True)
+    flying(supervisor, "controller", 50, state=moving)
+    assert supervisor.report(1.0, "vehicle", Health(BLOCKED, "the battery is low", finished=True)) is not None
+    supervisor.engage(1.0, False)
+    assert flying(supervisor, "nobody", 100, 1, moving) is not None
+    assert (supervisor.mode, supervisor.fault) == ("recovery", "the battery is low")
+    assert flying(supervisor, "nobody", 101, 590, moving) is not None
+    assert flying(supervisor, "nobody", 691, 20, moving) is None
+    assert supervisor.mode == "pilot"
+
+
+@pytest.mark.parametrize(("name", "finishes"), [(None, False), ("flip", True)])
+def test_a_plain_hover_goes_on_until_someone_ends_it(name, finishes):
+    mission = Mission(skill_of(name) if name else lfd.Skill.default(VEHICLE), "here")
+    mission.engage(0.0, STILL)
+    mission.step(60.0, STILL)
+    assert mission.health.finished == finishes
+
+
+@pytest.mark.parametrize(("gain", "refused"), [(0.78, True), (0.96, False), (1.28, True)])
+def test_a_skill_learned_through_another_thrust_curve_is_refused(gain, refused):
+    model = VEHICLE.nominal.model_copy(update={"thrust_gain": gain}).model
+    problems = lift_problems(replace(lfd.Skill.default(VEHICLE), model=model))
+    assert [f"lifts {gain:.0%} of its weight" in problem for problem in problems] == [True] * refused
+
+
+def test_the_way_to_a_stored_skill_needs_room_to_stop_too():
+    fence = Fence(min=(-1, -8, 0.3), max=(8, 8, 6))
+    skill = lfd.Skill.default(VEHICLE.model_copy(update={"fence": fence}))
+    assert skill_problems(skill, at_rest([0.1, 0, 1.5]), anchor="stored") == []
+    assert "least x" in skill_problems(skill, at_rest([4, 0, 1.5]), anchor="stored")[0]
+
+
 def test_a_skill_fits_the_fence_only_with_room_to_stop_and_more_easily_when_slower():
     skill = skill_of("figure-eight")
     assert skill_problems(skill, STILL) == []
@@ -167,7 +207,8 @@ def test_a_slowed_skill_flies_the_same_path_and_a_flip_cannot_be_slowed(eight_sk
     flown = fly_skill(slow, "quadrotor").flight
     knots = len(flown) // 8
     assert np.abs(flown.positions[::8][:knots] - eight_skill.reference.states[:knots, :3]).max() < 0.05
-    assert "cannot be flown slower" in skill_problems(skill_of("flip"), STILL, speed=0.5)[0]
+    with pytest.raises(lfd.LfdError, match="cannot be flown slower"):
+        slowed(skill_of("flip").reference, 0.5)
 
 
 def test_on_hardware_a_pushed_skill_waits_for_the_next_engagement_and_is_checked_first():
@@ -177,5 +218,5 @@ def test_on_hardware_a_pushed_skill_waits_for_the_next_engagement_and_is_checked
     mission.engage(0.0, STILL)
     mission.update(replace(first, cost=lfd.Cost(1e5 * first.cost.q, first.cost.r)))
     assert mission.controller.skill.cost is first.cost
-    assert "being checked" in clearance.problem(STILL, thorough=False)
-    assert "unstable" in clearance.problem(STILL, thorough=True)
+    assert "being checked" in clearance.problems(STILL, thorough=False)[0]
+    assert "unstable" in clearance.problems(STILL)[0]
