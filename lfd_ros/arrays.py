@@ -1,4 +1,4 @@
-"""The array type, and the check that numbers from outside go through."""
+"""The array type, the check that numbers from outside go through, and small helpers for numbers."""
 
 from typing import TypeAlias
 
@@ -28,3 +28,18 @@ def checked(name: str, values: ArrayLike, *shape: int | None) -> Array:
         index = np.argwhere(~np.isfinite(array))[0].tolist()
         raise LfdError(f"{name} must be finite, but {name}{index or ''} is {array[tuple(index)]}")
     return array
+
+
+def within(value: float, limit: float) -> float:
+    """`value` clipped to ±`limit`. Kernels call this too."""
+    return min(max(value, -limit), limit)
+
+
+def rounded(value: float) -> float:
+    """To four significant digits, for people to read."""
+    return float(f"{value:.4g}")
+
+
+def runs(rows: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """The first row of each run of true rows, and the row after its last, (runs, 2)."""
+    return np.flatnonzero(np.diff(rows, prepend=False, append=False)).reshape(-1, 2)

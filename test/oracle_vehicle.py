@@ -37,3 +37,11 @@ def tumble(seed, seconds=12.0):
         x = x + 0.01 / 6 * (first + 4 * second + slope(x + 0.01 * (2 * second - first), command))
         x[3:7] /= np.linalg.norm(x[3:7])
     return Flight(times, np.array(states), commands, name=f"tumble-{seed}")
+
+
+def retract(references, errors):
+    """The states that lie `errors` from `references`."""
+    turned = Rotation.from_quat(references[..., 3:7]) * Rotation.from_rotvec(errors[..., 3:6])
+    return np.concatenate(
+        [references[..., :3] + errors[..., :3], turned.as_quat(), references[..., 7:] + errors[..., 6:]], axis=-1
+    )

@@ -25,7 +25,8 @@ from numba.core import event
 from numba.extending import register_jitable
 from platformdirs import user_cache_path
 
-from lfd_ros.geometry import quaternion
+from lfd_ros.arrays import within
+from lfd_ros.geometry.quaternion import conjugate, cross, multiply, to_body, to_world
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -148,5 +149,5 @@ def subject_of(module: str) -> Any:
     return _subjects[module]
 
 
-for _function in (quaternion.cross, quaternion.conjugate, quaternion.multiply, quaternion.to_world, quaternion.to_body):
+for _function in (cross, conjugate, multiply, to_world, to_body, within):
     register_jitable(**OPTIONS)(_function)

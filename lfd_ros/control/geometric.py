@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lfd_ros.arrays import Array
+from lfd_ros.arrays import Array, within
 from lfd_ros.geometry.quaternion import Vector, multiply, to_body, to_world
 from lfd_ros.geometry.state import GRAVITY, ORIENTATION, POSITION, RATES, VELOCITY
 from lfd_ros.skills.vehicle import Vehicle
@@ -81,7 +81,7 @@ class GeometricController:
         if 0 < t - then < LONGEST_STEP:
             for axis, known in enumerate(self._disturbance):
                 surprise = velocity[axis] - earlier[axis] - (t - then) * (thrust[axis] - GRAVITY * UP[axis] + known)
-                self._disturbance[axis] = _within(known + LEARNING_RATE * surprise, LARGEST_DISTURBANCE)
+                self._disturbance[axis] = within(known + LEARNING_RATE * surprise, LARGEST_DISTURBANCE)
 
     def _force(self, wanted: list[float], velocity: list[float]) -> Vector:
         east, north = (self._level_gain * (wanted[axis] - velocity[axis]) - self._disturbance[axis] for axis in (0, 1))
@@ -112,14 +112,10 @@ class GeometricController:
             axis = (1.0, 0.0) if roll_limit >= pitch_limit else (0.0, 1.0)
         roll, pitch = rate * axis[0] + spin[0], rate * axis[1] + spin[1]
         excess = max(abs(roll) / roll_limit, abs(pitch) / pitch_limit, 1.0)
-        return _within(roll / excess, roll_limit), _within(pitch / excess, pitch_limit), _within(spin[2], yaw_limit)
+        return within(roll / excess, roll_limit), within(pitch / excess, pitch_limit), within(spin[2], yaw_limit)
 
 
 def _turned(orientation: list[float], rates: list[float], duration: float) -> list[float]:
     turned = multiply(orientation, (*(rate * duration / 2 for rate in rates), 1.0))
     length = math.hypot(*turned)
     return [part / length for part in turned]
-
-
-def _within(value: float, limit: float) -> float:
-    return min(max(value, -limit), limit)

@@ -5,18 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lfd_ros.arrays import Array
+from lfd_ros.arrays import Array, within
 from lfd_ros.compiled.cache import kernel, lean
 from lfd_ros.compiled.simd import scratch
 from lfd_ros.control.problem import Problem
 from lfd_ros.dynamics.family import ADDITIONS, family
+from lfd_ros.flights.sampling import SAME_TIME
 from lfd_ros.geometry.quaternion import to_world
 from lfd_ros.geometry.state import GRAVITY
 
 # Covers the longest delay at 1 kHz.
 HISTORY = 1024
 LONGEST_STEP = 0.02
-SAME_TIME = 1e-7
 
 # How fast each disturbance is followed, in 1/s. Faster rejects gusts better, and passes more noise to the command.
 FORCE_BANDWIDTH = 3.0
@@ -63,11 +63,6 @@ def _advance(problem: Problem, history: Array, newest: int, state: Array, start:
         index += until == change
 
 
-@lean
-def _within(value: float, limit: float) -> float:
-    return min(max(value, -limit), limit)
-
-
 @kernel
 def observe(
     observer: Observer, problem: Problem, newest: int, measured: Array, last: float, t: float, delay: float, out: Array
@@ -87,11 +82,11 @@ def observe(
     up = to_world((measured[3], measured[4], measured[5], measured[6]), (0.0, 0.0, 1.0))
     lift = state[0, 16] / max(state[0, 16] ** 2, GRAVITY**2)
     for axis in range(3):
-        push = ease * _within(measured[7 + axis] - state[0, 7 + axis], LARGEST_SURPRISE)
-        twist = ease * _within(measured[10 + axis] - state[0, 10 + axis], LARGEST_SURPRISE)
-        disturbance[2] = _within(disturbance[2] + THRUST_BANDWIDTH * lift * up[axis] * push, LARGEST_THRUST_SHARE)
-        disturbance[3 + axis] = _within(disturbance[3 + axis] + TORQUE_BANDWIDTH * twist, LARGEST_TORQUE)
-        disturbance[6 + axis] = _within(disturbance[6 + axis] + FORCE_BANDWIDTH * push, LARGEST_FORCE)
+        push = ease * within(measured[7 + axis] - state[0, 7 + axis], LARGEST_SURPRISE)
+        twist = ease * within(measured[10 + axis] - state[0, 10 + axis], LARGEST_SURPRISE)
+        disturbance[2] = within(disturbance[2] + THRUST_BANDWIDTH * lift * up[axis] * push, LARGEST_THRUST_SHARE)
+        disturbance[3 + axis] = within(disturbance[3 + axis] + TORQUE_BANDWIDTH * twist, LARGEST_TORQUE)
+        disturbance[6 + axis] = within(disturbance[6 + axis] + FORCE_BANDWIDTH * push, LARGEST_FORCE)
 
     for i in range(17):
         observer.state[i] = state[0, i] = measured[i] if i < 13 else state[0, i]

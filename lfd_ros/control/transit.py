@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from lfd_ros.arrays import Array
 from lfd_ros.errors import LfdError
 from lfd_ros.geometry.state import GRAVITY, ORIENTATION, POSITION, VELOCITY, continuous, heading
-from lfd_ros.skills.flatness import body_rates, flight_through
+from lfd_ros.skills.flatness import flight_through, spline_rates
 from lfd_ros.skills.reference import KNOT_PERIOD, Reference
 
 # Peak values, in m/s, m/s² and rad/s.
@@ -95,7 +95,7 @@ def slowed(reference: Reference, speed: float) -> Reference:
     sizes = np.linalg.norm(before, axis=1), np.linalg.norm(after, axis=1)
     tilt = Rotation.from_quat(np.c_[np.cross(before, after), sizes[0] * sizes[1] + np.sum(before * after, axis=1)])
     orientations = continuous((tilt * Rotation.from_quat(knots.orientations)).as_quat())
-    rates = body_rates(times, orientations)
+    rates = spline_rates(times, orientations)
     inputs = np.c_[knots.inputs[:, 0] * sizes[1] / sizes[0], rates]
     return Reference(np.c_[knots.positions, orientations, path(times), rates], inputs, np.zeros((len(times), 6)))
 

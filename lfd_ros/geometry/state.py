@@ -16,6 +16,7 @@ GRAVITY = 9.81
 STATE_NAMES = ("px", "py", "pz", "qx", "qy", "qz", "qw", "vx", "vy", "vz", "wx", "wy", "wz")
 ERROR_NAMES = ("px", "py", "pz", "roll", "pitch", "yaw", "vx", "vy", "vz", "wx", "wy", "wz")
 COMMAND_NAMES = ("thrust", "wx", "wy", "wz")
+COMMAND_PERIOD = 0.01
 
 POSITION = slice(0, 3)
 ORIENTATION = slice(3, 7)
@@ -41,6 +42,11 @@ def body_velocity(states: Array) -> Array:
     return np.array(to_body(states[..., ORIENTATION].T, states[..., VELOCITY].T)).T
 
 
+def body_rates(orientations: Array, slopes: Array) -> Array:
+    """The rates, (N, 3), at which quaternions, (N, 4), turn, given their derivatives in time."""
+    return np.array(multiply(conjugate(orientations.T), 2 * slopes.T)[:3]).T
+
+
 def difference(states: Array, references: Array) -> Array:
     """The error of `states` from `references`, (..., 12). The signs of the quaternions do not matter."""
     from scipy.spatial.transform import Rotation  # Slow to import, and reading a log does without it.
@@ -48,16 +54,6 @@ def difference(states: Array, references: Array) -> Array:
     turn = np.array(multiply(conjugate(references[..., ORIENTATION].T), states[..., ORIENTATION].T)).T
     plain = states - references
     return np.concatenate([plain[..., POSITION], Rotation.from_quat(turn).as_rotvec(), plain[..., 7:]], axis=-1)
-
-
-def retract(references: Array, errors: Array) -> Array:
-    """The states that lie `errors` from `references`: the inverse of `difference`."""
-    from scipy.spatial.transform import Rotation
-
-    turn = Rotation.from_rotvec(errors[..., 3:6]).as_quat()
-    orientations = np.array(multiply(references[..., ORIENTATION].T, turn.T)).T
-    positions = references[..., POSITION] + errors[..., :3]
-    return np.concatenate([positions, orientations, references[..., 7:] + errors[..., 6:]], axis=-1)
 
 
 def continuous(quaternions: Array) -> Array:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from lfd_ros.arrays import Array
+from lfd_ros.arrays import Array, runs
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import CHANNELS, Flight
 from lfd_ros.geometry.state import COMMAND_NAMES, RATES, VELOCITY
@@ -73,7 +73,7 @@ def _rows(flight: Flight, skill: Skill, purpose: str) -> tuple[Array, Array, Arr
     planned[:, 1:] *= pace
 
     usable = along & np.isfinite(np.c_[states, targets, commands]).all(axis=1)
-    edges = np.flatnonzero(np.diff(np.r_[False, usable, False])).reshape(-1, 2)
+    edges = runs(usable)
     ages = np.full(len(times), -1)
     for start, end in edges[edges[:, 1] - edges[:, 0] >= SHORTEST_STRETCH]:
         ages[start:end] = np.arange(end - start)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from lfd_ros.arrays import Array
+from lfd_ros.arrays import Array, rounded
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import THROTTLE_NAMES, Flight
 from lfd_ros.flights.thrust import ThrustCurve, through_curve, with_throttle
@@ -67,7 +67,7 @@ def draft_vehicle(flights: Sequence[Flight], name: str, helicopter: bool = False
         axes = " and ".join(np.array(["roll", "pitch", "yaw"])[unclear])
         notes.append(f"The logs show no response in {axes}, which keeps the default gain. Fly sharper turns.")
     timings = {key: round(getattr(model, key), 3) for key in ("thrust_lag", "rate_lag", "delay")}
-    nominal = Nominal(rate_gains=gains.round(1).tolist(), thrust_gain=_rounded(model.thrust_gain), **timings)
+    nominal = Nominal(rate_gains=gains.round(1).tolist(), thrust_gain=rounded(model.thrust_gain), **timings)
     notes += [
         "The limits are what was commanded, with some room for a gentle flight. The vehicle may be able to do more.",
         "There is no fence. Add your own before a real flight.",
@@ -115,7 +115,7 @@ def _thrust_curve(flown: Flight, helicopter: bool) -> tuple[ThrustCurve, str]:
     else:
         note += " The slope did not show, so thrust is taken to be in proportion. Fly climbs and descents."
     throttles, thrusts = zip(*sorted(points.items()), strict=True)
-    return ThrustCurve(throttle=tuple(map(_rounded, throttles)), thrust=tuple(map(_rounded, thrusts))), note
+    return ThrustCurve(throttle=tuple(map(rounded, throttles)), thrust=tuple(map(rounded, thrusts))), note
 
 
 def _fitted(features: Array, target: Array) -> tuple[Array, float]:
@@ -131,7 +131,3 @@ def _limits(commands: Array, curve: ThrustCurve | None) -> Limits:
         thrust = thrust.clip(curve.thrust[0], curve.thrust[-1])
     rates = np.maximum(np.maximum(-low, high)[1:], LEAST_RATE).round(1)
     return Limits(thrust=thrust.tolist(), rates=rates.tolist())
-
-
-def _rounded(value: float) -> float:
-    return float(f"{value:.4g}")

@@ -106,7 +106,3 @@ def _as_demonstrated(flights: tuple[Flight, ...], skill: Skill) -> Skill:
 def learner_of(part: str) -> Any:
     """The module that learns a part. Each brings heavy libraries of its own, so only those in use are imported."""
     return import_module(f"lfd_ros.learning.{chosen_parts(part)[0]}")
-
-
-def warm_up(part: str) -> None:
-    learner_of(part)

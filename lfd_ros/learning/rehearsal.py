@@ -13,12 +13,11 @@ from lfd_ros.dynamics.family import ADDITIONS, family
 from lfd_ros.dynamics.model import LONGEST_LAG, SHORTEST_LAG, Model
 from lfd_ros.dynamics.system import NO_JACOBIANS
 from lfd_ros.errors import LfdError
-from lfd_ros.geometry.state import RATES
+from lfd_ros.geometry.state import COMMAND_PERIOD, RATES
 from lfd_ros.learning.hovering import check_policy
 from lfd_ros.skills.reference import KNOT_PERIOD
 from lfd_ros.skills.skill import Skill
 
-PERIOD = 0.01
 # Flown on after the reference ends, in s: to brake, and then to see whether it settles.
 AFTERWARDS, SETTLING = 4.0, 1.0
 # Further from the reference than this, in m, or still turning this fast at the end, in rad/s, is unstable.
@@ -109,30 +108,34 @@ def _better_model(skill: Skill, in_use: Skill) -> Model:
 def _fly(controller: Controller, plant: Model, perturbation: Perturbation) -> float:
     controller.reset()
     reference = controller.skill.reference
-    tracked = round(reference.duration / PERIOD) + 1
-    steps = tracked + round((AFTERWARDS + SETTLING) / PERIOD)
-    whole, part = divmod((plant.delay + perturbation.delay) / PERIOD, 1)
+    tracked = round(reference.duration / COMMAND_PERIOD) + 1
+    steps = tracked + round((AFTERWARDS + SETTLING) / COMMAND_PERIOD)
+    whole, part = divmod((plant.delay + perturbation.delay) / COMMAND_PERIOD, 1)
     commands = np.tile(reference.inputs[0], (steps + int(whole) + 1, 1))
     additions = np.zeros((steps, 1, ADDITIONS))
-    additions[:tracked, 0, :6] = reference.corrections[(np.arange(tracked) * PERIOD / KNOT_PERIOD).astype(int)]
+    additions[:tracked, 0, :6] = reference.corrections[(np.arange(tracked) * COMMAND_PERIOD / KNOT_PERIOD).astype(int)]
     additions[:, 0, 6:] = perturbation.push
 
     states = np.zeros((steps + 1, 1, 17))
     states[0, 0, :13], states[0, 0, 16] = reference.states[0], reference.inputs[0, 0]
-    parameters, period, integrate = perturbation.applied_to(plant).parameters, np.array([PERIOD]), family().integrate
+    parameters, period, integrate = (
+        perturbation.applied_to(plant).parameters,
+        np.array([COMMAND_PERIOD]),
+        family().integrate,
+    )
     squares = 0.0
     for k in range(steps):
-        commands[k + int(whole) + 1] = controller.step(k * PERIOD, states[k, 0, :13])
+        commands[k + int(whole) + 1] = controller.step(k * COMMAND_PERIOD, states[k, 0, :13])
         if controller.fault or not controller.tracking_error < LOST:
             cause = controller.fault or f"it is {LOST:g} m from the reference"
             raise LfdError(
-                f"it is unstable in rehearsal on a vehicle {perturbation.name}: at {k * PERIOD:.1f} s {cause}"
+                f"it is unstable in rehearsal on a vehicle {perturbation.name}: at {k * COMMAND_PERIOD:.1f} s {cause}"
             )
         squares += controller.tracking_error**2
         acting = part * commands[k : k + 1] + (1 - part) * commands[k + 1 : k + 2]
         integrate(states[k], acting, period, parameters, additions[k], states[k + 1], NO_JACOBIANS, 0)
 
-    shaking = math.sqrt(np.mean(np.sum(states[-round(SETTLING / PERIOD) :, 0, RATES] ** 2, axis=1)))
+    shaking = math.sqrt(np.mean(np.sum(states[-round(SETTLING / COMMAND_PERIOD) :, 0, RATES] ** 2, axis=1)))
     if not shaking < SHAKING:
         advice = "Learn it from more flights" if controller.imitates else "Lower cost.q, or raise cost.r"
         raise LfdError(

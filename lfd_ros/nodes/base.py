@@ -13,6 +13,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.messages import NANOSECONDS
+from lfd_ros.geometry.state import COMMAND_PERIOD
 
 # Not rclpy's logger, whose first message scans every module and holds up several commands.
 log = logging.getLogger(__name__)
@@ -20,7 +21,7 @@ log = logging.getLogger(__name__)
 Setting = TypeVar("Setting", bool, int, float, str)
 
 # The control period, in ns.
-TICK = 10_000_000
+TICK = round(COMMAND_PERIOD * NANOSECONDS)
 # Messages that a reader who must miss nothing may fall behind by.
 BACKLOG = 1000
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)

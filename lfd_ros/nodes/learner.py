@@ -13,7 +13,7 @@ from std_srvs.srv import Trigger
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
 from lfd_ros.flights.formats import read_flight
-from lfd_ros.learning.learn import learn_part, warm_up
+from lfd_ros.learning.learn import learn_part, learner_of
 from lfd_ros.nodes.base import BaseNode
 from lfd_ros.nodes.caller import Caller
 from lfd_ros.nodes.numbering import takes_in
@@ -42,7 +42,8 @@ class LearnerNode(BaseNode):
         self._controller = self.setting("controller", "controller", "The node to push to.")
         self._outcome = "nothing learned yet"
         self._caller = Caller(self.get_namespace())
-        warm_up(self._part)
+        # Imported now, so that the first request does not wait for it.
+        learner_of(self._part)
         if not self.lockstep:
             # The vehicle flies on meanwhile, and its nodes come first.
             os.nice(10)

@@ -8,9 +8,9 @@ import numpy as np
 from lfd_ros.arrays import Array
 from lfd_ros.compiled.cache import routine
 from lfd_ros.geometry.quaternion import Vector
+from lfd_ros.geometry.state import COMMAND_PERIOD
 
-PERIOD = 0.01
-"""Seconds from one command to the next."""
+PERIOD = COMMAND_PERIOD
 SUBSTEPS = 5
 PHYSICS_PERIOD = PERIOD / SUBSTEPS
 

@@ -61,7 +61,7 @@ class Sensor:
 
 @kernel
 def _disturb(state: Array, error: Array) -> None:
-    """`geometry.state.retract` for a small error, in place: SciPy would take longer than the whole tick."""
+    """Move the state by a small error, in place."""
     turned = multiply((state[3], state[4], state[5], state[6]), (error[3] / 2, error[4] / 2, error[5] / 2, 1.0))
     length = math.sqrt(turned[0] ** 2 + turned[1] ** 2 + turned[2] ** 2 + turned[3] ** 2)
     for index in range(4):

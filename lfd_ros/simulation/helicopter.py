@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from lfd_ros.arrays import Array
+from lfd_ros.arrays import Array, within
 from lfd_ros.compiled.cache import kernel, routine
 from lfd_ros.errors import LfdError
 from lfd_ros.geometry.quaternion import Vector, cross, to_body, to_world
@@ -131,17 +131,12 @@ class Helicopter:
 
 
 @routine
-def _within(value: float, limit: float) -> float:
-    return min(max(value, -limit), limit)
-
-
-@routine
 def _collective(heli: Any, thrust: float) -> float:
     """A five-point pitch curve. It is right in still air at zero, at ± the weight and at ± full thrust."""
     hover = in_hover(heli.main_rotor, heli.rotor_speed, heli.mass * GRAVITY)[0]
     full = in_hover(heli.main_rotor, heli.rotor_speed, heli.mass * heli.full_thrust)[0]
-    gentle = _within(thrust, GRAVITY)
-    beyond = _within(thrust, heli.full_thrust) - gentle
+    gentle = within(thrust, GRAVITY)
+    beyond = within(thrust, heli.full_thrust) - gentle
     return float(hover * gentle / GRAVITY + (full - hover) * beyond / (heli.full_thrust - GRAVITY))
 
 
@@ -150,17 +145,17 @@ def _steer(heli: Any, now: Any, command: Array, rates: Vector) -> None:
     """The flybarless unit: feed-forward and PID on the cyclics, PI on the tail. The servos follow with a lag."""
     for axis in range(3):
         missed = now.missed_turn[axis] + PHYSICS_PERIOD * (command[1 + axis] - rates[axis])
-        now.missed_turn[axis] = _within(missed, WIND_UP)
+        now.missed_turn[axis] = within(missed, WIND_UP)
     now.servos[0] += heli.servo_response * (_collective(heli, command[0]) - now.servos[0])
     for axis in range(2):
         rate = command[1 + axis] + heli.cyclic_gains[0] * (command[1 + axis] - rates[axis])
         rate += heli.cyclic_gains[1] * now.missed_turn[axis] - heli.cyclic_gains[2] * now.angular_acceleration[axis]
-        cyclic = _within(rate * heli.flap_lag / heli.flap_per_cyclic, heli.greatest_cyclic)
+        cyclic = within(rate * heli.flap_lag / heli.flap_per_cyclic, heli.greatest_cyclic)
         now.servos[1 + axis] += heli.servo_response * (cyclic - now.servos[1 + axis])
-    expected_torque = in_hover(heli.main_rotor, heli.rotor_speed, heli.mass * _within(command[0], heli.full_thrust))[1]
+    expected_torque = in_hover(heli.main_rotor, heli.rotor_speed, heli.mass * within(command[0], heli.full_thrust))[1]
     tail = in_hover(heli.tail_rotor, heli.tail_gearing * heli.rotor_speed, expected_torque / heli.tail_arm)[0]
     tail -= heli.tail_gains[0] * (command[3] - rates[2]) + heli.tail_gains[1] * now.missed_turn[2]
-    now.servos[3] += heli.servo_response * (_within(tail, GREATEST_TAIL_PITCH) - now.servos[3])
+    now.servos[3] += heli.servo_response * (within(tail, GREATEST_TAIL_PITCH) - now.servos[3])
 
 
 @routine

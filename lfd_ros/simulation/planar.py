@@ -10,6 +10,7 @@ from lfd_ros.flights.flight import Flight
 from lfd_ros.geometry.state import GRAVITY
 from lfd_ros.simulation.airframe import PERIOD
 from lfd_ros.simulation.timing import PAUSE
+from lfd_ros.skills.flatness import held
 
 KNOT_SPACING = 0.15
 # What costs as much as being 1 m off the path: the thrust's rate of change in m/s³, a final speed in m/s, and the
@@ -65,8 +66,7 @@ def planar_flight(
     )
     rates = np.outer(np.gradient(tilt, PERIOD), axis)
     states = np.c_[position, np.outer(np.sin(tilt / 2), axis), np.cos(tilt / 2), velocity, rates]
-    commands = np.c_[thrust, rates]
-    return Flight(times, states, (commands + np.r_[commands[1:], commands[-1:]]) / 2)
+    return Flight(times, states, held(np.c_[thrust, rates]))
 
 
 def _bumps(times: Array) -> Array:

@@ -6,8 +6,7 @@ from scipy.spatial.transform import Rotation
 
 from lfd_ros.arrays import Array
 from lfd_ros.flights.flight import Flight
-from lfd_ros.geometry.quaternion import conjugate, multiply
-from lfd_ros.geometry.state import GRAVITY, continuous
+from lfd_ros.geometry.state import GRAVITY, body_rates, continuous
 
 
 def flight_through(times: Array, positions: Array, headings: Array | None = None) -> Flight:
@@ -19,13 +18,15 @@ def flight_through(times: Array, positions: Array, headings: Array | None = None
     tilt = np.c_[1e-9 - force[:, 1], force[:, 0], np.zeros(len(times)), thrust + force[:, 2] + 1e-6]
     turn = Rotation.from_rotvec(np.outer(np.zeros(len(times)) if headings is None else headings, [0.0, 0.0, 1.0]))
     orientations = continuous((Rotation.from_quat(tilt) * turn).as_quat())
-    rates = body_rates(times, orientations)
-    commands = np.c_[thrust, rates]
-    held = (commands + np.r_[commands[1:], commands[-1:]]) / 2
-    return Flight(times, np.c_[positions, orientations, path(times, 1), rates], held)
+    rates = spline_rates(times, orientations)
+    return Flight(times, np.c_[positions, orientations, path(times, 1), rates], held(np.c_[thrust, rates]))
 
 
-def body_rates(times: Array, orientations: Array) -> Array:
-    """The rates that turn smooth, continuous quaternions, (N, 4)."""
-    turning = CubicSpline(times, orientations)(times, 1)
-    return np.array(multiply(conjugate(orientations.T), 2 * turning.T)[:3]).T
+def spline_rates(times: Array, orientations: Array) -> Array:
+    """The body rates that turn smooth, continuous quaternions, (N, 4)."""
+    return body_rates(orientations, CubicSpline(times, orientations)(times, 1))
+
+
+def held(commands: Array) -> Array:
+    """What to hold from each row to the next, in place of commands that change smoothly."""
+    return np.asarray((commands + np.r_[commands[1:], commands[-1:]]) / 2)

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
+from oracle_vehicle import retract
 from scipy.spatial.transform import Rotation
 
 from lfd_ros.geometry import quaternion
-from lfd_ros.geometry.state import ORIENTATION, at_rest, body_velocity, continuous, difference, heading, retract
+from lfd_ros.geometry.state import ORIENTATION, at_rest, body_velocity, continuous, difference, heading
 
 
 def random_states(seed, count=200):

@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import yaml
+from oracle_vehicle import retract
 from scipy.linalg import solve_discrete_are
 from scipy.spatial.transform import Rotation
 
 import lfd_ros as lfd
 from lfd_ros.dynamics.family import family
-from lfd_ros.geometry.state import GRAVITY, at_rest, difference, retract
+from lfd_ros.geometry.state import GRAVITY, at_rest, difference
 from lfd_ros.learning.cost import learn_cost
 from lfd_ros.learning.cost.linearised import error_dynamics
 from lfd_ros.learning.cost.stiffness import stiffest

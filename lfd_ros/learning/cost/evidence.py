@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lfd_ros.arrays import Array
+from lfd_ros.compiled.cache import kernel
 from lfd_ros.learning.reaction import Reaction
 
 
@@ -78,4 +79,16 @@ def applied(matrices: Array, knots: NDArray[np.intp], vectors: Array) -> Array:
     """matrices[knots[i]] @ vectors[i] for every row i."""
     if len(matrices) == 1:
         return np.asarray(vectors @ matrices[0].T)
-    return np.asarray(np.einsum("ijk,ik->ij", matrices[knots], vectors))
+    return _applied(np.ascontiguousarray(matrices), knots, np.ascontiguousarray(vectors))
+
+
+@kernel
+def _applied(matrices: Array, knots: NDArray[np.intp], vectors: Array) -> Array:
+    products = np.empty((len(vectors), matrices.shape[1]))
+    for row in range(len(vectors)):
+        for i in range(matrices.shape[1]):
+            total = 0.0
+            for j in range(matrices.shape[2]):
+                total += matrices[knots[row], i, j] * vectors[row, j]
+            products[row, i] = total
+    return products

@@ -8,7 +8,7 @@ from lfd_ros.arrays import Array
 from lfd_ros.dynamics.family import family
 from lfd_ros.dynamics.model import SHORTEST_LAG, Model
 from lfd_ros.geometry.quaternion import multiply
-from lfd_ros.geometry.state import ERROR_NAMES, ORIENTATION, RATES, difference
+from lfd_ros.geometry.state import ERROR_NAMES, ORIENTATION, RATES, at_rest, difference
 from lfd_ros.learning.cost.evidence import Evidence
 from lfd_ros.learning.departures import Stretches
 from lfd_ros.skills.reference import KNOT_PERIOD, Reference
@@ -34,6 +34,11 @@ def error_dynamics(model: Model, reference: Reference) -> tuple[Array, Array]:
     # A quaternion moves by half the angle, so its tangents have length ½.
     to_errors[:, 3:6] *= 4
     return to_errors @ a, to_errors @ b
+
+
+def hover_dynamics(model: Model) -> tuple[Array, Array]:
+    a, b = error_dynamics(model, Reference.hover(at_rest((0.0, 0.0, 0.0))))
+    return a[0], b[0]
 
 
 def evidence_along(stretches: Stretches, skill: Skill) -> Evidence:

@@ -7,10 +7,9 @@ import numpy as np
 from lfd_ros.arrays import Array
 from lfd_ros.control.lqr import lqr
 from lfd_ros.dynamics.model import Model
-from lfd_ros.geometry.state import at_rest
-from lfd_ros.learning.cost.linearised import error_dynamics
+from lfd_ros.learning.cost.linearised import hover_dynamics
 from lfd_ros.skills.cost import Cost
-from lfd_ros.skills.reference import KNOT_PERIOD, Reference
+from lfd_ros.skills.reference import KNOT_PERIOD
 
 # The hovering model must stay stable with this much more delay than it has, in s.
 DELAY_MARGIN = 0.08
@@ -20,7 +19,7 @@ HALVINGS = 10
 
 def stiffest(cost: Cost, model: Model) -> float:
     """The largest factor on q that leaves `DELAY_MARGIN`."""
-    a, b = (stack[0] for stack in error_dynamics(model, Reference.hover(at_rest((0.0, 0.0, 0.0)))))
+    a, b = hover_dynamics(model)
     q = np.pad(cost.q, (0, len(a) - len(cost.q)))
     low, high = 1 / WIDEST_FACTOR, WIDEST_FACTOR
     for _ in range(HALVINGS):

@@ -11,8 +11,8 @@ from lfd_ros.arrays import Array
 from lfd_ros.dynamics.history import STILL
 from lfd_ros.flights.flight import THROTTLE_NAMES, Flight
 from lfd_ros.flights.sampling import usual_step
-from lfd_ros.geometry.quaternion import conjugate, multiply, to_world
-from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY
+from lfd_ros.geometry.quaternion import to_world
+from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY, body_rates
 from lfd_ros.skills.vehicle import Vehicle
 
 Mask = NDArray[np.bool_]
@@ -65,8 +65,8 @@ def _broken(flight: Flight, channels: Sequence[str]) -> dict[str, Mask]:
     needed = {"rates": flight.rates, "orientation": flight.orientations}
     needed |= {"velocity": flight.velocities, "position": flight.positions}
     known = np.isfinite(np.hstack([flight.inputs, *(needed[channel] for channel in channels)])).all(axis=1)
-    step, turns = usual_step(flight.times), flight.orientations.T
-    turning = 2 * np.array(multiply(conjugate(turns), np.gradient(turns, step, axis=1))[:3]).T
+    step = usual_step(flight.times)
+    turning = body_rates(flight.orientations, np.gradient(flight.orientations, step, axis=0))
     return {
         GAP: ~known,
         RATES_DISAGREE: _disagree(flight, flight.rates, turning),

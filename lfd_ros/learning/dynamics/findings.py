@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from lfd_ros.arrays import rounded
 from lfd_ros.dynamics.model import Model
 from lfd_ros.dynamics.prediction import blanked
 from lfd_ros.dynamics.scoring import coasted, mean_errors
@@ -34,14 +35,14 @@ def prediction_errors(windows: Windows, held_out: Sequence[Model], nominal: Mode
     errors: dict[str, Any] = {"horizon_s": HORIZON}
     for name, states in predictions.items():
         states[:, ORIENTATION] /= np.linalg.norm(states[:, ORIENTATION], axis=1, keepdims=True)
-        errors[name] = {channel: _rounded(error) for channel, error in mean_errors(states, actual).items()}
+        errors[name] = {channel: rounded(error) for channel, error in mean_errors(states, actual).items()}
     return errors
 
 
 def findings(record: Record, model: Model, **figures: Any) -> dict[str, Any]:
     found = {
         "flying_s": round(float(record.usable.sum() * STEP), 2),
-        **{f"{timing}_s": _rounded(getattr(model, timing)) for timing in TIMINGS},
+        **{f"{timing}_s": rounded(getattr(model, timing)) for timing in TIMINGS},
         **figures,
         "left_out": [
             {"flight": each.flight, "reason": each.reason, "seconds": round(each.seconds, 2), "spans_s": each.spans}
@@ -88,7 +89,3 @@ def _omissions(record: Record) -> Iterator[str]:
         spans = ", ".join(f"{start:.1f} to {end:.1f} s" for start, end in each.spans[:MOST_SPANS_NAMED])
         more = f" and {len(each.spans) - MOST_SPANS_NAMED} more" * (len(each.spans) > MOST_SPANS_NAMED)
         yield f"Left out {each.seconds:.1f} s of {each.flight}, where {each.reason}: {spans}{more}."
-
-
-def _rounded(value: float) -> float:
-    return float(f"{value:.4g}")

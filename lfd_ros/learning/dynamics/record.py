@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lfd_ros.arrays import runs
 from lfd_ros.dynamics.history import delayed_inputs
 from lfd_ros.dynamics.model import LONGEST_DELAY, SHORTEST_LAG
 from lfd_ros.dynamics.prediction import completed, modelled_channels
@@ -77,12 +78,12 @@ def pooled(flights: Sequence[Flight], vehicle: Vehicle) -> Record:
     for (flight, stamps), reasons in zip(evened, faults([each for each, _ in evened], channels, vehicle), strict=True):
         spoilt = np.any(list(reasons.values()), axis=0)
         reasons[TOO_SHORT] = np.zeros(len(flight), dtype=bool)
-        for start, end in _runs(~spoilt):
+        for start, end in runs(~spoilt):
             reasons[TOO_SHORT][start:end] = (end - start) * STEP < SHORTEST_STRETCH
         for reason, rows in reasons.items():
             # A row or two at either end of a log is often incomplete, and not worth a word.
             if rows.sum() > 2 * (reason == GAP):
-                omissions.append(Omission(flight.name, reason, stamps[_runs(rows)].round(2).tolist()))
+                omissions.append(Omission(flight.name, reason, stamps[runs(rows)].round(2).tolist()))
         table = np.c_[completed(flight.states, channels), flight.inputs]
         table[spoilt | reasons[TOO_SHORT]] = np.nan
         tables += [table, np.full((SEPARATION, table.shape[1]), np.nan)]
@@ -144,8 +145,3 @@ def _evened(flight: Flight) -> tuple[Flight, NDArray[np.float64]]:
         timed.resampled(at), times=STEP * np.arange(len(at), dtype=float), inputs=delayed_inputs(timed, at, 0.0)
     )
     return even, np.r_[at, at[-1]]
-
-
-def _runs(rows: Mask) -> NDArray[np.int_]:
-    """The first row of each run of true rows, and the row after its last, (runs, 2)."""
-    return np.flatnonzero(np.diff(rows, prepend=False, append=False)).reshape(-1, 2)

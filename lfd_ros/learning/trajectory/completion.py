@@ -10,8 +10,8 @@ from scipy.spatial.transform import Rotation
 
 from lfd_ros.arrays import Array
 from lfd_ros.flights.flight import Flight
-from lfd_ros.geometry.quaternion import conjugate, multiply, to_body
-from lfd_ros.geometry.state import GRAVITY, continuous, heading
+from lfd_ros.geometry.quaternion import multiply, to_body
+from lfd_ros.geometry.state import GRAVITY, body_rates, continuous, heading
 from lfd_ros.skills.reference import KNOT_PERIOD
 from lfd_ros.skills.vehicle import Limits
 
@@ -42,15 +42,11 @@ def derivative(values: Array, order: int = 1) -> Array:
     return np.asarray(savgol_filter(values, min(WINDOW, len(values) - 1 | 1), 3, order, STEP, axis=0))
 
 
-def body_rates(orientations: Array) -> Array:
-    return np.asarray(2 * np.array(multiply(conjugate(orientations.T), derivative(orientations).T)[:3]).T)
-
-
 def completed(path: Flight, limits: Limits) -> Flight:
     """`path` with the velocities, rates, inputs and, if it has none, attitude of a vehicle with no drag or lag."""
     forces = derivative(path.positions, 2) + np.array([0.0, 0.0, GRAVITY])
     orientations = path.orientations if path.has("orientation") else _facing_east(_along(forces, limits))
-    rates = body_rates(orientations)
+    rates = body_rates(orientations, derivative(orientations))
     commands = np.c_[to_body(orientations.T, forces.T)[2], rates]
     states = np.c_[path.positions, orientations, derivative(path.positions), rates]
     return replace(path, states=states, inputs=gaussian_filter1d(commands, 2.0, axis=0, mode="nearest"))

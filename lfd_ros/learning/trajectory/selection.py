@@ -9,9 +9,10 @@ from scipy.ndimage import gaussian_filter1d
 from lfd_ros.arrays import Array
 from lfd_ros.flights.flight import Flight
 from lfd_ros.geometry.quaternion import to_world
+from lfd_ros.geometry.state import body_rates
 from lfd_ros.learning.alignment import between_rows, evenly
 from lfd_ros.learning.scoring import rms
-from lfd_ros.learning.trajectory.completion import STEP, body_rates, derivative, grid, posed
+from lfd_ros.learning.trajectory.completion import STEP, derivative, grid, posed
 from lfd_ros.learning.trajectory.takes import Take
 
 # A vehicle that a person holds in a hover stays within this speed, in m/s, turn rate, in rad/s, and tilt, in rad.
@@ -110,7 +111,8 @@ def _hovering(path: Flight) -> NDArray[np.bool_]:
     speeds = _speeds(path)
     hovering = speeds < np.clip(IDLE_SHARE * speeds.max(), HOVER_SPEED, FASTEST_IDLE)
     if path.has("orientation"):
-        hovering &= np.linalg.norm(_steady(body_rates(path.orientations)), axis=1) < HOVER_RATE
+        rates = body_rates(path.orientations, derivative(path.orientations))
+        hovering &= np.linalg.norm(_steady(rates), axis=1) < HOVER_RATE
         hovering &= to_world(path.orientations.T, (0.0, 0.0, 1.0))[2] > np.cos(HOVER_TILT)
     return np.asarray(hovering)
 
