@@ -32,8 +32,9 @@ LINEAR_EXPERT, SLIPS, NOISE_INPUTS = (0.1, 0.5, 3.0, 1.0), 0.2, 60
 ITERATIONS = 1000
 # Lambda is in multiples of the least that gives any weight.
 PULLS, EPSILONS = (0.9, 1.2, 2.0, 4.0, 16.0), (-0.1, 0.0, 0.1)
-Q_EXPERT, SCAN, DEEP, LINEAR, NOISY = (
+Q_EXPERT, MANY, SCAN, DEEP, LINEAR, NOISY = (
     "Q-learning expert, by pairs",
+    "Figure 11: cloning the Q-learning expert, by pairs",
     "Equation 6 from 21 pairs, by lambda",
     "Deep student, by pairs",
     "Linear expert, by pairs",
@@ -52,6 +53,7 @@ CLONES = {
     "cloning, logistic": lambda: LogisticRegression(C=10),
     "cloning, small network": lambda: MLPClassifier((16,), solver="lbfgs", alpha=0.1, max_iter=50, random_state=0),
 }
+SPARSE_PEER = {"scikit-learn's L1 logistic": lambda: LogisticRegression(l1_ratio=1, solver="liblinear", random_state=0)}
 
 
 def cloning(states, actions, clones=CLONES):
@@ -92,6 +94,9 @@ def levels(expert, states, target):
         "level 1, equation 3": lambda: greedy(features, first.solve(differences=False)),
         "level 1, differences": lambda: greedy(features, first.solve()),
         "level 2, equation 6": lambda: greedy(features, second.solve_near(target, 2 * least_pull(target))),
+        "level 2, equation 6, epsilon -0.1": lambda: greedy(
+            features, second.solve_near(target, 2 * least_pull(target), -0.1)
+        ),
         "level 2, margin": lambda: greedy(features, second.solve(0.001)),
         MARGIN: lambda: greedy(with_linear, wider.solve(0.03)),
     }
@@ -136,6 +141,9 @@ class Run:
             learners = {f"epsilon {epsilon:g}": partial(learn, pull, epsilon) for epsilon in EPSILONS}
             self.score(SCAN, pull, learners | cloning(states, self.expert(states)))
 
+        for pairs in (10, 20, 50, 100, 500, 2000):
+            self.score(MANY, pairs, cloning(self.states[:pairs], self.expert(self.states[:pairs])))
+
     def deep(self):
         states, actions = self.states[:20], self.expert(self.states[:20])
         student = Student(self._random)
@@ -169,9 +177,9 @@ class Run:
         shown = states[:21], actions[:21]
         self.score(LINEAR, 21, compressed(*shown) | cloning(*shown))
         noisy = with_noise(states)
-        for pairs in (50, 100, 200):
+        for pairs in (25, 50, 75, 100, 150, 200):
             shown = noisy[:pairs], actions[:pairs]
-            self.score(NOISY, pairs, compressed(*shown) | cloning(*shown), with_noise)
+            self.score(NOISY, pairs, compressed(*shown) | cloning(*shown, SPARSE_PEER | CLONES), with_noise)
 
 
 def show(title, rows):

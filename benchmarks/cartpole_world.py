@@ -59,5 +59,5 @@ def linear(weights):
 
 def best_random_linear(random, tries=20, episodes=5):
     """The baseline that sees no demonstration: the best of a few random linear policies, by trying them."""
-    candidates = [linear(weights) for weights in random.normal(size=(tries, 4))]
+    candidates = [linear(weights) for weights in random.normal(size=(tries, 4)) / LIMITS]
     return candidates[play(candidates, int(random.integers(2**31)), episodes)[0].argmax()]

@@ -18,7 +18,8 @@ from sklearn.preprocessing import StandardScaler
 import lfd_ros as lfd
 from lfd_ros.geometry.state import ERROR_NAMES
 from lfd_ros.learning.compressed import programs
-from lfd_ros.learning.departures import aligned_stretches
+from lfd_ros.learning.departures import LONGEST_REACTION, aligned_stretches
+from lfd_ros.learning.hovering import Hover
 from lfd_ros.learning.policy import learn_policy
 from lfd_ros.learning.rehearsal import gate_policy
 from lfd_ros.simulation.trials import demonstrate, fly
@@ -91,14 +92,16 @@ def linear():
     return needs["CompressedPolicy()"] <= needs["least squares"] / 2
 
 
-def cloned(skill, delay):
-    """Ridge regression on the 12 errors alone, from as many samples and at the delay that the learner found."""
+def cloned(skill):
+    """Ridge regression on the 12 errors alone, from as many samples, at the delay whose law hovers the model best."""
     stretches = aligned_stretches(skill.flights, skill, "cloning")
     rows = np.flatnonzero(stretches.ages >= 14)
     rows = rows[np.linspace(0, len(rows) - 1, SAMPLES).round().astype(int)]
-    errors = body_errors(stretches.states, stretches.targets)[rows - round(delay / KNOT_PERIOD)]
-    answers = ridge().fit(errors, stretches.departures[rows]).predict(np.eye(13, 12, k=-1))
-    return Policy(ERROR_NAMES, (answers[1:] - answers[0]).T)
+    errors, laws = body_errors(stretches.states, stretches.targets), []
+    for delay in range(LONGEST_REACTION + 1):
+        answers = ridge().fit(errors[rows - delay], stretches.departures[rows]).predict(np.eye(13, 12, k=-1))
+        laws.append((answers[1:] - answers[0]).T)
+    return Policy(ERROR_NAMES, max(laws, key=Hover(skill.model).decay))
 
 
 def distances(skill, vehicle, seed, step):
@@ -143,14 +146,13 @@ def hover(seeds):
         for seed in range(seeds):
             flights = [takes[take] for take in np.random.default_rng(seed).choice(TAKES, 5, replace=False)]
             skill = lfd.learn(flights, vehicle, only="dynamics,trajectory")
-            policy, findings = learn_policy(flights, skill, SAMPLES)
-            few = replace(skill, policy=policy)
+            few = replace(skill, policy=learn_policy(flights, skill, SAMPLES)[0])
             flown = {"100 samples": in_policy_mode(few, vehicle, seed)}
             if seed < max(seeds // 5, 1):
                 default = lfd.Skill.default(skill.vehicle)
                 others = {
                     "all samples": learn_policy(flights, skill)[0],
-                    "cloned": cloned(skill, findings["pilot_delay_s"]),
+                    "cloned": cloned(skill),
                 }
                 flown |= {
                     name: in_policy_mode(replace(skill, policy=each), vehicle, seed) for name, each in others.items()

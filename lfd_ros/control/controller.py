@@ -21,6 +21,7 @@ from lfd_ros.dynamics.family import family
 from lfd_ros.dynamics.system import NO_JACOBIANS
 from lfd_ros.errors import LfdError
 from lfd_ros.geometry.state import ORIENTATION, at_rest
+from lfd_ros.skills.policy import NO_POLICY
 from lfd_ros.skills.skill import Skill
 
 # One second ahead, finest where the command will really be applied.
@@ -176,7 +177,9 @@ class Controller:
         thrust_gain = max(self._thrust_gain + observer.disturbance[2], 0.2 * self._thrust_gain)
         horizon.trim(problem, data[-1], plan.states[0], model.rate_lag, thrust_gain, self._steering)
 
-        if self.imitates and self.skill.policy:
+        if self.imitates:
+            if not self.skill.policy:
+                raise LfdError(NO_POLICY)
             departure = self.skill.policy.departure(plan.states[0, :13], problem.reference[0, :13])
             plan.inputs[:], plan.settings[BARRIER] = problem.planned, 0.0
             plan.inputs[0] += departure

@@ -8,11 +8,12 @@ from lfd_ros.arrays import Array
 from lfd_ros.control.lqr import lqr
 from lfd_ros.dynamics.model import Model
 from lfd_ros.errors import LfdError
-from lfd_ros.geometry.state import ERROR_NAMES, at_rest
-from lfd_ros.learning.cost.linearised import error_dynamics
+from lfd_ros.geometry.state import ERROR_NAMES
+from lfd_ros.learning.cost.linearised import hover_dynamics
 from lfd_ros.learning.cost.stiffness import growth
 from lfd_ros.skills.cost import Cost
-from lfd_ros.skills.reference import KNOT_PERIOD, Reference
+from lfd_ros.skills.policy import NO_POLICY
+from lfd_ros.skills.reference import KNOT_PERIOD
 from lfd_ros.skills.skill import Skill
 
 # Errors must die away at least this fast, in 1/s, even with commands that are this many knots late.
@@ -24,7 +25,7 @@ class Hover:
     """A law is (4, 12): the change of each command for each error."""
 
     def __init__(self, model: Model) -> None:
-        self._a, self._b = (stack[0] for stack in error_dynamics(model, Reference.hover(at_rest((0.0, 0.0, 0.0)))))
+        self._a, self._b = hover_dynamics(model)
         self._lags = len(self._a) - len(ERROR_NAMES)
 
     def decay(self, law: Array) -> float:
@@ -40,7 +41,7 @@ class Hover:
 def check_policy(skill: Skill) -> None:
     """Raise, with the reason, unless the skill has a policy that hovers its model. Takes under a control period."""
     if skill.policy is None:
-        raise LfdError("the skill has no policy to fly: learn one with lfd learn, or from the policy_learner")
+        raise LfdError(NO_POLICY)
     if not Hover(skill.model).decay(skill.policy.law) >= LEAST_DECAY:
         missing = ", ".join(skill.policy.uncorrected)
         cause = f"it does not correct {missing}" if missing else "an error does not die away in a hover"

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lfd_ros.arrays import Array
+from lfd_ros.arrays import Array, rounded
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
 from lfd_ros.geometry.state import COMMAND_NAMES
@@ -42,13 +42,15 @@ def learn_policy(flights: Sequence[Flight], skill: Skill, samples: int | None = 
     pairs = _Pairs(aligned_stretches(flights, skill, "learning a policy"), samples)
     reaction, hover = pairs.reaction(), Hover(skill.model)
     chosen = [_steadiest(pairs, reaction, command, hover) for command in range(len(COMMAND_NAMES))]
-    weights = np.array([row for row, _ in chosen])
+    likeliest, steadiest = map(np.array, zip(*chosen, strict=True))
+    # Only a law that hovers is worth the loss of probability.
+    weights = steadiest if hover.decay(steadiest[:, LINEAR]) >= LEAST_DECAY else likeliest
     kept = np.asarray(weights.any(axis=0))
     policy = Policy(tuple(compress(FEATURES, kept)), weights[:, kept])
 
     decay = hover.decay(policy.law)
     notes = [f"The policy keeps {kept.sum()} of {len(FEATURES)} features."]
-    if overruled := [name for name, (_, likeliest) in zip(COMMAND_NAMES, chosen, strict=True) if not likeliest]:
+    if overruled := list(compress(COMMAND_NAMES, (weights != likeliest).any(axis=1))):
         notes.append(f"For {', '.join(overruled)} a less probable fit was taken, because it hovers the model better.")
     if decay < LEAST_DECAY:
         missing = ", ".join(policy.uncorrected)
@@ -57,7 +59,10 @@ def learn_policy(flights: Sequence[Flight], skill: Skill, samples: int | None = 
     return policy, {
         "pilot_delay_s": round(reaction.delay * KNOT_PERIOD, 3),
         "samples": len(reaction.rows(pairs.ages)),
-        "reacts_to": {name: list(compress(FEATURES, row)) for name, row in zip(COMMAND_NAMES, weights, strict=True)},
+        "reacts_to": {
+            command: {name: rounded(weight) for name, weight in zip(FEATURES, row, strict=True) if weight}
+            for command, row in zip(COMMAND_NAMES, likeliest, strict=True)
+        },
         "uncorrected": policy.uncorrected,
         "overruled": overruled,
         "hover_decay_per_s": round(decay, 3),
@@ -65,8 +70,8 @@ def learn_policy(flights: Sequence[Flight], skill: Skill, samples: int | None = 
     }
 
 
-def _steadiest(pairs: _Pairs, reaction: Reaction, command: int, hover: Hover) -> tuple[Array, bool]:
-    """The first of one command's fits that hovers well, and whether it is the first of all."""
+def _steadiest(pairs: _Pairs, reaction: Reaction, command: int, hover: Hover) -> tuple[Array, Array]:
+    """The first of one command's fits, and the first that hovers well."""
     law, tried, decays = hover.sound_law(), [], []
     for part in pairs.parts:
         for weights in pairs.fits(command, reaction, part):
@@ -78,7 +83,7 @@ def _steadiest(pairs: _Pairs, reaction: Reaction, command: int, hover: Hover) ->
         if max(decays) >= WANTED_DECAYS[1]:
             break
     index = next((index for least in WANTED_DECAYS for index, decay in enumerate(decays) if decay >= least), 0)
-    return tried[index], index == 0
+    return tried[0], tried[index]
 
 
 class _Pairs:
@@ -100,7 +105,9 @@ class _Pairs:
 
     def reaction(self) -> Reaction:
         def white_errors(reaction: Reaction, rows: NDArray[np.intp]) -> Array:
-            laws = (self._linear_law(command, reaction, rows) for command in range(len(COMMAND_NAMES)))
+            # With no neighbours to whiten by, the rates' echo of the command would pass for a prompt reaction.
+            errors = 9 if self._scattered else 12
+            laws = (self._linear_law(command, reaction, rows, errors) for command in range(len(COMMAND_NAMES)))
             return np.hstack([law.errors(history) for law, history in laws])
 
         contest = Contest(white_errors, self.ages, self._least)
@@ -127,10 +134,12 @@ class _Pairs:
             # A fit's offset is left out, since the plan already holds the pilot's trim.
             yield from (np.pad(fit.weights, (1, len(FEATURES) - 1 - len(fit.weights))) for fit in fits)
 
-    def _linear_law(self, command: int, reaction: Reaction, rows: NDArray[np.intp]) -> tuple[Whitened, Array]:
-        seen = np.roll(self._errors, reaction.delay, axis=0)
+    def _linear_law(
+        self, command: int, reaction: Reaction, rows: NDArray[np.intp], errors: int = 12
+    ) -> tuple[Whitened, Array]:
+        seen = np.roll(self._errors[:, :errors], reaction.delay, axis=0)
         history = self._history(np.c_[self._departures[:, command], seen], rows)
-        return regress(history, self._least[command, None], RIDGE * np.eye(12), np.zeros(12)), history
+        return regress(history, self._least[command, None], RIDGE * np.eye(errors), np.zeros(errors)), history
 
     def _history(self, columns: Array, rows: NDArray[np.intp]) -> Array:
         history = lagged(columns[:, None], rows)

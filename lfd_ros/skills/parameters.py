@@ -12,7 +12,7 @@ from lfd_ros.errors import LfdError
 from lfd_ros.skills.policy import Policy
 from lfd_ros.skills.skill import Skill
 
-NO_POLICY = Policy((), np.zeros((4, 0)))
+EMPTY_POLICY = Policy((), np.zeros((4, 0)))
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def to_parameters(skill: Skill) -> dict[str, Any]:
     parameters: dict[str, Any] = {}
     for name, field in FIELDS.items():
         part, attribute = name.split(".")
-        value = getattr(getattr(skill, part) or NO_POLICY, attribute)
+        value = getattr(getattr(skill, part) or EMPTY_POLICY, attribute)
         if field.shape is None:
             parameters[name] = list(value)
         else:
@@ -58,7 +58,7 @@ def with_parameters(skill: Skill, parameters: Mapping[str, Any]) -> Skill:
         part, attribute = name.split(".")
         changes.setdefault(part, {})[attribute] = _folded(name, value)
     parts: dict[str, Any] = {
-        part: replace(getattr(skill, part) or NO_POLICY, **fields) for part, fields in changes.items()
+        part: replace(getattr(skill, part) or EMPTY_POLICY, **fields) for part, fields in changes.items()
     }
     skill = replace(skill, **parts)
     return skill if skill.policy and skill.policy.features else replace(skill, policy=None)

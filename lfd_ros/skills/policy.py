@@ -19,6 +19,7 @@ _PAIRS = np.array(np.triu_indices(len(_FACTORS)))
 FEATURES = tuple(f"{_FACTORS[first]}*{_FACTORS[second]}".removeprefix("1*") for first, second in _PAIRS.T)
 """A constant, the 12 errors, and their 78 products."""
 LINEAR = slice(1, len(_FACTORS))
+NO_POLICY = "the skill has no policy to fly: learn one with lfd learn, or from the policy_learner"
 
 # The command that undoes each error in a hover, and which way.
 _CORRECTIONS = {

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog
 from sklearn.linear_model import Lasso
+from sklearn.model_selection import cross_val_score
 from sklearn.utils import estimator_checks
 
 import lfd_ros as lfd
@@ -77,7 +78,12 @@ def test_level_3_follows_the_expert_and_keeps_the_layer_s_value(method):
         (lambda: Level3(same, 2).add(STATES[[0, 0]], [0, 1]).rebuild(WEIGHTS[:, :2]), "contradict"),
         (lambda: lfd.CompressedPolicy().fit(STATES * np.nan, ACTIONS), "NaN"),
         (lambda: lfd.CompressedPolicy().fit(STATES, ACTIONS[1:]), "inconsistent"),
-        (lambda: lfd.CompressedPolicy(-1).fit(STATES, ACTIONS), "positive"),
+        (lambda: lfd.CompressedPolicy(-1).fit(STATES, ACTIONS), "between 0 and 1"),
+        (lambda: lfd.CompressedPolicy().fit(STATES, (1500 + 100 * VALUES[:, 0]).astype(int)), "discrete=False"),
+        (lambda: lfd.CompressedPolicy().fit(STATES[:3], ["left", None, "right"]), "missing"),
+        (lambda: lfd.CompressedPolicy().fit(STATES[:3], np.array([0.5, np.inf, 1], dtype=object)), "infinity"),
+        (lambda: Level1(same, 3).add(STATES, VALUES).solve(tolerance=-1), "tolerance"),
+        (lambda: Level3(same, 3).add(STATES, ACTIONS).rebuild(np.ones((80, 3)), "near"), "favours no action"),
         (lambda: lfd.CompressedPolicy(groups=[0]).fit(STATES, ACTIONS), "80 inputs"),
         (lambda: lfd.CompressedPolicy().predict(STATES), "not fitted"),
     ],
@@ -124,6 +130,31 @@ def test_a_group_is_kept_whole(actions):
 def test_actions_that_no_input_explains_give_the_usual_one_and_a_warning(states, actions, always, caplog):
     assert set(lfd.CompressedPolicy().fit(states, actions).predict(FRESH)) == {always}
     assert "No input explains" in caplog.text
+
+
+@pytest.mark.parametrize("origin", [0.0, 3.0])
+def test_a_threshold_is_found_wherever_the_inputs_are_centred(origin):
+    policy = lfd.CompressedPolicy().fit(STATES[:, :5] + origin, STATES[:, 0] > 0.5)
+    assert policy.score(FRESH[:, :5] + origin, FRESH[:, 0] > 0.5) > 0.95
+
+
+def test_declared_discrete_actions_get_stratified_folds_and_declared_amounts_may_be_integers():
+    order = np.argsort(ACTIONS)
+    assert cross_val_score(lfd.CompressedPolicy(discrete=True), STATES[order], ACTIONS[order], cv=3).min() > 0.8
+    assert cross_val_score(lfd.CompressedPolicy(discrete=True), STATES, ACTIONS == 0, scoring="roc_auc").min() > 0.9
+    pulses = (1500 + 100 * VALUES[:, 0]).round().astype(int)
+    assert lfd.CompressedPolicy(discrete=False).fit(STATES, pulses).coef_[3] == pytest.approx(200, abs=0.5)
+
+
+def test_a_table_s_columns_must_keep_their_order():
+    class Table(np.ndarray):
+        columns = ("a", "b")
+
+    table = STATES[:, 2:4].view(Table)
+    policy = lfd.CompressedPolicy().fit(table, VALUES[:, 0])
+    table.columns = ("b", "a")
+    with pytest.raises(lfd.LfdError, match="column 0 is 'b', but was 'a'"):
+        policy.predict(table)
 
 
 def test_scikit_learn_s_conventions_hold():

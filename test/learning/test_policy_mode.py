@@ -46,6 +46,8 @@ def test_a_missing_or_unstable_policy_is_refused_with_the_reason(learned, tmp_pa
     code, printed = lfd_command("fly", "--skill", str(tmp_path / "skill"), "--policy", "--out", str(tmp_path / "a.csv"))
     assert code == 2
     assert "no policy" in printed
+    with pytest.raises(lfd.LfdError, match="no policy"):
+        fly_skill(SKILL, "quadrotor", imitate=True)
     names, weights = learned.policy.features, learned.policy.weights
     for policy, cause in [
         (Policy(names, weights * (np.array(names) != "py")), "does not correct py"),
@@ -54,6 +56,15 @@ def test_a_missing_or_unstable_policy_is_refused_with_the_reason(learned, tmp_pa
     ]:
         with pytest.raises(lfd.LfdError, match=cause):
             gate_policy(replace(learned, policy=policy))
+
+
+def test_commands_that_answer_nothing_are_given_no_reaction_to_position(learned):
+    random = np.random.default_rng(0)
+    shuffled = [replace(flight, inputs=random.permutation(flight.inputs)) for flight in learned.flights]
+    policy, findings = learn_policy(shuffled, learned, samples=100)
+    assert len(policy.features) <= 2
+    assert sum(map(len, findings["reacts_to"].values())) <= 2
+    assert not findings["overruled"]
 
 
 def test_the_approach_stays_on_ilqr_and_the_policy_keeps_the_limits():

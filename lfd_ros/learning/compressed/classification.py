@@ -6,7 +6,7 @@ import warnings
 from functools import cache
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+from scipy.special import log_expit, log_softmax, softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
@@ -14,13 +14,18 @@ from lfd_ros.arrays import Array
 from lfd_ros.learning.compressed.sparsity import REWEIGHTINGS, Actions, Fit, Groups, contrast_basis, spreads
 
 PENALTIES = (0.3, 0.1, 0.03, 0.01, 0.003)
-# In log evidence below the best: smaller penalties are not tried beyond the first, nor fits averaged beyond the second.
-HOPELESS, PLAUSIBLE = 10.0, 3.0
+# Smaller penalties are not tried once the log evidence is this far below the best.
+HOPELESS = 10.0
+# An input is kept if the fits that use it have this much of the probability.
+PLAUSIBLE = 0.1
 # How many further inputs are tried beside those of the best fit.
-NEIGHBOURS = 4
+NEIGHBOURS = 8
 # The priors' standard deviations, in logits: for a standardised input, and for the offset.
 WEIGHT_SPREAD, OFFSET_SPREAD = 10.0, 2.0
 OFFSET_PRICE = 0.1
+# Inputs that vary about zero are probably errors, which need no offset. The log odds against one fall from the first
+# figure as a kept input's mean moves away from zero, and are even at the second, in standard deviations.
+OFFSET_DOUBT, OFF_CENTRE = 4.0, 0.8
 NEWTON_STEPS = 50
 
 Support = frozenset[int]
@@ -49,7 +54,7 @@ def sparse_classifier(
 
     @cache
     def refits(support: Support) -> tuple[tuple[Array, Array, float], ...]:
-        """With an offset and without, since a regulator's inputs are often errors, which need none."""
+        """With an offset, and without."""
         kept, weights = np.isin(np.arange(len(means)), list(support)), np.zeros((2, len(means), count))
         spread = WEIGHT_SPREAD / scales[kept]
         columns = np.c_[WEIGHT_SPREAD * design[:, kept], np.full(len(inputs), OFFSET_SPREAD)]
@@ -58,7 +63,13 @@ def sparse_classifier(
         )
         weights[:, kept] = np.array([shifted[:-1], plain]) * spread[:, None]
         offset, prior = OFFSET_SPREAD * shifted[-1] - means @ weights[0], groups.log_prior(kept)
-        return ((weights[0], offset, first + prior), (weights[1], np.zeros(count), second + prior))[: 1 + bool(support)]
+        if not support:
+            return ((weights[0], offset, first + prior),)
+        doubt = OFFSET_DOUBT * (1 - min(np.abs(means / scales)[kept].max() / OFF_CENTRE, 1.5) ** 2)
+        return (
+            (weights[0], offset, first + prior + log_expit(-doubt)),
+            (weights[1], np.zeros(count), second + prior + log_expit(doubt)),
+        )
 
     def evidence(support: Support) -> float:
         return max(each for *_, each in refits(support))
@@ -84,9 +95,10 @@ def sparse_classifier(
             tried = dict.fromkeys(neighbours(best), tried[best]) | tried
 
     best = max(tried, key=evidence)
-    fits = [fit for support in tried for fit in refits(support) if fit[-1] > evidence(best) - PLAUSIBLE]
-    weights, offsets, evidences = map(np.array, zip(*fits, strict=True))
-    shares = softmax(evidences)
+    weights, offsets, evidences = map(np.array, zip(*(fit for each in tried for fit in refits(each)), strict=True))
+    used = weights.any(axis=2)
+    doubtful = (softmax(evidences) @ used < PLAUSIBLE) & ~used[evidences.argmax()]
+    shares = softmax(np.where((used & doubtful).any(axis=1), -np.inf, evidences))
     return Fit(np.tensordot(shares, weights, 1), shares @ offsets, tried[best], evidence(best))
 
 

@@ -60,6 +60,8 @@ class Level1(Level):
 
         Without `differences` it is equation 3, which matches only the Q of the action that was taken.
         """
+        if not 0 <= tolerance < math.inf:
+            raise LfdError(f"the tolerance must be 0 or more, not {tolerance}")
         features, values = self._pairs()
         weights = np.zeros((features.shape[1], self._count))
         for action in range(int(differences), self._count):
@@ -113,7 +115,8 @@ class Level3(Level2):
             weights = self.solve(penalty)
         elif method == "near":
             # A tie would satisfy equation 6, so the lead must be of the size that the layer's own have.
-            lead = np.ptp(features @ layer, axis=1).mean()
+            if not (lead := np.ptp(features @ layer, axis=1).mean()):
+                raise LfdError("the layer favours no action, so there is nothing to stay near: use another method")
             weights = self.solve_near(layer, pull or 2 * math.sqrt(layer.size), -lead)
         else:
             raise LfdError(f"the method must be one of {', '.join(METHODS)}, not {method!r}")

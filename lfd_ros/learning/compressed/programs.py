@@ -105,7 +105,7 @@ def _solve(objective: Any, constraints: list[Any], options: dict[str, Any]) -> N
     except (cp.SolverError, ValueError):
         raise LfdError(f"{options['solver']} failed on these pairs: scale the features to about 1") from None
     if problem.status not in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE):
-        raise LfdError(f"no weights fit these pairs ({problem.status}): they may contradict, so allow more error")
+        raise LfdError(f"no weights fit these pairs ({problem.status}): some contradict each other")
 
 
 def _cleaned(weights: Any, scale: float = 0.0) -> Array:
