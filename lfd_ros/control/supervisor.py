@@ -73,6 +73,7 @@ class Supervisor:
         self._fence, self._recovery = FenceWatch(vehicle), GeometricController(vehicle)
         self._health: dict[str, tuple[float, Health]] = {}
         self._sent: Array | None = None
+        self._answered: float | None = None
         self._sent_at = self._moved_at = self._fence_checked_at = -math.inf
         self._hand_to("pilot" if hardware else mode)
 
@@ -105,7 +106,7 @@ class Supervisor:
         elif now - self._unanswered_since > DEADLINE:
             self.missed_deadlines += 1
         self.commands += 1
-        self._unanswered_since = math.inf
+        self._unanswered_since, self._answered = math.inf, t
         if (since := now - self._first_command_at) < 10 * BLEND:
             command = command + self._step * math.exp(-since / BLEND)
         return self._send(now, command)
@@ -114,7 +115,9 @@ class Supervisor:
         """Take in the state stamped `t`. Return a command if the supervisor is flying."""
         if not self.monitor.is_news(t):
             return None
-        self._unanswered_since = min(self._unanswered_since, now)
+        # An answer can overtake its state on the way here.
+        if t != self._answered:
+            self._unanswered_since = min(self._unanswered_since, now)
         fault = self.monitor.take(now, t, state.tolist())
         if self.monitor.state and not self._resting():
             self._moved_at = self.monitor.t

@@ -1,5 +1,6 @@
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -69,6 +70,17 @@ def test_a_command_that_is_not_finite_is_replaced_and_the_fault_stays_until_some
     assert supervisor.engage(3.51, True) is None
     assert flying(supervisor, "controller", 351, 100, command=HOVER + 1) == pytest.approx(HOVER + 1)
     assert supervisor.fault is None
+
+
+@pytest.mark.parametrize(("delay", "missed"), [(-0.001, 0), (0.009, 0), (0.011, 9)])
+def test_a_deadline_is_missed_by_a_late_command_and_not_by_one_that_overtakes_its_state(delay, missed):
+    supervisor = Supervisor(VEHICLE, "controller")
+    for t in np.arange(10) / 50:
+        events = [(t, partial(supervisor.observe, t, t, STILL))]
+        events += [(t + delay, partial(supervisor.review, t + delay, "controller", HOVER, t))]
+        for _, happen in sorted(events):
+            happen()
+    assert (supervisor.commands, supervisor.missed_deadlines) == (10, missed)
 
 
 def test_a_handover_begins_from_the_last_command():
