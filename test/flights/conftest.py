@@ -5,7 +5,7 @@ from scipy.spatial.transform import Rotation
 from lfd_ros.flights.flight import Flight
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def tumble():
     """The flight at given times of a body that circles, turns at 1 rad/s about the vertical and rolls at 3 rad/s."""
 
