@@ -10,7 +10,7 @@ import numpy as np
 
 from lfd_ros.documents import validated
 from lfd_ros.errors import LfdError
-from lfd_ros.flights.cdr import ODOMETRY
+from lfd_ros.flights.cdr import IMU, ODOMETRY
 from lfd_ros.flights.flight import CHANNELS, Flight
 from lfd_ros.flights.messages import known_orientation
 from lfd_ros.flights.recording import CURVE_RECORD, Topic, read_records
@@ -55,8 +55,9 @@ def _channels(plan: TopicMap, by_name: dict[str, Series]) -> dict[str, Stream]:
             section = getattr(plan, channel)
             values = series.columns(fields) * getattr(section, "scale", 1.0)
             if channel == "orientation":
-                # A tracker that has lost the body, or an IMU with no filter, sends zeros.
-                values[~values.any(axis=1)] = np.nan
+                # A tracker that has lost the body sends zeros. An IMU with no filter may send ROS 2's default, w = 1.
+                unfiltered = series.topic.type_name == IMU.type_name and not values[:, :3].any()
+                values[unfiltered | ~values.any(axis=1)] = np.nan
             streams[channel] = replace(series.stream, values=values)
     for series in by_name.values():
         if "velocity" in plan.channel_fields(series.topic) and _is_odometry_velocity("velocity", series):
@@ -84,7 +85,7 @@ def _inputs(plan: TopicMap, by_name: dict[str, Series]) -> dict[tuple[str, ...],
     if plan.command:
         series = by_name[plan.command.topic]
         if series.topic.type_name == NAMED_VALUES:
-            stream = series.stream
+            stream = series.stream  # Decoding it finds the names.
             return {tuple(series.fields): stream}
         return {COMMAND_NAMES: replace(series.stream, values=series.columns(COMMAND_FIELDS))}
     return {

@@ -29,6 +29,8 @@ MAPPED_READERS = {".csv": "flight_csv.read_csv"} | dict.fromkeys((".mcap", ".db3
 READERS = MAPPED_READERS | {".ulg": "ulog.read_ulog", ".bin": "dataflash.read_dataflash", ".tlog": "tlog.read_tlog"}
 WRITERS = {".csv": "flight_csv.write_csv", ".mcap": "bag_writer.write_bag"}
 LARGEST_LOG = 500_000_000
+# Once this many bytes of a gzipped log are unpacked, they foretell its size to within about this factor.
+GZIP_SAMPLE, GZIP_MARGIN = 10_000_000, 1.25
 
 
 def read_flight(
@@ -112,11 +114,20 @@ def _unpacked(path: Path) -> Iterator[Path]:
 
 
 def _inflated(path: Path) -> Iterator[bytes]:
-    """The size is counted, as the one that a gzip file states is wrong if it was cut off or is over 4 GB."""
+    """A gzip file ends with its unpacked size, modulo 2³². One that was cut off ends with any number.
+
+    So that size refuses the file only if the part unpacked so far bears it out.
+    """
+    length = path.stat().st_size
     try:
-        with gzip.open(path) as packed:
+        with path.open("rb") as file, gzip.open(file) as packed:
+            file.seek(max(length - 4, 0))
+            stated = int.from_bytes(file.read(), "little")
+            file.seek(0)
             while block := packed.read1(2**20):
-                _check_size(path, packed.tell(), "unpacks to at least")
+                unpacked = packed.tell()
+                borne_out = unpacked > GZIP_SAMPLE and stated < GZIP_MARGIN * unpacked * length / file.tell()
+                _check_size(path, max(unpacked, stated if borne_out else 0), "unpacks to at least")
                 yield block
     except EOFError:
         log.warning("%s was cut off. It is read as far as it goes.", path)

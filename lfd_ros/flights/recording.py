@@ -19,6 +19,7 @@ from mcap.records import Channel, Chunk, Metadata, Schema
 from mcap.stream_reader import get_chunk_data_stream
 from mcap.writer import MCAP0_MAGIC, Writer
 from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys.msg import normalize_msgtype
 from rosbags.typesys.store import Typestore
 from zstandard import ZstdError
 
@@ -128,10 +129,6 @@ class Recording:
         return LfdError(f"the recording {self.path} stopped: {error.strerror}")
 
 
-def read_messages(path: Path) -> Iterator[tuple[Topic, bytes]]:
-    return ((topic, data) for topic, _, data in read_records(path, {}))
-
-
 def read_records(path: Path, metadata: dict[str, dict[str, str]]) -> Iterator[tuple[Topic, int, bytes]]:
     """Each message and its time of recording, up to the last whole one if the file was cut off. Fills `metadata`.
 
@@ -150,7 +147,8 @@ def read_records(path: Path, metadata: dict[str, dict[str, str]]) -> Iterator[tu
                 elif opcode == Opcode.SCHEMA:
                     schema = Schema.read(ReadDataStream(BytesIO(body)))
                     is_msg = schema.encoding in ("ros1msg", "ros2msg")
-                    schemas[schema.id] = (schema.name, schema.data.decode() if is_msg else "")
+                    type_name = normalize_msgtype(schema.name) if schema.encoding == "ros1msg" else schema.name
+                    schemas[schema.id] = (type_name, schema.data.decode() if is_msg else "")
                 elif opcode == Opcode.CHANNEL:
                     channel = Channel.read(ReadDataStream(BytesIO(body)))
                     type_name, text = schemas.get(channel.schema_id, ("", ""))

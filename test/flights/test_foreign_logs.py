@@ -5,11 +5,14 @@ import struct
 import log_writers as writers
 import numpy as np
 import pytest
+from mcap.writer import Writer
 from numpy.testing import assert_allclose, assert_array_equal
+from rosbags import rosbag1
 from scipy.spatial.transform import Rotation
 
 from lfd_ros import LfdError, read_flight, write_flight
-from lfd_ros.flights import formats
+from lfd_ros.flights import cdr, formats
+from lfd_ros.flights.recording import Recording
 
 SECONDS = 8
 NED_TO_ENU = np.array([[0, 1, 0], [1, 0, 0], [0, 0, -1]])
@@ -91,6 +94,26 @@ def test_gzipped_logs_open_even_cut_off_but_not_beyond_the_size(tmp_path, monkey
         read_flight(path)
 
 
+def test_an_oversized_gzip_is_refused_from_its_start(tmp_path, monkeypatch):
+    monkeypatch.setattr(formats, "LARGEST_LOG", 3_000_000)
+    monkeypatch.setattr(formats, "GZIP_SAMPLE", 100_000)
+    packed = bytearray(gzip.compress(np.random.default_rng(0).bytes(2_500_000).hex().encode(), 1))
+    # Unpacking up to the limit would run into this.
+    packed[1_000_000:-8] = b"\xff" * (len(packed) - 1_000_008)
+    (tmp_path / "a.csv.gz").write_bytes(packed)
+    with pytest.raises(LfdError, match="unpacks to at least 5 MB, over the limit of 3 MB"):
+        read_flight(tmp_path / "a.csv.gz")
+
+
+def test_the_last_bytes_of_a_cut_off_gzip_are_not_taken_for_its_size(tmp_path, monkeypatch):
+    monkeypatch.setattr(formats, "GZIP_SAMPLE", 1000)
+    cut = gzip.compress(writers.write_tlog(tmp_path / "a.tlog", SECONDS).read_bytes())[:-1000]
+    while int.from_bytes(cut[-4:], "little") <= formats.LARGEST_LOG:
+        cut = cut[:-1]
+    (tmp_path / "a.tlog.gz").write_bytes(cut)
+    assert read_flight(tmp_path / "a.tlog.gz").duration > SECONDS - 1
+
+
 def test_a_telemetry_log_survives_damage_and_a_reboot(tmp_path, caplog):
     once = writers.write_tlog(tmp_path / "a.tlog", SECONDS).read_bytes()
     (tmp_path / "a.tlog").write_bytes(once[:9000] + struct.pack("<Q", 0xFD0000FE) + once[9020:] + once)
@@ -125,6 +148,34 @@ def test_any_bag_is_read_through_a_map_of_its_topics(tmp_path, name, storage, in
     throttle = assert_is_the_circle(flight).throttle
     assert (flight.derived, flight.input_names) == (("velocity",), ("bare", "stick"))
     assert_allclose(flight.inputs.T, [throttle, throttle], atol=1e-6)
+
+
+def test_a_ros_1_bag_converted_to_mcap_is_read(tmp_path):
+    bag = writers.write_bag(tmp_path / "a.bag", SECONDS, kinds=("odom", "joy"))
+    with rosbag1.Reader(bag) as reader, (tmp_path / "a.mcap").open("wb") as file:
+        writer, channels = Writer(file), {}
+        writer.start(profile="ros1")
+        for link in reader.connections:
+            schema = writer.register_schema(link.msgtype.replace("/msg", ""), "ros1msg", link.msgdef.data.encode())
+            channels[link.id] = writer.register_channel(link.topic, "ros1", schema)
+        for link, received, data in reader.messages():
+            writer.add_message(channels[link.id], received, data, received)
+        writer.finish()
+    text = "frame: ned\nstate: uav/odom\ninputs: {stick: {topic: uav/joy, field: axes.1}}"
+    flight = read_flight(tmp_path / "a.mcap", saved(tmp_path / "map.yaml", text))
+    assert_allclose(flight.inputs[:, 0], assert_is_the_circle(flight).throttle, atol=1e-6)
+
+
+def test_an_imu_without_a_filter_gives_rates_but_no_orientation(tmp_path):
+    imu = cdr.IMU.blank(1)
+    imu.orientation.w, imu.orientation_covariance[0, 0], imu.angular_velocity.z = 1, -1, 0.5
+    with Recording(tmp_path / "a.mcap") as recording:
+        for row in range(20):
+            # The rest of the message is the acceleration and two covariances.
+            recording.write("imu", cdr.IMU.type_name, row * 10**7, cdr.IMU.head + imu.tobytes() + bytes(8 * 21))
+    flight = read_flight(tmp_path / "a.mcap", saved(tmp_path / "map.yaml", "state: imu"))
+    assert not flight.has("orientation")
+    assert_array_equal(flight.rates, [[0, 0, 0.5]] * 20)
 
 
 def test_a_bag_that_needs_a_map_or_does_not_fit_it_says_so(tmp_path):
