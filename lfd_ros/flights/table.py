@@ -99,20 +99,20 @@ def read_table(path: Path, key: str) -> Table:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         numbered = enumerate(file, start=1)
         names, delimiter = _header(path, numbered, key)
-        body, lines = bytearray(), []
+        body, lines, width = bytearray(), [], len(names)
         for number, line in numbered:
-            if line[0] in digits and line[-2:] in DIGIT_ENDS and '"' not in line:
+            if line[0] in digits and '"' not in line and (line[-2:] in DIGIT_ENDS or line.count(delimiter) < width):
                 body += line.encode()  # Most rows need nothing more, and there may be a million.
                 lines.append(number)
             elif (start := line.lstrip(f'{DELIMITERS}" \xa0\n')) and not COMMENT.match(line):
                 if '"' in line and line.count('"') % 2:
                     raise LfdError(f"{path}, row {number}: a quotation mark is not closed in {start.strip()!r:.40}")
-                body += _fitted(line, delimiter, len(names)).encode()
+                body += _fitted(line, delimiter, width).encode()
                 lines.append(number)
     if not lines:
         raise LfdError(f"{path} has a header, but no rows")
 
-    return Table(path, names, delimiter, lines, _cells(path, body, lines, delimiter, len(names)))
+    return Table(path, names, delimiter, lines, _cells(path, body, lines, delimiter, width))
 
 
 def write_table(columns: Mapping[str, Array], path: Path) -> None:
