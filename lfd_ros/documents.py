@@ -8,13 +8,14 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from lfd_ros.errors import LfdError
 
 Checked = TypeVar("Checked", bound=BaseModel)
+AnyCase = BeforeValidator(lambda word: str(word).strip().lower())
 
 LARGEST_DOCUMENT = 2_000_000
 CONFIG = Path(__file__).parent / "config"

@@ -9,13 +9,13 @@ import numpy as np
 from pydantic import PositiveFloat, model_validator
 
 from lfd_ros.arrays import Array
-from lfd_ros.documents import require_known
+from lfd_ros.documents import AnyCase, require_known
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.cleaning import cleaned
 from lfd_ros.flights.flight import CHANNELS, Flight
 from lfd_ros.flights.frames import from_euler
 from lfd_ros.flights.table import Table, read_table
-from lfd_ros.flights.units import ANGLES, AnyCase, FramedMap, Lengths, Measured, Name, Speeds, TurnRates, in_usual_axes
+from lfd_ros.flights.units import ANGLES, FramedMap, Lengths, Measured, Name, Speeds, TurnRates, in_usual_axes
 from lfd_ros.geometry.state import ORIENTATION
 
 

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 import numpy as np
-from pydantic import AfterValidator, BeforeValidator, field_validator, model_validator
+from pydantic import AfterValidator, field_validator, model_validator
 
 from lfd_ros.arrays import Array
-from lfd_ros.documents import Section, read_yaml, require_known, shipped_or_file, validated
+from lfd_ros.documents import AnyCase, Section, read_yaml, require_known, shipped_or_file, validated
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import CHANNELS, THROTTLE_NAMES, Flight
 from lfd_ros.flights.frames import converted
@@ -24,7 +24,6 @@ LENGTHS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048}
 ANGLES = {"rad": 1.0, "deg": math.pi / 180}
 
 Name = Annotated[str, AfterValidator(column_name)]
-AnyCase = BeforeValidator(lambda word: str(word).strip().lower())
 Axes = Annotated[Literal["world", "body"], AnyCase]
 Loaded = TypeVar("Loaded", bound="FramedMap")
 

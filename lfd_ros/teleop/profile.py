@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, model_validator
 
-from lfd_ros.documents import Section, read_yaml, shipped_or_file, validated
+from lfd_ros.documents import AnyCase, Section, read_yaml, shipped_or_file, validated
 from lfd_ros.errors import LfdError
 
 
@@ -57,7 +57,7 @@ class Buttons(Section):
 
 
 class Profile(Section):
-    layout: Literal["controller", "joystick"] = "controller"
+    layout: Annotated[Literal["controller", "joystick"], AnyCase] = "controller"
     """SDL's numbering, which is the same for every gamepad that it knows, or the device's own."""
     sticks: Sticks
     buttons: Buttons = Buttons()

@@ -56,6 +56,10 @@ def test_a_message_that_does_not_fit_disarms_and_says_why(axes, cause):
     assert cause in device.trouble(0.1)
 
 
+def test_the_layout_may_be_in_capitals(tmp_path):
+    assert edited(tmp_path, "layout: controller", "layout: Joystick").layout == "joystick"
+
+
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
