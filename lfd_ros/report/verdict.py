@@ -154,9 +154,9 @@ def _on_the_logs(evidence: Evidence) -> Iterator[str]:
 
 
 def _on_the_flying(evidence: Evidence, offsets: dict[Track, Array]) -> Iterator[str]:
-    takes = {track.flight.name: rms(offsets[track]) for track in evidence.demonstrations if track in offsets}
-    for name, distance in takes.items():
-        if distance > max(STRAY * (usual := median(takes.values())), CLOSE):
+    takes = [(track.flight.name, rms(offsets[track])) for track in evidence.demonstrations if track in offsets]
+    for name, distance in takes:
+        if distance > max(STRAY * (usual := median(each for _, each in takes)), CLOSE):
             yield f"Fly {name} again, or leave it out: it is {distance:.2f} m off, and the usual take {usual:.2f} m."
     for flight in (track.flight for track in evidence.flown):
         if evidence.skill and is_commanded(flight):

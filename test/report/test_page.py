@@ -83,6 +83,8 @@ def test_poor_data_gets_advice(skill, circle, page_of):
     page = page_of(skill, flights=[*skill.flights, circle("stray", 1.5)], flown=flat_out)
     assert "Fly stray again" in page.text
     assert "Fly high again" not in page.text
+    namesakes = [circle("take", offset) for offset in (1.5, 0.3, -0.3)]
+    assert "it is 1.50 m off, and the usual take 0.30 m" in page_of(skill, flights=namesakes).text
     assert "thrust is at its limit 20% of the time" in page.text
     assert {shape["y0"] for shape in page.charts["Inputs and their limits"]["layout"]["shapes"]} == {
         *skill.vehicle.limits.lower,
