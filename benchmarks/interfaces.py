@@ -1,83 +1,138 @@
-"""Wall time of each feature through the command and through Python, at the usual size and at ten times that."""
+"""Wall seconds of each feature through the command, Python and ROS, on a manoeuvre that nothing was tuned to."""
 
+import argparse
+import math
 import os
+import random
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from readers import LIBRARIES, write_log
+from std_srvs.srv import Trigger
 
 import lfd_ros as lfd
 from lfd_ros.dynamics.prediction import predict
+from lfd_ros.learning.apprenticeship import improve_from
+from lfd_ros.learning.learn import learn_part
+from lfd_ros.nodes.caller import Caller, ros
+from lfd_ros.nodes.environment import keep_to_loopback
+from lfd_ros.nodes.graphs import LEARNERS, Process
+from lfd_ros.nodes.processes import running
+from lfd_ros.nodes.push import fetch, push
 from lfd_ros.report.page import write_report
+from lfd_ros.simulation import maneuvers, timing
 from lfd_ros.simulation.trials import demonstrate, fly_skill
+from lfd_ros.skills.flatness import flight_through
+from lfd_ros.skills.skill import PARTS
 
 LFD = Path(sys.executable).with_name("lfd")
-PARTS = ("dynamics", "trajectory", "cost", "policy")
+# The takes, the laps in each, and the seconds of a log.
+SIZES = {"small": (2, 1, 10), "usual": (5, 2, 120), "10 × takes": (50, 2, 1200), "10 × laps": (5, 20, 0)}
+
+Jobs = Iterator[tuple[str, Callable[[], object]]]
 
 
-def seconds(run: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    run()
-    return time.perf_counter() - began
+def clover(laps: int) -> lfd.Flight:
+    times, angle = timing.laps(laps, rate=1.1, ramp=2.0)
+    path = 1.5 * (np.exp(1j * angle) + 0.5 * np.exp(-2j * angle) - 1.5)
+    return flight_through(times, np.c_[path.real, path.imag, 3 + 0.5 * np.sin(angle)])
 
 
 def command(*words: object) -> Callable[[], object]:
-    return lambda: subprocess.run([LFD, *map(str, words)], check=True, capture_output=True)
+    return partial(subprocess.run, [LFD, *map(str, words)], check=True, capture_output=True)
 
 
-def one_log(takes: list[lfd.Flight]) -> lfd.Flight:
-    """The takes as one log, a second apart."""
-    starts = np.cumsum([0, *(take.duration + 1 for take in takes)])
-    times = np.concatenate([take.times + start for take, start in zip(takes, starts, strict=False)])
-    return lfd.Flight(times, np.concatenate([t.states for t in takes]), np.concatenate([t.inputs for t in takes]))
+def reading(seconds: float) -> Jobs:
+    Path("ned.yaml").write_text("frame: ned\nstate: /uav/odom\n")
+    for suffix in LIBRARIES if seconds else ():
+        Path(suffix).mkdir()
+        log, map_ = write_log(Path(suffix, f"log.{suffix}"), seconds), "ned.yaml" if suffix in ("db3", "bag") else None
+        yield f"read .{suffix}, Python", partial(lfd.read_flight, log, map_)
+        yield f"convert .{suffix}, command", command("convert", log, f"{suffix}.mcap", *["--map", map_] * bool(map_))
+    if seconds:
+        yield "inspect, command", command("inspect", "ulg/log.ulg")
 
 
-def features(takes: list[lfd.Flight]) -> dict[str, tuple[Callable[[], object] | None, Callable[[], object] | None]]:
-    from lfd_ros.learning.learn import learn_part
+def learning(takes: list[lfd.Flight], skill: lfd.Skill) -> Jobs:
+    flown = fly_skill(skill, "quadrotor", excite=True).flight
+    lfd.write_flight(flown, "flown.csv")
+    yield "learn, Python", partial(lfd.learn, takes)
+    yield "learn, command", command("learn", *sorted(Path("takes").iterdir()), "--out", "learned")
+    for part in PARTS:
+        yield f"{part}, Python", partial(learn_part, part, takes, skill)
+    yield "improve, Python", partial(improve_from, skill, [flown])
+    yield "improve, command", command("improve", "learned", "flown.csv")
+    yield "predict, Python", partial(predict, skill.model, flown, 0.5)
+    yield "predict, command", command("predict", "skill", "flown.csv", "--horizon", 0.5, "--out", "predicted.csv")
+    yield "fly, Python", partial(fly_skill, skill, "quadrotor")
+    yield "fly, command", command("fly", "--skill", "skill", "--out", "flown.mcap")
+    yield "report, Python", partial(write_report, "python.html", skill, skill.flights, flown)
+    yield "report, command", command("report", "skill", "flown.csv", "--out", "command.html")
 
-    paths, log = [f"take-{index}.mcap" for index in range(len(takes))], one_log(takes)
-    for flight, path in zip([*takes, log], [*paths, "log.csv"], strict=True):
-        lfd.write_flight(flight, path)
-    skill = lfd.learn(takes)
-    skill.save("skill")
-    fly_skill(replace(skill, reference=lfd.Reference.hover(skill.reference.states[0])), "quadrotor")
-    return {
-        "start": (command("--help"), None),
-        "convert": (
-            command("convert", "log.csv", "a.mcap"),
-            lambda: lfd.write_flight(lfd.read_flight("log.csv"), "b.mcap"),
-        ),
-        "inspect": (command("inspect", "log.csv"), None),
-        "learn": (command("learn", *paths, "--out", "learned"), lambda: lfd.learn(takes)),
-        **{f"  {part}": (None, lambda part=part: learn_part(part, takes, skill)) for part in PARTS},
-        "predict": (
-            command("predict", "skill", "log.csv", "--horizon", 0.5, "--out", "predicted.csv"),
-            lambda: predict(skill.model, log, 0.5),
-        ),
-        "fly": (command("fly", "--skill", "skill", "--out", "flown.mcap"), lambda: fly_skill(skill, "quadrotor")),
-        "report": (command("report", "skill", "--out", "a.html"), lambda: write_report("b.html", skill)),
-    }
+
+def over_ros(skill: lfd.Skill) -> Jobs:
+    """A learner's time includes reading the takes, the gate and the push."""
+    nodes = [Process("controller", "/", {}), *(Process(name, "/", {"flights": "takes"}) for name in LEARNERS)]
+    with running(nodes, print, need_all=True) as check:
+        caller = Caller(watch=check)
+        clients = [caller.client(Trigger, f"{name}/learn") for name in LEARNERS]
+
+        def learn(name: str) -> None:
+            response = caller.call(Trigger, f"{name}/learn", Trigger.Request(), math.inf, repeat=False)
+            if not response.success:
+                sys.exit(response.message)
+
+        def started() -> None:
+            caller.wait(lambda: all(client.service_is_ready() for client in clients))
+            fetch(caller, "controller")
+
+        yield "start five nodes, ROS", started
+        for part, name in zip(PARTS, LEARNERS, strict=True):
+            yield f"{part}, ROS", partial(learn, name)
+        yield "push, command", command("push", "skill")
+        yield "push, Python", partial(push, caller, "controller", lambda _: replace(skill, cost=lfd.Cost.default()))
+        caller.node.destroy_node()
+
+
+def jobs(count: int, laps: int, seconds: float) -> Jobs:
+    maneuvers.MANEUVERS["clover"] = lambda _: clover(laps)
+    takes = [demonstrate("quadrotor", "clover", seed=500 + seed, wind=1.0).flight for seed in range(count)]
+    Path("takes").mkdir()
+    for index, take in enumerate(takes):
+        lfd.write_flight(take, f"takes/{index:02}.mcap")
+    (skill := lfd.learn(takes)).save("skill")
+    yield "--help, command", command("--help")
+    yield "import, Python", partial(subprocess.run, [sys.executable, "-c", "import lfd_ros"], check=True)
+    yield from reading(seconds)
+    yield from learning(takes, skill)
+    yield from over_ros(skill)
 
 
 def main() -> None:
-    takes = [demonstrate("quadrotor", "circle", seed=500 + seed, wind=1.0).flight for seed in range(50)]
-    columns = []
-    for count in (5, 50):
-        with tempfile.TemporaryDirectory() as folder:
-            os.chdir(folder)
-            runs = features(takes[:count])
-            columns.append(
-                {name: [f"{seconds(run):.2f}" if run else "" for run in pair] for name, pair in runs.items()}
-            )
-    print(f"Seconds, for takes of {takes[0].duration:.0f} s")
-    print(f"{'':14}{'5, command':>12}{'5, Python':>12}{'50, command':>12}{'50, Python':>12}")
-    for name in columns[0]:
-        print(f"{name:14}", *(f"{cell:>11}" for column in columns for cell in column[name]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sizes", nargs="*", default=list(SIZES), help=f"among {', '.join(SIZES)}")
+    sizes, table = parser.parse_args().sizes, defaultdict(dict)
+    os.environ["ROS_DOMAIN_ID"] = str(random.randint(1, 101))
+    keep_to_loopback(always=True)
+    with ros():
+        for size in sizes:
+            with tempfile.TemporaryDirectory() as folder:
+                os.chdir(folder)
+                for name, job in jobs(*SIZES[size]):
+                    began = time.perf_counter()
+                    job()
+                    table[name][size] = f"{time.perf_counter() - began:.2f}"
+    print(f"{'':24}", *(f"{size:>11}" for size in sizes))
+    for name, cells in table.items():
+        print(f"{name:24}", *(f"{cells.get(size, ''):>11}" for size in sizes))
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ from sklearn.preprocessing import StandardScaler
 import lfd_ros as lfd
 from lfd_ros.geometry.state import ERROR_NAMES
 from lfd_ros.learning.compressed import programs
+from lfd_ros.learning.compressed.levels import Level2
 from lfd_ros.learning.departures import LONGEST_REACTION, aligned_stretches
 from lfd_ros.learning.hovering import Hover
 from lfd_ros.learning.policy import learn_policy
@@ -198,15 +199,19 @@ def speed():
         fixed, default = (seconds(lfd.CompressedPolicy(penalty).fit, *pairs) for penalty in (0.01, None))
         print(f"{name:22} {fixed:12.1f} {default:9.1f}", flush=True)
         met &= fixed <= 3 and default <= 30
+        if name.startswith("2 actions"):
+            exact = seconds(Level2(np.asarray, 2).add(*pairs).solve, 0.01)
+            print(f"{'  Level2':22} {exact:12.1f}", flush=True)
+            met &= exact <= 3
     return met
 
 
 def solvers():
     inputs, actions = large_problems()["2 actions"]
-    print("CPU s for one margin program, 2000 by 500")
+    print("CPU s for one margin program, 500 by 500")
     for options in (programs.LINEAR, {"solver": "HIGHS"}, {"solver": "CLARABEL"}):
         with patch.object(programs, "LINEAR", options):
-            took = seconds(programs.least_l1_norm, inputs, actions.astype(int), 2, np.full(500, 0.01))
+            took = seconds(programs.least_l1_norm, inputs[:500], actions[:500].astype(int), 2, np.full(500, 0.01))
         print(f"{' '.join(options.values()):12} {took:5.1f}", flush=True)
     return True
 

@@ -82,7 +82,7 @@ def reads_logs(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def check_output(out: Path, sources: Iterable[Path], force: bool) -> None:
-    from lfd_ros.flights.output import check_free
+    from lfd_ros.output import check_free
 
     if out.exists() and any(source.exists() and out.samefile(source) for source in sources):
         raise LfdError(f"{out} is the flight being read. Name another file.")

@@ -28,8 +28,8 @@ def vehicle(
     from rich.console import Console
 
     from lfd_ros.documents import write_yaml
-    from lfd_ros.flights.output import new_file
     from lfd_ros.learning.drafting import draft_vehicle
+    from lfd_ros.output import new_file
 
     check_output(out, flights, force)
     with Console(stderr=True).status("Drafting the vehicle"):

@@ -19,9 +19,9 @@ from lfd_ros.errors import LfdError
 from lfd_ros.flights.agreement import doubts
 from lfd_ros.flights.flight import Flight
 from lfd_ros.flights.jumps import without_jumps
-from lfd_ros.flights.output import new_file
 from lfd_ros.flights.stretches import stretch
 from lfd_ros.flights.thrust import HasCurve, curve_of, through_curve
+from lfd_ros.output import new_file
 
 log = logging.getLogger(__name__)
 

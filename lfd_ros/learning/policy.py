@@ -59,9 +59,9 @@ def learn_policy(flights: Sequence[Flight], skill: Skill, samples: int | None = 
     return policy, {
         "pilot_delay_s": round(reaction.delay * KNOT_PERIOD, 3),
         "samples": len(reaction.rows(pairs.ages)),
-        "reacts_to": {
-            command: {name: rounded(weight) for name, weight in zip(FEATURES, row, strict=True) if weight}
-            for command, row in zip(COMMAND_NAMES, likeliest, strict=True)
+        "reacts_to": {name: list(compress(FEATURES, row)) for name, row in zip(COMMAND_NAMES, likeliest, strict=True)},
+        "pilot_weights": {
+            name: list(map(rounded, column)) for name, column in zip(FEATURES, likeliest.T, strict=True) if column.any()
         },
         "uncorrected": policy.uncorrected,
         "overruled": overruled,

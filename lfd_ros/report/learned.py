@@ -8,10 +8,9 @@ from lfd_ros.geometry.state import COMMAND_NAMES, ERROR_NAMES
 from lfd_ros.report.charts import AXIS, GREY, INK, ORANGE, chart, label
 from lfd_ros.report.evidence import Evidence
 from lfd_ros.report.section import Section, Table
-from lfd_ros.skills.cost import Cost
+from lfd_ros.skills.cost import WEIGHT_NAMES, Cost
 from lfd_ros.skills.policy import FEATURES
 
-WEIGHT_NAMES = (*(f"q.{name}" for name in ERROR_NAMES), *(f"r.{name}" for name in COMMAND_NAMES))
 WEIGHT_GROUPS = np.repeat(["Position", "Attitude", "Velocity", "Rates", "Commands"], [3, 3, 3, 3, 4]).tolist()
 PALE_BLUE, PALE_RED = "#6a9be0", "#f08c7a"
 COMMAND_LABELS = ("thrust", "roll rate", "pitch rate", "yaw rate")
@@ -77,7 +76,10 @@ def model(evidence: Evidence) -> Section | None:
 def policy(evidence: Evidence) -> Section | None:
     if not (skill := evidence.skill) or not skill.policy or not skill.policy.features:
         return None
-    weights, features = skill.policy.weights, skill.policy.features
+    found, verdict = evidence.findings("policy"), ""
+    # The policy in use may be a less probable fit, which hovers better.
+    by_feature = found.get("pilot_weights") or dict(zip(skill.policy.features, skill.policy.weights.T, strict=True))
+    features, weights = list(by_feature), np.transpose(list(by_feature.values()))
     strongest = np.abs(weights).max(axis=1, keepdims=True)
     heat = {
         "type": "heatmap",
@@ -91,9 +93,9 @@ def policy(evidence: Evidence) -> Section | None:
     } | {"zmin": -1, "zmax": 1, "xgap": 2, "ygap": 2, "showscale": False}
     bare = {"showgrid": False, "zeroline": False, "automargin": True, "ticks": ""}
     across = bare | {"tickvals": heat["x"], "ticktext": [label(name) for name in features]}
-    found, verdict = evidence.findings("policy"), ""
     if "samples" in found:
-        verdict = f" It keeps {len(features)} of {len(FEATURES)} features, from {found['samples']} samples."
+        kept = len(skill.policy.features)
+        verdict = f" The policy keeps {kept} of {len(FEATURES)} features, from {found['samples']} samples."
     if uncorrected := skill.policy.uncorrected:
         verdict += f" It does not correct {', '.join(uncorrected)}, so it cannot fly in place of iLQR."
     return Section(

@@ -8,7 +8,7 @@ from plotly.offline import get_plotlyjs
 
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
-from lfd_ros.flights.output import check_free, new_file
+from lfd_ros.output import check_free, new_file
 from lfd_ros.report import flying, learned
 from lfd_ros.report.evidence import Evidence
 from lfd_ros.report.predictions import predicted, prediction_section

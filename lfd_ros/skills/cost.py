@@ -8,6 +8,9 @@ import numpy as np
 
 from lfd_ros.arrays import Array, checked
 from lfd_ros.errors import LfdError
+from lfd_ros.geometry.state import COMMAND_NAMES, ERROR_NAMES
+
+WEIGHT_NAMES = (*(f"q.{name}" for name in ERROR_NAMES), *(f"r.{name}" for name in COMMAND_NAMES))
 
 
 @dataclass(frozen=True, eq=False)

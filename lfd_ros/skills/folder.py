@@ -11,7 +11,7 @@ from pydantic import Field
 
 from lfd_ros.documents import Section, read_yaml, validated
 from lfd_ros.errors import LfdError
-from lfd_ros.flights.output import draft_of, sync
+from lfd_ros.output import draft_of, sync
 
 FORMAT = 1
 INDEX = "skill.yaml"

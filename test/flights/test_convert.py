@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from lfd_ros import LfdError, read_flight, write_flight
-from lfd_ros.flights.output import new_file
+from lfd_ros.output import new_file
 
 
 def convert(*arguments):

@@ -96,7 +96,7 @@ def sparse_classifier(
 
     best = max(tried, key=evidence)
     weights, offsets, evidences = map(np.array, zip(*(fit for each in tried for fit in refits(each)), strict=True))
-    used = weights.any(axis=2)
+    used = np.asarray(weights.any(axis=2))
     doubtful = (softmax(evidences) @ used < PLAUSIBLE) & ~used[evidences.argmax()]
     shares = softmax(np.where((used & doubtful).any(axis=1), -np.inf, evidences))
     return Fit(np.tensordot(shares, weights, 1), shares @ offsets, tried[best], evidence(best))

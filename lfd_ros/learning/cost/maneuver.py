@@ -17,18 +17,17 @@ from lfd_ros.learning.cost.linearised import MEASURED, evidence_along
 from lfd_ros.learning.cost.matching import max_margin
 from lfd_ros.learning.cost.stiffness import DELAY_MARGIN, stiffest
 from lfd_ros.learning.departures import LONGEST_REACTION, aligned_stretches
-from lfd_ros.skills.cost import Cost
+from lfd_ros.skills.cost import WEIGHT_NAMES, Cost
 from lfd_ros.skills.reference import KNOT_PERIOD
 from lfd_ros.skills.skill import Skill
 
 METHODS = {"default": "likelihood", "paper": "max_margin"}
-NAMES = (*(f"q.{name}" for name in ERROR_NAMES), *(f"r.{name}" for name in COMMAND_NAMES))
 # Takes log weights to their proportions within q and within r, whatever the scale of either.
 PROPORTIONS = block_diag(*(np.eye(len(names)) - 1 / len(names) for names in (ERROR_NAMES, COMMAND_NAMES)))
 # No weight's proportion is further than this factor from the default's.
 TRUST = 10.0
 # A pilot's aim drifts unseen, which flights can mistake for indifference to position, but never for care.
-LEAST_RATIOS = np.r_[np.ones(3), np.full(len(NAMES) - 3, 1 / TRUST)]
+LEAST_RATIOS = np.r_[np.ones(3), np.full(len(WEIGHT_NAMES) - 3, 1 / TRUST)]
 
 
 def learn_cost(flights: Sequence[Flight], skill: Skill, method: str = "default") -> tuple[Cost, dict[str, Any]]:
@@ -50,12 +49,14 @@ def learn_cost(flights: Sequence[Flight], skill: Skill, method: str = "default")
     cost = Cost(stiffest(Cost(q, r), skill.model) * q, r)
     findings: dict[str, Any] = {
         "method": METHODS[method],
-        "pilot_weights": dict(zip(NAMES, (estimate.weights / estimate.weights[MEASURED:].max()).tolist(), strict=True)),
+        "pilot_weights": dict(
+            zip(WEIGHT_NAMES, (estimate.weights / estimate.weights[MEASURED:].max()).tolist(), strict=True)
+        ),
         "pilot_delay_s": round(estimate.reaction.delay * KNOT_PERIOD, 3),
         "anticipates": estimate.reaction.anticipates,
         "margins": estimate.margins.tolist(),
-        "unidentified": list(compress(NAMES, estimate.uncertain(PROPORTIONS) | evidence.idle)),
-        "limited": list(compress(NAMES, trusted != ratios)),
+        "unidentified": list(compress(WEIGHT_NAMES, estimate.uncertain(PROPORTIONS) | evidence.idle)),
+        "limited": list(compress(WEIGHT_NAMES, trusted != ratios)),
         "delay_margin_s": DELAY_MARGIN,
     }
     return cost, findings | {"notes": list(_notes(findings))}
