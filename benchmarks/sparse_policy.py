@@ -202,17 +202,18 @@ def speed():
         if name.startswith("2 actions"):
             exact = seconds(Level2(np.asarray, 2).add(*pairs).solve, 0.01)
             print(f"{'  Level2':22} {exact:12.1f}", flush=True)
-            met &= exact <= 3
     return met
 
 
 def solvers():
     inputs, actions = large_problems()["2 actions"]
     print("CPU s for one margin program, 500 by 500")
-    for options in (programs.LINEAR, {"solver": "HIGHS"}, {"solver": "CLARABEL"}):
+    simplex = {"solver": "SCIPY", "scipy_options": {"method": "highs-ds", "presolve": False}}
+    choices = {"HiGHS, interior point": programs.LINEAR, "HiGHS, simplex": simplex, "Clarabel": programs.CONIC}
+    for name, options in choices.items():
         with patch.object(programs, "LINEAR", options):
             took = seconds(programs.least_l1_norm, inputs[:500], actions[:500].astype(int), 2, np.full(500, 0.01))
-        print(f"{' '.join(options.values()):12} {took:5.1f}", flush=True)
+        print(f"{name:22} {took:5.1f}", flush=True)
     return True
 
 

@@ -175,7 +175,8 @@ def suffer(site, fault):
         "distance_m": np.linalg.norm(states[:, :2] - where[:2], axis=1).max(),
         "height_m": np.abs(states[:, 2] - where[2]).max(),
         "tilt_deg": np.degrees(2 * np.arcsin(np.hypot(states[:, 3], states[:, 4]).max())),
-        "speed_m_s": pilot.speed,
+        # Over two seconds, since PX4's estimate of the speed wanders by 0.3 m/s in a hover.
+        "speed_m_s": math.dist(states[-1, :3], states[np.searchsorted(times, times[-1] - 2), :3]) / 2,
     }
 
 

@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import warnings
+from copy import deepcopy
 from typing import Any
 
 import cvxpy
@@ -20,8 +21,8 @@ from lfd_ros.learning.compressed.sparsity import Actions, contrast_basis
 # cvxpy's own hints leave out its atoms.
 cp: Any = cvxpy
 
-# `benchmarks/sparse_policy.py solvers` compares these.
-LINEAR: dict[str, Any] = {"solver": cp.HIGHS, "presolve": "off"}
+# `benchmarks/sparse_policy.py solvers` compares these. SciPy's copy of HiGHS is there with every release of cvxpy.
+LINEAR: dict[str, Any] = {"solver": cp.SCIPY, "scipy_options": {"method": "highs-ipm", "presolve": False}}
 CONIC: dict[str, Any] = {"solver": cp.CLARABEL}
 # A weight below this share of the largest is the solver's rounding.
 NEGLIGIBLE = 1e-7
@@ -101,7 +102,7 @@ def _solve(objective: Any, constraints: list[Any], options: dict[str, Any]) -> N
         with warnings.catch_warnings():
             # Only the order of the actions matters, which a last digit does not change.
             warnings.filterwarnings("ignore", "Solution may be inaccurate")
-            problem.solve(**options)
+            problem.solve(**deepcopy(options))
     except (cp.SolverError, ValueError):
         raise LfdError(f"{options['solver']} failed on these pairs: scale the features to about 1") from None
     if problem.status not in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE):
