@@ -20,7 +20,7 @@ from lfd_ros.geometry.state import ORIENTATION
 
 
 class Time(Measured):
-    units: ClassVar = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+    units: ClassVar[dict[str, float]] = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
     column: Name
 
 
@@ -37,7 +37,7 @@ class Rates(TurnRates):
 
 
 class Orientation(Measured):
-    units: ClassVar = ANGLES
+    units: ClassVar[dict[str, float]] = ANGLES
     columns: tuple[Name, ...]
     order: Annotated[Literal["xyzw", "wxyz", "rpy"], AnyCase]
     """It has no default, as a quaternion read in the wrong order is still a rotation."""
@@ -59,7 +59,7 @@ class Orientation(Measured):
 class Input(Measured):
     """(column · times) ^ power."""
 
-    units: ClassVar = Rates.units
+    units: ClassVar[dict[str, float]] = Rates.units
     column: Name
     times: Name | None = None
     power: PositiveFloat = 1.0

@@ -46,16 +46,16 @@ class Measured(Section):
 
 
 class Lengths(Measured):
-    units: ClassVar = LENGTHS
+    units: ClassVar[dict[str, float]] = LENGTHS
 
 
 class Speeds(Measured):
-    units: ClassVar = {f"{unit}/s": scale for unit, scale in LENGTHS.items()} | {"km/h": 1 / 3.6}
+    units: ClassVar[dict[str, float]] = {f"{unit}/s": scale for unit, scale in LENGTHS.items()} | {"km/h": 1 / 3.6}
     frame: Axes | None = None
 
 
 class TurnRates(Measured):
-    units: ClassVar = {f"{unit}/s": scale for unit, scale in ANGLES.items()}
+    units: ClassVar[dict[str, float]] = {f"{unit}/s": scale for unit, scale in ANGLES.items()}
     frame: Axes = "body"
 
 
