@@ -22,10 +22,12 @@ import numba
 from filelock import FileLock
 from llvmlite import binding
 from numba.core import event
+from numba.core.errors import LoweringError
 from numba.extending import register_jitable
 from platformdirs import user_cache_path
 
 from lfd_ros.arrays import within
+from lfd_ros.errors import LfdError
 from lfd_ros.geometry.quaternion import conjugate, cross, multiply, to_body, to_world
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -106,6 +108,9 @@ def kernel(function: Function) -> Function:
                 for index in folder.rglob("*.nbi"):
                     index.unlink()
                 return load_or_compile(signature)
+            except LoweringError as error:
+                # The Numba that installs beside NumPy 1.21 wraps what a formula raises.
+                raise (error.__context__ if isinstance(error.__context__, LfdError) else error) from None
 
     dispatcher.compile = one_process_at_a_time
     return cast(Function, dispatcher)

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 import yaml
 from oracle_vehicle import retract
-from scipy.linalg import solve_discrete_are
+from scipy.linalg import solve_discrete_are, solve_discrete_lyapunov
 from scipy.spatial.transform import Rotation
 
 import lfd_ros as lfd
 from lfd_ros.dynamics.family import family
 from lfd_ros.geometry.state import GRAVITY, at_rest, difference
 from lfd_ros.learning.cost import learn_cost
-from lfd_ros.learning.cost.linearised import error_dynamics
+from lfd_ros.learning.cost.linearised import error_dynamics, hover_dynamics
 from lfd_ros.learning.cost.stiffness import stiffest
 from lfd_ros.learning.departures import aligned_stretches
 from lfd_ros.learning.policy import learn_policy
@@ -23,6 +23,7 @@ from lfd_ros.skills.reference import KNOT_PERIOD
 SKILL = lfd.Skill.default(lfd.Vehicle.load("quadrotor"))
 TARGET, HOVER = SKILL.reference.states[0], np.array([GRAVITY, 0, 0, 0])
 LAGS = np.array([0, 0, 0, GRAVITY])
+HIDDEN_Q, HIDDEN_R = np.r_[40, 10, 20, 1, 1, 1, 1, 2, 1, 0.01, 0.01, 0.01], np.r_[0.3, 2, 2, 2]
 
 
 def advance(state, command):
@@ -46,14 +47,14 @@ def hover_flights(law, delay=0, count=3):
 
 
 def hover_gain(q, r):
-    a, b = (stack[0] for stack in error_dynamics(SKILL.model, SKILL.reference))
+    a, b = hover_dynamics(SKILL.model)
     value = solve_discrete_are(a, b, np.diag(np.r_[q, np.zeros(4)]), np.diag(r))
     return np.linalg.solve(np.diag(r) + b.T @ value @ b, b.T @ value @ a)
 
 
 @pytest.fixture(scope="module")
 def flights():
-    gain = hover_gain(np.r_[40, 10, 20, 1, 1, 1, 1, 2, 1, 0.01, 0.01, 0.01], [0.3, 2, 2, 2])
+    gain = hover_gain(HIDDEN_Q, HIDDEN_R)
     return hover_flights(lambda error: -gain @ error)
 
 
@@ -73,21 +74,31 @@ def test_the_error_dynamics_match_finite_differences_in_a_fast_turn():
     assert np.c_[a[0], b[0]] == pytest.approx(slopes, abs=1e-3)
 
 
-@pytest.mark.parametrize(("method", "tolerance"), [("default", 0.2), ("paper", 0.5)])
-def test_the_pilot_s_weights_are_recovered_across_a_gap(flights, method, tolerance):
+def hidden_cost(q, r):
+    """Of the regulator for these weights, under the pushes of `hover_flights`."""
+    (a, b), gain = hover_dynamics(SKILL.model), hover_gain(q, r)
+    value = solve_discrete_lyapunov((a - b @ gain).T, np.diag(np.r_[HIDDEN_Q, np.zeros(4)]) + gain.T * HIDDEN_R @ gain)
+    return value.diagonal()[6:12].sum()
+
+
+@pytest.mark.parametrize(("method", "regret"), [("default", 0.005), ("paper", 0.05)])
+def test_the_pilot_s_weights_are_recovered_across_a_gap(flights, method, regret):
     inputs = flights[0].inputs.copy()
     inputs[100:130] = np.nan
     _, findings = learn_cost([replace(flights[0], inputs=inputs), *flights[1:]], SKILL, method)
     pilot = findings["pilot_weights"]
     ratios = [pilot["q.px"] / pilot["r.wy"], pilot["q.py"] / pilot["r.wx"], pilot["q.pz"] / pilot["r.thrust"]]
-    assert ratios == pytest.approx([20, 5, 67], rel=tolerance)
+    # Max-margin promises the pilot's cost, and not the pilot's weights.
+    assert method == "paper" or ratios == pytest.approx([20, 5, 67], rel=0.2)
+    assert hidden_cost(*np.split(list(pilot.values()), [12])) < (1 + regret) * hidden_cost(HIDDEN_Q, HIDDEN_R)
+    assert hidden_cost(np.ones(12), np.ones(4)) > 1.1 * hidden_cost(HIDDEN_Q, HIDDEN_R)
     assert findings["pilot_delay_s"] == 0
     assert yaml.safe_load(yaml.safe_dump(findings)) == findings
 
 
 def test_the_stiffness_is_at_the_edge_of_its_delay_margin():
     cost = lfd.Cost.default()
-    a, b = (stack[0] for stack in error_dynamics(SKILL.model, SKILL.reference))
+    a, b = hover_dynamics(SKILL.model)
 
     def growth(factor):
         gain, states = hover_gain(factor * cost.q, cost.r), [np.ones(16)] * 3
