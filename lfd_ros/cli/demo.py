@@ -30,12 +30,11 @@ def demo(
 
     Example: lfd demo --maneuver circle --seed 3 --out out/circle
     """
-    from lfd_ros.nodes.environment import require_ros, use_one_thread
+    from lfd_ros.nodes.environment import require_ros
     from lfd_ros.nodes.processes import interrupt_on_signals
 
     interrupt_on_signals()
     require_ros()
-    use_one_thread()
     from rich.console import Console
     from rich.table import Table
 

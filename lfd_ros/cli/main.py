@@ -1,5 +1,7 @@
 """The `lfd` command. Each subcommand imports what it needs when it runs, so that `--help` is quick."""
 
+import atexit
+import gc
 import logging
 import sys
 
@@ -19,6 +21,7 @@ from lfd_ros.cli.push import push
 from lfd_ros.cli.report import report
 from lfd_ros.cli.vehicle import vehicle
 from lfd_ros.errors import LfdError
+from lfd_ros.nodes.environment import use_one_thread
 
 app = typer.Typer(
     help="Learn flight from demonstrations. Start with: lfd demo",
@@ -31,6 +34,10 @@ for command in (demo, launch, fly, learn, improve, predict, push, inspect, vehic
 
 
 def main() -> None:
+    # The matrices are small, so more threads only spin. And most objects are modules' own, which no collection frees.
+    use_one_thread()
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("lfd_ros").setLevel(logging.INFO)
     try:

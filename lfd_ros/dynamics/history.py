@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from lfd_ros.arrays import Array
 from lfd_ros.compiled.cache import kernel
+from lfd_ros.dynamics.channels import STILL
 from lfd_ros.dynamics.family import ADDITIONS
 from lfd_ros.dynamics.library import force_features, lagged_names, torque_features
 from lfd_ros.dynamics.model import Model
 from lfd_ros.flights.flight import Flight
-from lfd_ros.flights.sampling import held_means
 from lfd_ros.geometry.quaternion import to_body
 from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY, RATES, body_velocity
 
@@ -25,8 +25,7 @@ Rows = NDArray[np.int_]
 FORCE_MEMORY = 1.0
 TORQUE_MEMORY = 20.0
 TRIM_DOUBT = 0.1
-# At rest the speed, in m/s, and the rates, in rad/s, stay below STILL when averaged over SETTLING, in s.
-STILL = 0.15
+# Rest is judged over this long, in s.
 SETTLING = 0.2
 
 
@@ -79,18 +78,6 @@ def accelerations(flight: Flight) -> tuple[Array, Array]:
     turn /= np.linalg.norm(turn, axis=1, keepdims=True)
     force = np.diff(flight.velocities, axis=0) / steps + (0.0, 0.0, GRAVITY)
     return np.array(to_body(turn.T, force.T)).T, np.diff(flight.rates, axis=0) / steps
-
-
-def delayed_inputs(flight: Flight, times: Array, delay: float) -> Array:
-    """The mean of each input as it takes effect, from each of `times` to the next. Each may have its own rate."""
-    columns = []
-    for values in flight.inputs.T:
-        known = np.isfinite(values)
-        stamps = flight.times[known]
-        # The first input is taken to have been in force before its time.
-        at = np.where(times >= stamps[0], np.maximum(times - delay, stamps[0]), times - delay)
-        columns.append(held_means(stamps, values[known, None], at))
-    return np.hstack(columns)
 
 
 def lagged_inputs(flight: Flight, inputs: Array, lag: float) -> Array:

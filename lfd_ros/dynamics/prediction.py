@@ -7,15 +7,16 @@ from dataclasses import replace
 import numpy as np
 
 from lfd_ros.arrays import Array
+from lfd_ros.dynamics.channels import blanked, completed, delayed_inputs, modelled_channels
 from lfd_ros.dynamics.family import family
-from lfd_ros.dynamics.history import History, Rows, delayed_inputs
+from lfd_ros.dynamics.history import History, Rows
 from lfd_ros.dynamics.library import feature_names
 from lfd_ros.dynamics.model import SHORTEST_LAG, Model
 from lfd_ros.dynamics.system import NO_JACOBIANS
 from lfd_ros.errors import LfdError
-from lfd_ros.flights.flight import CHANNELS, Flight
+from lfd_ros.flights.flight import Flight
 from lfd_ros.flights.sampling import SAME_TIME, gaps
-from lfd_ros.geometry.state import ORIENTATION, at_rest
+from lfd_ros.geometry.state import ORIENTATION
 
 # Runge-Kutta is accurate for steps up to the shortest lag. The margin keeps a jittery 100 Hz log at one step a row.
 LONGEST_STEP = 1.2 * SHORTEST_LAG
@@ -53,16 +54,6 @@ def predict(model: Model, flight: Flight, horizon: float) -> Flight:
     return replace(flight[rows], states=blanked(states, channels), name=f"prediction of {flight.name}", derived=())
 
 
-def modelled_channels(flight: Flight) -> list[str]:
-    """The channels of `flight` that a model can follow. Each is driven by the one before."""
-    channels = []
-    for channel in ("rates", "orientation", "velocity", "position"):
-        if not flight.has(channel):
-            break
-        channels.append(channel)
-    return channels
-
-
 def predicted_channels(model: Model, flight: Flight) -> list[str]:
     """Those that this model can follow. One with no force at all is a model of the rates alone."""
     flight.require("inputs", "rates", purpose="prediction")
@@ -74,20 +65,6 @@ def predicted_channels(model: Model, flight: Flight) -> list[str]:
     if model.torque[:, [name in ("vx", "vy", "vz") for name in feature_names(model.input_names)[1]]].any():
         flight.require("orientation", "velocity", purpose="this model")
     return modelled_channels(flight)[: None if model.force.any() else 2]
-
-
-def completed(states: Array, channels: list[str]) -> Array:
-    """`states`, level and at rest at the origin in all but `channels`."""
-    return np.where(_columns(channels), states, at_rest((0.0, 0.0, 0.0)))
-
-
-def blanked(states: Array, channels: list[str]) -> Array:
-    """`states`, unknown in all but `channels`."""
-    return np.where(_columns(channels), states, np.nan)
-
-
-def _columns(channels: list[str]) -> list[bool]:
-    return [name in channels for name, columns in CHANNELS.items() for _ in range(columns.start, columns.stop)]
 
 
 def _flown(model: Model, flight: Flight, start: tuple[Array, Array], first: Rows, last: Rows) -> Array:

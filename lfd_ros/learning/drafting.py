@@ -15,7 +15,7 @@ from lfd_ros.flights.thrust import ThrustCurve, through_curve, with_throttle
 from lfd_ros.geometry.quaternion import to_body
 from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY, body_velocity
 from lfd_ros.learning.dynamics import learn_dynamics
-from lfd_ros.learning.dynamics.record import STEP, pooled
+from lfd_ros.learning.record import STEP, pooled
 from lfd_ros.skills.vehicle import Limits, Nominal, Vehicle
 
 # Throttle and force are compared after smoothing over this long, in s, which hides the lag between them.

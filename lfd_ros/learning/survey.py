@@ -13,9 +13,9 @@ from lfd_ros.flights.sampling import gaps, usual_step
 from lfd_ros.flights.stretches import mode_spans
 from lfd_ros.flights.thrust import NO_CURVE
 from lfd_ros.geometry.state import COMMAND_NAMES
-from lfd_ros.learning.dynamics.faults import GAP
-from lfd_ros.learning.dynamics.record import STEP, TOO_SHORT, pooled
-from lfd_ros.learning.trajectory.completion import SHORTEST_PATH
+from lfd_ros.learning.faults import GAP
+from lfd_ros.learning.record import STEP, TOO_SHORT, pooled
+from lfd_ros.skills.reference import SHORTEST_PATH
 from lfd_ros.skills.vehicle import Vehicle
 
 # Differences over less than this, in s, are mostly the jitter of the stamps.

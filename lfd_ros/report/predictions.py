@@ -11,7 +11,7 @@ from lfd_ros.dynamics.prediction import predict
 from lfd_ros.dynamics.scoring import coasted
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
-from lfd_ros.learning.dynamics.record import pooled
+from lfd_ros.learning.record import pooled
 from lfd_ros.report.charts import BLUE, Line, Pen, time_chart
 from lfd_ros.report.evidence import Evidence, is_among, state_errors
 from lfd_ros.report.flying import ERROR_TITLES, RATE_TITLES, column_rms, error_sizes, figure

@@ -22,13 +22,12 @@ from lfd_ros.geometry.state import COMMAND_NAMES, ERROR_NAMES, ORIENTATION
 from lfd_ros.skills.cost import Cost
 from lfd_ros.skills.folder import FORMAT, INDEX, new_skill_folder, read_index
 from lfd_ros.skills.policy import Policy
-from lfd_ros.skills.reference import KNOT_PERIOD, Reference
+from lfd_ros.skills.reference import KNOT_PERIOD, LONGEST_REFERENCE, Reference
 from lfd_ros.skills.skill import Skill
 from lfd_ros.skills.vehicle import Vehicle
 
 AXES = ("x", "y", "z")
 CORRECTIONS = tuple(f"{kind}_correction_{axis}" for kind in ("force", "torque") for axis in AXES)
-LONGEST_REFERENCE = 3600.0
 
 
 class ModelFile(Section):

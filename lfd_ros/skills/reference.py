@@ -12,6 +12,8 @@ from lfd_ros.flights.flight import Flight
 from lfd_ros.geometry.state import GRAVITY, ORIENTATION, continuous
 
 KNOT_PERIOD = 0.04
+# What a reference may be made from, in s.
+SHORTEST_PATH, LONGEST_REFERENCE = 0.5, 3600.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,8 +11,8 @@ import lfd_ros as lfd
 from lfd_ros.dynamics.prediction import predict
 from lfd_ros.dynamics.scoring import mean_errors
 from lfd_ros.learning.dynamics import faults, learn_dynamics
-from lfd_ros.learning.dynamics.record import pooled
 from lfd_ros.learning.dynamics.sparse import Folds
+from lfd_ros.learning.record import pooled
 
 VEHICLE = lfd.Vehicle(name="aerobat", limits={"thrust": [-25.0, 25.0], "rates": [6.0, 6.0, 4.0]})
 

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from lfd_ros.arrays import rounded
+from lfd_ros.dynamics.channels import blanked
 from lfd_ros.dynamics.model import Model
-from lfd_ros.dynamics.prediction import blanked
 from lfd_ros.dynamics.scoring import coasted, mean_errors
 from lfd_ros.flights.flight import THROTTLE_NAMES
 from lfd_ros.flights.thrust import NO_CURVE
 from lfd_ros.geometry.state import ORIENTATION
-from lfd_ros.learning.dynamics.record import STEP, Record
 from lfd_ros.learning.dynamics.sparse import blocks
 from lfd_ros.learning.dynamics.terms import TIMINGS
 from lfd_ros.learning.dynamics.windows import HORIZON, Windows
+from lfd_ros.learning.record import STEP, Record
 
 MOST_SPANS_NAMED = 3
 

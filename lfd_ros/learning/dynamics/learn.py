@@ -11,12 +11,12 @@ from lfd_ros.documents import require_known
 from lfd_ros.dynamics.model import Model
 from lfd_ros.flights.flight import Flight
 from lfd_ros.learning.dynamics.findings import findings, prediction_errors
-from lfd_ros.learning.dynamics.record import pooled
 from lfd_ros.learning.dynamics.refinement import refined
 from lfd_ros.learning.dynamics.regression import equation_37, regressed
 from lfd_ros.learning.dynamics.sparse import blocks
 from lfd_ros.learning.dynamics.terms import Terms
 from lfd_ros.learning.dynamics.windows import LENGTH, Windows
+from lfd_ros.learning.record import pooled
 from lfd_ros.skills.vehicle import Vehicle
 
 

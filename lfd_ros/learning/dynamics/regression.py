@@ -8,9 +8,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lfd_ros.arrays import Array
+from lfd_ros.dynamics.channels import delayed_inputs
 from lfd_ros.dynamics.history import (
     accelerations,
-    delayed_inputs,
     force_table,
     lagged,
     lagged_inputs,
@@ -19,9 +19,9 @@ from lfd_ros.dynamics.history import (
 )
 from lfd_ros.dynamics.library import lagged_names
 from lfd_ros.dynamics.model import SHORTEST_LAG, Model
-from lfd_ros.learning.dynamics.record import STEP, Record
 from lfd_ros.learning.dynamics.sparse import PENALTIES, Folds, robust_weights
 from lfd_ros.learning.dynamics.terms import Fit, Terms
+from lfd_ros.learning.record import STEP, Record
 
 # The search is coarse, as the refinement finishes it. All in s.
 DELAYS = (0.0, 0.01, 0.02, 0.04, 0.06, 0.09, 0.13, 0.2, 0.3)

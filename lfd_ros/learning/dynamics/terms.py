@@ -14,8 +14,8 @@ from lfd_ros.dynamics.library import feature_names, force_features, lagged_names
 from lfd_ros.dynamics.model import LONGEST_DELAY, LONGEST_LAG, SHORTEST_LAG, Model
 from lfd_ros.flights.flight import Flight
 from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY
-from lfd_ros.learning.dynamics.record import Record
 from lfd_ros.learning.dynamics.sparse import Mask
+from lfd_ros.learning.record import Record
 from lfd_ros.skills.vehicle import Vehicle
 
 ROWS = ("force.x", "force.y", "force.z", "torque.x", "torque.y", "torque.z")

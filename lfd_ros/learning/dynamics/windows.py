@@ -7,14 +7,15 @@ from functools import lru_cache
 import numpy as np
 
 from lfd_ros.arrays import Array
+from lfd_ros.dynamics.channels import delayed_inputs
 from lfd_ros.dynamics.family import family
-from lfd_ros.dynamics.history import History, delayed_inputs
+from lfd_ros.dynamics.history import History
 from lfd_ros.dynamics.model import Model
 from lfd_ros.dynamics.system import NO_JACOBIANS
 from lfd_ros.flights.flight import CHANNELS
 from lfd_ros.geometry.quaternion import conjugate, multiply
 from lfd_ros.geometry.state import ORIENTATION
-from lfd_ros.learning.dynamics.record import STEP, Record
+from lfd_ros.learning.record import STEP, Record
 
 # In steps: a window's length, how often it is compared with the log, how often one starts, and the flying before it.
 LENGTH = 50

@@ -19,7 +19,6 @@ STEP = KNOT_PERIOD / 2
 """Every path in this package has a row this often from time zero, and ends on a knot."""
 # Derivatives come from a cubic fitted to this many rows.
 WINDOW = 17
-SHORTEST_PATH = 0.5
 # A force weaker than this, in m/s², says little about the attitude.
 WEAK_FORCE = 3.0
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
-from scipy.signal import lfilter
 
 from lfd_ros.arrays import Array
 from lfd_ros.dynamics.family import SPIN_UP, family
+from lfd_ros.dynamics.history import lagged_inputs
 from lfd_ros.dynamics.model import Model
 from lfd_ros.flights.flight import CHANNELS, Flight
 from lfd_ros.geometry.quaternion import to_body
@@ -68,8 +68,7 @@ def _residuals(flight: Flight, times: Array, model: Model) -> Array:
     states, inputs = bridged(states), bridged(inputs)
     unknown |= (np.linalg.norm(states[:, VELOCITY], axis=1) < GROUND_SPEED) & (np.abs(inputs[:, 0]) < GROUND_THRUST)
 
-    decay = np.exp(-STEP / model.thrust_lag)
-    thrust = inputs[0, 0] + lfilter([0.0, 1 - decay], [1.0, -decay], inputs[:, 0] - inputs[0, 0])
+    thrust = lagged_inputs(Flight(times, states, inputs), inputs, model.thrust_lag)
     full = np.c_[states, np.gradient(states[:, 10:], STEP, axis=0), thrust]
     missed = full[1:] - family().step(full[:-1], inputs[:-1], STEP, model.parameters)
     force = np.array(to_body(states[1:, 3:7].T, missed[:, VELOCITY].T)).T / STEP

@@ -9,14 +9,13 @@ import numpy as np
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
 from lfd_ros.learning.scoring import path_distance, rms
-from lfd_ros.learning.trajectory.completion import SHORTEST_PATH, completed
+from lfd_ros.learning.trajectory.completion import completed
 from lfd_ros.learning.trajectory.corrections import local_corrections
 from lfd_ros.learning.trajectory.planning import DEMONSTRATED, SUPPLIED, Plan, knots, plan
 from lfd_ros.learning.trajectory.selection import ends_in_hover, follows, most_typical, unlike, without_idle_ends
 from lfd_ros.learning.trajectory.takes import Take, consensus
 from lfd_ros.learning.trajectory.waypoints import path_through
-from lfd_ros.skills.files import LONGEST_REFERENCE
-from lfd_ros.skills.reference import Reference
+from lfd_ros.skills.reference import LONGEST_REFERENCE, SHORTEST_PATH, Reference
 from lfd_ros.skills.skill import Skill
 
 Findings = dict[str, Any]

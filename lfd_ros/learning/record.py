@@ -10,13 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lfd_ros.arrays import runs
-from lfd_ros.dynamics.history import delayed_inputs
+from lfd_ros.dynamics.channels import completed, delayed_inputs, modelled_channels
 from lfd_ros.dynamics.model import LONGEST_DELAY, SHORTEST_LAG
-from lfd_ros.dynamics.prediction import completed, modelled_channels
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
 from lfd_ros.flights.sampling import gaps, usual_step
-from lfd_ros.learning.dynamics.faults import GAP, Mask, faults
+from lfd_ros.learning.faults import GAP, Mask, faults
 from lfd_ros.skills.vehicle import Vehicle
 
 STEP = SHORTEST_LAG

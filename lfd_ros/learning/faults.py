@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lfd_ros.arrays import Array
-from lfd_ros.dynamics.history import STILL
+from lfd_ros.dynamics.channels import STILL
 from lfd_ros.flights.flight import THROTTLE_NAMES, Flight
 from lfd_ros.flights.sampling import usual_step
 from lfd_ros.geometry.quaternion import to_world
