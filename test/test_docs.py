@@ -28,6 +28,14 @@ def test_the_control_pages_examples_run():
     assert names["fifty"].gain[0] == pytest.approx(names["forever"].gain, rel=0.01)
 
 
+@pytest.mark.parametrize(
+    ("page", "holds"), [("simulation", "simulator.time >= 20"), ("gymnasium", "-1 < reward < 0 and not terminated")]
+)
+def test_the_simulators_examples_run(page, holds):
+    exec("\n".join(blocks(f"docs/{page}.md", "python")), names := {})
+    assert eval(holds, names)
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):

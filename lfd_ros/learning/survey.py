@@ -44,12 +44,6 @@ def survey(flight: Flight) -> dict[str, Any]:
             True, f"From {record.usable.sum() * STEP:.0f} s of flying. {_model(flight, record.channels)}"
         )
     has_path = flight.has("position") and flight.duration >= SHORTEST_PATH
-    has_feedback = (
-        has_path and flight.has("orientation") and flight.has("inputs") and flight.input_names == COMMAND_NAMES
-    )
-    feedback = _verdict(
-        has_feedback, "" if has_feedback else "It needs position, orientation and the standard command."
-    )
     inputs = list(flight.input_names) if flight.has("inputs") else []
     return {
         "name": flight.name,
@@ -74,14 +68,21 @@ def survey(flight: Flight) -> dict[str, Any]:
         "learnable": {
             "dynamics": dynamics,
             "trajectory": _verdict(has_path, "" if has_path else f"It needs {SHORTEST_PATH:g} s of positions."),
-            "cost": feedback,
-            "policy": feedback,
+            "cost": _feedback(flight, has_path),
+            "policy": _feedback(flight, has_path),
         },
     }
 
 
 def _verdict(possible: bool, note: str) -> dict[str, Any]:
     return {"possible": possible, "note": note[:1].upper() + note[1:]}
+
+
+def _feedback(flight: Flight, has_path: bool) -> dict[str, Any]:
+    commanded = flight.has("inputs") and flight.input_names in (COMMAND_NAMES, THROTTLE_NAMES)
+    if not (has_path and flight.has("orientation") and commanded):
+        return _verdict(False, "It needs position, orientation and the standard command.")
+    return _verdict(True, "It needs the vehicle's thrust curve." * (flight.input_names == THROTTLE_NAMES))
 
 
 def _model(flight: Flight, channels: list[str]) -> str:

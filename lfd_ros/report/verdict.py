@@ -15,8 +15,9 @@ from lfd_ros.geometry.state import POSITION
 from lfd_ros.learning.scoring import path_distance, rms
 from lfd_ros.report.evidence import Evidence, Track, comparable
 from lfd_ros.report.flying import is_commanded, share_at_limits
-from lfd_ros.report.learned import COMMAND_LABELS, WEIGHT_NAMES, unidentified_weights
+from lfd_ros.report.learned import COMMAND_LABELS, unidentified_weights
 from lfd_ros.report.predictions import HORIZON, Prediction
+from lfd_ros.skills.cost import WEIGHT_NAMES
 from lfd_ros.skills.skill import PARTS
 
 Grade = Literal["good", "doubtful", "bad", "untried"]

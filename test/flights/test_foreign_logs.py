@@ -199,6 +199,7 @@ def test_inspect_lists_what_a_log_holds_and_convert_writes_its_laps(tmp_path, lf
     assert facts["faults"] == [{"cause": "the position jumps or is reset", "spans_s": [[2.9, 2.9]]}]
     assert_allclose(np.diff(facts["laps_s"]), np.full((3, 1), 2 * np.pi), atol=0.1)
     assert "lfd vehicle" in lfd_command("inspect", log)[1]
+    assert facts["learnable"]["cost"] == {"possible": True, "note": "It needs the vehicle's thrust curve."}
     assert lfd_command("convert", log, tmp_path / "lap.csv", "--laps")[0] == 0
     assert_array_equal(sorted(path.name for path in tmp_path.glob("*.csv")), [f"lap-0{n}.csv" for n in (1, 2, 3)])
     assert "no two laps" in lfd_command("convert", log, tmp_path / "b.csv", "--laps", "--to", 9)[1]
