@@ -50,22 +50,24 @@ PERTURBATIONS = (
 )
 
 
-def gate(skill: Skill, in_use: Skill | None = None) -> float:
-    """Raise, with the reason, if `skill` is unstable or clearly worse than `in_use`. Return its RMS error, in m."""
+def gate(skill: Skill, in_use: Skill | None = None) -> None:
+    """Raise, with the reason, if `skill` is unstable or clearly worse than `in_use`."""
     check(skill)
+    if in_use and all(getattr(skill, part) is getattr(in_use, part) for part in ("model", "reference", "cost")):
+        # A new policy alone does not change how iLQR flies.
+        return
     plant = skill.model if in_use is None else _better_model(skill, in_use)
     error = rehearse(skill, plant)
     if in_use is not None and error > WORSE_MARGIN:
         try:
             before = rehearse(replace(in_use, reference=skill.reference), plant)
         except LfdError:
-            return error
+            return
         if error > WORSE_RATIO * before + WORSE_MARGIN:
             raise LfdError(
                 f"in rehearsal it flies {error:.2f} m RMS from the reference, "
                 f"clearly worse than the {before:.2f} m of the model and cost in use"
             )
-    return error
 
 
 def gate_policy(skill: Skill) -> float:

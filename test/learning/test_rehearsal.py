@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import lfd_ros as lfd
-from lfd_ros.learning.rehearsal import gate
+from lfd_ros.learning.rehearsal import gate, rehearse
 from lfd_ros.simulation.trials import fly_skill
 from lfd_ros.skills.flatness import flight_through
 
@@ -12,7 +12,8 @@ NOMINAL = lfd.Skill.default(lfd.Vehicle.load("quadrotor"))
 
 
 def test_the_learned_skill_passes_in_place_of_the_nominal_one(eight_skill):
-    assert gate(eight_skill, NOMINAL) < 0.15
+    gate(eight_skill, NOMINAL)
+    assert rehearse(eight_skill, eight_skill.model) < 0.15
 
 
 def test_weights_that_shake_the_simulated_vehicle_are_refused():
@@ -30,7 +31,7 @@ def test_weights_far_softer_than_those_in_use_are_refused(eight_skill):
 
 def test_a_model_that_the_flights_contradict_is_refused_though_it_flies_well_on_itself(eight_skill):
     wrong = replace(eight_skill, model=replace(eight_skill.model, force=1.7 * eight_skill.model.force))
-    assert gate(wrong) < 0.3
+    assert rehearse(wrong, wrong.model) < 0.3
     with pytest.raises(lfd.LfdError, match=r"clearly worse|unstable"):
         gate(wrong, eight_skill)
 
