@@ -119,7 +119,7 @@ class Bridge:
     def hand_back(self, now: float) -> None:
         if (watch := self.watch) and watch.estimate:
             fast = np.linalg.norm(watch.estimate.state[VELOCITY]) > FAST
-            hold = watch.firmware.brake if fast and not watch.radio.sticks_moved() else watch.firmware.hold
+            hold = watch.firmware.brake if fast and not watch.radio.sticks_moved else watch.firmware.hold
             self._handover.end(hold, max(now, watch.radio.mode_switch_moved_at + DEBOUNCE))
 
     def _engage(self, now: float) -> None:
@@ -185,7 +185,7 @@ class Bridge:
 
     def _end_if_due(self, now: float, watch: Watch, faults: list[str]) -> None:
         lost = self._handover.fault(now)
-        takeover = "the pilot has moved the sticks" if watch.radio.sticks_moved() else ""
+        takeover = "the pilot has moved the sticks" if watch.radio.sticks_moved else ""
         lagging = "; ".join(watch.clock.problems(now, UNFLYABLE_DELAY))
         if cause := self._cause or "; ".join(faults) or lost or takeover or lagging:
             self._cause, self._caused_at = cause, min(self._caused_at, now)

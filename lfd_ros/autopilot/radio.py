@@ -22,6 +22,8 @@ class Radio:
         self._pulses: list[int] = []
         self._positions: dict[str, bool] = {}
         self._sticks_at_rest: list[int] = []
+        self.sticks_moved = False
+        """At any time since `mark_sticks`."""
         self._heard_at = -math.inf
         self.receiving = False
         """By the autopilot's own judgement. ArduCopter repeats the last pulses for ever."""
@@ -34,6 +36,8 @@ class Radio:
         before = self._pulse(mode_switch)
         self._pulses = [getattr(message, f"chan{index + 1}_raw") for index in range(CHANNELS)]
         self._heard_at = now
+        moves = zip(self._sticks(), self._sticks_at_rest, strict=False)
+        self.sticks_moved |= any(abs(pulse - at_rest) > MOVED for pulse, at_rest in moves)
         if abs(self._pulse(mode_switch) - before) > MOVED / 2:
             self.mode_switch_moved_at = now
         if not was_live:
@@ -51,10 +55,7 @@ class Radio:
         return self.receiving and now - self._heard_at < SILENCE
 
     def mark_sticks(self) -> None:
-        self._sticks_at_rest = self._sticks()
-
-    def sticks_moved(self) -> bool:
-        return any(abs(now - then) > MOVED for now, then in zip(self._sticks(), self._sticks_at_rest, strict=False))
+        self._sticks_at_rest, self.sticks_moved = self._sticks(), False
 
     def sticks_centred(self) -> bool:
         return all(abs(pulse - CENTRE) <= CENTRED for pulse in self._sticks())

@@ -17,8 +17,8 @@ CHANNELS = range(5, 17)
 OUR_MODES = 1 << 2 | 1 << 4 | 1 << 5 | 1 << 12
 EXTERNAL_NAVIGATION = 6
 TERMINATION_OFF = 121212
-# No cell is still usable at this share of its voltage when full.
-FLAT = 0.7
+# A lithium cell's voltage is never above the first, and of no use below the second.
+FULL_CELL, FLAT_CELL = 4.4, 3.0
 
 
 class Requirements:
@@ -59,10 +59,11 @@ class Requirements:
         yield from self._failsafe("FS_GCS_ENABLE", {0: "off", 5: "land", 7: "brake or land"}, 1, rise)
         yield from self._failsafe("FS_DR_ENABLE", {1: "land", 0: "off"}, 2, rise)
         if self._settings["BATT_MONITOR"] > 0:
+            flat = FLAT_CELL * math.ceil(self.volts / FULL_CELL)
             advice = (
                 f"what this pack of {self.volts:.1f} V reads when low, or a used pack that is plugged in reads full"
             )
-            yield from self._need("BATT_LOW_VOLT", lambda volts: volts >= FLAT * self.volts, advice)
+            yield from self._need("BATT_LOW_VOLT", lambda volts: volts >= flat, advice)
             for name in ("BATT_FS_LOW_ACT", "BATT_FS_CRT_ACT"):
                 yield from self._failsafe(name, {1: "land", 7: "brake or land", 0: "warn"}, 2, rise)
         if self._settings["FENCE_ENABLE"] > 0:

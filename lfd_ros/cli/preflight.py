@@ -29,6 +29,7 @@ def preflight(
     ] = None,
     anchor: Annotated[str, typer.Option(metavar="here|stored", help="As for lfd launch vehicle.")] = "here",
     speed: Annotated[float, typer.Option(help="The share of its speed at which the skill will be flown.")] = 1.0,
+    policy: Annotated[bool, typer.Option("--policy", help="Check the policy too, for mode:=policy.")] = False,
     mocap: Annotated[str | None, typer.Option(metavar="TOPIC", help="Pass these poses on, and check them.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -64,7 +65,9 @@ def preflight(
             at = x, y, height, math.degrees(float(heading(found.state)))
         try:
             start = at_rest(at[:3], math.radians(at[3])) if at else None
-            problems += Clearance(Mission(skill, anchor, speed=speed)).problems(start)
+            mission = Mission(skill, anchor, speed=speed)
+            mission.imitates = policy
+            problems += Clearance(mission).problems(start)
         except LfdError as error:
             problems.append(str(error))
 

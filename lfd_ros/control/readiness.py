@@ -17,6 +17,8 @@ TIMED_STEPS = 200
 # Room for the tracking error, in m, and how often along the route a stop is simulated, in knots.
 ALLOWANCE = 0.1
 STRIDE = 3
+# ArduCopter's default in position hold, which is gentler than PX4's, in m/s².
+VERTICAL_BRAKING = 2.5
 
 
 class Footprint:
@@ -38,14 +40,16 @@ class Footprint:
         points = np.r_[points, approach] if self._watch.contains(state.tolist()) else points
         return [
             f"with room to stop, the skill reaches {excess:.1f} m past the fence's {face}: "
-            f"{'start further from it' if anchor == 'here' else 'move the reference'}, or fly it slower"
+            f"{'start further from it' if anchor == 'here' else 'engage nearer its start, move it'}, or fly it slower"
             for face, excess in self._watch.excesses(points.min(axis=0) - ALLOWANCE, points.max(axis=0) + ALLOWANCE)
         ]
 
     def _swept(self, route: Reference) -> Array:
         """The route's positions, and where the autopilot would stop if it were handed the vehicle at each."""
-        fence, positions = self._skill.vehicle.fence, route.states[:, POSITION]
-        return np.asarray(np.r_[positions, positions + route.states[:, VELOCITY] * (fence.coasting if fence else 0.0)])
+        fence, positions, velocities = self._skill.vehicle.fence, route.states[:, POSITION], route.states[:, VELOCITY]
+        seconds = np.full_like(velocities, fence.coasting if fence else 0.0)
+        seconds[:, 2] = np.minimum(seconds[:, 2], np.abs(velocities[:, 2]) / (2 * VERTICAL_BRAKING))
+        return np.asarray(np.r_[positions, positions + velocities * seconds])
 
 
 def lift_problems(skill: Skill) -> list[str]:

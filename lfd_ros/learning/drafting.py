@@ -59,15 +59,16 @@ def draft_vehicle(flights: Sequence[Flight], name: str, helicopter: bool = False
 
     limits = _limits(flown.inputs[record.usable], curve)
     model, _ = learn_dynamics(flights, Vehicle(name=name, limits=limits, thrust_curve=curve))
-    gains = model.rate_gains.diagonal()
-    if (gains < -LEAST_GAIN).any() or model.thrust_gain <= 0:
+    # The nominal thrust is in proportion to its command, so it is made right in a hover, and not in its slope.
+    gains, lift = model.rate_gains.diagonal(), model.lift(GRAVITY) / GRAVITY
+    if (gains < -LEAST_GAIN).any() or min(model.thrust_gain, lift) <= 0:
         raise LfdError("in these logs a command acts the wrong way. Check their signs and frames.")
     if (unclear := gains < LEAST_GAIN).any():
         gains = np.where(unclear, Nominal().rate_gains, gains)
         axes = " and ".join(np.array(["roll", "pitch", "yaw"])[unclear])
         notes.append(f"The logs show no response in {axes}, which keeps the default gain. Fly sharper turns.")
     timings = {key: round(getattr(model, key), 3) for key in ("thrust_lag", "rate_lag", "delay")}
-    nominal = Nominal(rate_gains=gains.round(1).tolist(), thrust_gain=rounded(model.thrust_gain), **timings)
+    nominal = Nominal(rate_gains=gains.round(1).tolist(), thrust_gain=rounded(lift), **timings)
     notes += [
         "The limits are what was commanded, with some room for a gentle flight. The vehicle may be able to do more.",
         "There is no fence. Add your own before a real flight.",

@@ -71,10 +71,11 @@ def test_a_thrust_curve_that_misses_the_real_hover_blocks_and_names_the_throttle
     assert level == OK or f"hovers at a throttle of {hover:.2f}, and its file says 0.40" in rig.health.message
 
 
-def test_a_low_voltage_limit_that_the_pack_can_never_reach_blocks(make_rig):
+@pytest.mark.parametrize("volts", [14.4, 22.5])
+def test_a_low_voltage_limit_that_the_pack_can_never_reach_blocks(make_rig, volts):
     rig = make_rig("copter").ready()
-    rig.peer.volts = 22.5
-    assert "BATT_LOW_VOLT is 10.5: set it to what this pack of 22.5 V" in rig.run(0.5).health.message
+    rig.peer.volts = volts
+    assert f"BATT_LOW_VOLT is 10.5: set it to what this pack of {volts} V" in rig.run(0.5).health.message
 
 
 def test_mocap_that_the_estimator_ignores_blocks(rig):

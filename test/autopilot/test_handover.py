@@ -160,6 +160,17 @@ def test_an_inverted_vehicle_is_righted_before_it_is_handed_back_but_not_for_eve
     assert rig.health.level == FAILED
 
 
+def test_a_stick_that_is_released_while_the_vehicle_is_righted_still_ends_in_a_mode_that_obeys_it(make_rig):
+    rig = make_rig("copter").ready()
+    recovery = rig.engage((0, 0, 4), seconds=3).flier
+    rig.flier = lambda _: np.array([2.0, 3.4, 0.0, 0.0])
+    rig.run(0.7).peer.pulses[1] = 1900
+    rig.run(0.1).peer.pulses[1] = 1500
+    assert rig.peer.mode == "offboard"
+    rig.flier = recovery
+    assert rig.run(2).peer.requests() == ["offboard", "hold"]
+
+
 def test_delay_that_appears_in_flight_ends_it(rig):
     rig.engage(seconds=1).delay = 0.07
     assert rig.run(1.5).peer.mode in ("hold", "brake")

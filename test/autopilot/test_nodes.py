@@ -174,10 +174,11 @@ def test_preflight_says_what_to_change_and_then_passes(bench, serve):
         bench.seconds_to_end(job)
         return job.popen.wait(), job.output
 
-    code, printed = run("--at", 18, 0, 5, 0)
+    code, printed = run("--at", 18, 0, 5, 0, "--policy")
     assert code == 1
     assert "COM_OF_LOSS_T is 1: set it to 0.2" in printed
     assert "past the fence" in printed
+    assert "no policy" in printed
 
     peer.settings |= SAFE["px4"]
     code, printed = run("--mocap", "mocap", "--json")

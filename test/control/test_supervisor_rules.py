@@ -194,6 +194,7 @@ def test_the_way_to_a_stored_skill_needs_room_to_stop_too():
     fence = Fence(min=(-1, -8, 0.3), max=(8, 8, 6))
     skill = lfd.Skill.default(VEHICLE.model_copy(update={"fence": fence}))
     assert skill_problems(skill, at_rest([0.1, 0, 1.5]), anchor="stored") == []
+    assert skill_problems(skill, at_rest([0, 0, 3]), anchor="stored") == []
     assert "least x" in skill_problems(skill, at_rest([4, 0, 1.5]), anchor="stored")[0]
 
 
