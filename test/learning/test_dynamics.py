@@ -10,7 +10,8 @@ from oracle_vehicle import DELAY, DRAG, RATE_GAINS, RATE_LAG, THRUST_GAIN, THRUS
 import lfd_ros as lfd
 from lfd_ros.dynamics.prediction import predict
 from lfd_ros.dynamics.scoring import mean_errors
-from lfd_ros.learning.dynamics import faults, learn_dynamics
+from lfd_ros.learning import faults
+from lfd_ros.learning.dynamics import learn_dynamics
 from lfd_ros.learning.dynamics.sparse import Folds
 from lfd_ros.learning.record import pooled
 
