@@ -124,6 +124,7 @@ def main() -> None:
     keep_to_loopback(always=True)
     with ros():
         for size in sizes:
+            print(f"Timing {size}", flush=True)
             with tempfile.TemporaryDirectory() as folder:
                 os.chdir(folder)
                 for name, job in jobs(*SIZES[size]):
