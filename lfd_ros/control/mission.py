@@ -109,4 +109,4 @@ class Mission:
         self._began, self._tracked = t, (approach.duration, approach.duration + reference.duration)
         self.phase, self._unflown = "approach", False
         # A plain hover has no end, so that a pilot can practise taking over from it.
-        self._moves = bool(np.ptp(reference.states, axis=0).any())
+        self._moves = reference.moves

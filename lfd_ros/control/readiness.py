@@ -27,17 +27,17 @@ class Footprint:
     def __init__(self, skill: Skill) -> None:
         self._skill, self._watch = skill, FenceWatch(skill.vehicle)
         reference = skill.reference
-        self._route = route = joined(run_up_to(reference), reference, stop_after(reference))
+        route = joined(run_up_to(reference), reference, stop_after(reference))
         knots = zip(route.states[::STRIDE].tolist(), route.inputs[::STRIDE].tolist(), strict=True)
         self._points = np.concatenate([*(self._watch.stopping_path(*knot) for knot in knots), self._swept(route)])
 
     def problems(self, state: Array, anchor: str) -> list[str]:
-        points, start = np.r_[self._route.states[:1, POSITION], self._points], self._skill.reference.states[0]
+        points, start = self._points, self._skill.reference.states[0]
         if anchor == "here":
             points = placing(start, state).apply(points - start[POSITION]) + state[POSITION]
-        approach = self._swept(transit(state, at_rest(points[0], float(heading(state)))))
-        # A vehicle that is outside the fence is the supervisor's to refuse.
-        points = np.r_[points, approach] if self._watch.contains(state.tolist()) else points
+        # The approach leads to the first point. A vehicle that is outside the fence is the supervisor's to refuse.
+        if self._watch.contains(state.tolist()):
+            points = np.r_[points, self._swept(transit(state, at_rest(points[0], float(heading(state)))))]
         return [
             f"with room to stop, the skill reaches {excess:.1f} m past the fence's {face}: "
             f"{'start further from it' if anchor == 'here' else 'engage nearer its start, move it'}, or fly it slower"

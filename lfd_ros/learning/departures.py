@@ -56,7 +56,7 @@ def _rows(flight: Flight, skill: Skill, purpose: str) -> tuple[Array, Array, Arr
     reference = skill.reference
     times = flight.times[0] + KNOT_PERIOD * np.arange(int(flight.duration / KNOT_PERIOD) + 2)
     states, commands = flight.resampled(times).states, flight.resampled(times - skill.model.delay).inputs
-    if np.ptp(reference.states, axis=0).any():
+    if reference.moves:
         progress = np.interp(times, flight.times, align(flight, reference.as_flight()))
         along = (progress > 0) & (progress < reference.duration)
     else:

@@ -120,11 +120,8 @@ def _fly(controller: Controller, plant: Model, perturbation: Perturbation) -> fl
 
     states = np.zeros((steps + 1, 1, 17))
     states[0, 0, :13], states[0, 0, 16] = reference.states[0], reference.inputs[0, 0]
-    parameters, period, integrate = (
-        perturbation.applied_to(plant).parameters,
-        np.array([COMMAND_PERIOD]),
-        family().integrate,
-    )
+    parameters = perturbation.applied_to(plant).parameters
+    period, integrate = np.array([COMMAND_PERIOD]), family().integrate
     squares = 0.0
     for k in range(steps):
         commands[k + int(whole) + 1] = controller.step(k * COMMAND_PERIOD, states[k, 0, :13])

@@ -44,6 +44,7 @@ def survey(flight: Flight) -> dict[str, Any]:
             True, f"From {record.usable.sum() * STEP:.0f} s of flying. {_model(flight, record.channels)}"
         )
     has_path = flight.has("position") and flight.duration >= SHORTEST_PATH
+    feedback = _feedback(flight, has_path)
     inputs = list(flight.input_names) if flight.has("inputs") else []
     return {
         "name": flight.name,
@@ -68,8 +69,8 @@ def survey(flight: Flight) -> dict[str, Any]:
         "learnable": {
             "dynamics": dynamics,
             "trajectory": _verdict(has_path, "" if has_path else f"It needs {SHORTEST_PATH:g} s of positions."),
-            "cost": _feedback(flight, has_path),
-            "policy": _feedback(flight, has_path),
+            "cost": feedback,
+            "policy": feedback,
         },
     }
 

@@ -60,5 +60,10 @@ class Reference:
     def duration(self) -> float:
         return (len(self.states) - 1) * KNOT_PERIOD
 
+    @property
+    def moves(self) -> bool:
+        """False for a plain hover."""
+        return bool(np.ptp(self.states, axis=0).any())
+
     def as_flight(self) -> Flight:
         return Flight(self.times, self.states, self.inputs, name="reference")
