@@ -15,6 +15,7 @@ from lfd_ros.control.transit import anchored, joined, run_up_to, slowed, stop_af
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.sampling import SAME_TIME
 from lfd_ros.geometry.state import at_rest, heading
+from lfd_ros.skills.reference import Reference
 from lfd_ros.skills.skill import Skill
 
 ANCHORS = ("stored", "here")
@@ -27,14 +28,25 @@ LONGEST_FAULT = 0.1
 class Mission:
     """`anchor="here"` moves the reference to where the vehicle is engaged, and `speed` below 1 slows it.
 
-    `repeat` flies it again after each hover. With `defer`, a new skill waits for the next engagement.
+    `repeat` flies it again after each hover. With `defer`, a new skill waits for the next engagement. The vehicle
+    hovers for `settling_time` more seconds before each run-up.
     """
 
     imitates = False
     """Whether the skill's policy flies, once the approach is over."""
+    _path: Array
+    """The states of the reference in flight, before it was anchored."""
+    _placed: Reference
 
     def __init__(
-        self, skill: Skill, anchor: str = "stored", repeat: bool = False, *, speed: float = 1.0, defer: bool = False
+        self,
+        skill: Skill,
+        anchor: str = "stored",
+        repeat: bool = False,
+        *,
+        speed: float = 1.0,
+        defer: bool = False,
+        settling_time: float = 0.0,
     ) -> None:
         if anchor not in ANCHORS:
             raise LfdError(f"anchor must be {' or '.join(ANCHORS)}, not {anchor!r}")
@@ -45,6 +57,7 @@ class Mission:
         self.phase = "idle"
         """Then "approach", "track" and "hover"."""
         self._repeat, self._speed, self._defer = repeat, speed, defer
+        self._settling_time = settling_time
         self._unflown = self._moves = False
         self._faulty_for = 0.0
         self._solved_at = -math.inf
@@ -58,13 +71,22 @@ class Mission:
         self.phase = "idle"
 
     def update(self, skill: Skill) -> None:
-        """Use the skill's model and cost from the next step on. A new reference waits until the vehicle hovers."""
+        """Use the skill's model and cost from the next step on, and its inputs and corrections if the path is the same.
+
+        A new path waits until the vehicle hovers.
+        """
         skill = replace(skill, reference=slowed(skill.reference, self._speed))
         check(skill)
-        if not self._defer:
-            self.controller.update(replace(skill, reference=self.controller.skill.reference))
-            new, old = skill.reference, self.skill.reference
-            self._unflown |= not (new.states.shape == old.states.shape and np.allclose(new.states, old.states))
+        if self.phase != "idle" and not self._defer:
+            new = skill.reference
+            self._unflown = not (new.states.shape == self._path.shape and np.allclose(new.states, self._path))
+            if not self._unflown:
+                # Both are in the body frame, so they hold wherever the path is anchored.
+                self._placed = replace(self._placed, inputs=new.inputs, corrections=new.corrections)
+            elif not np.array_equal(skill.model.parameters, self.controller.skill.model.parameters):
+                # Corrections are the errors of one model, and say nothing of another's.
+                self._placed = replace(self._placed, corrections=np.zeros_like(self._placed.corrections))
+            self._load_route(skill)
         self.skill = skill
 
     def step(self, t: float, state: Array) -> Array:
@@ -86,6 +108,11 @@ class Mission:
         return command
 
     @property
+    def start_time(self) -> float:
+        """While engaged, when the reference's time zero comes, on the clock of `step`."""
+        return self._began + self._tracked[0]
+
+    @property
     def health(self) -> Health:
         """For the supervisor, while engaged."""
         level = FAILED if self._faulty_for > LONGEST_FAULT else OK
@@ -98,15 +125,22 @@ class Mission:
         here = stop.states[-1]
         # Anchored anew each time, a reference that does not end where it starts would walk away.
         if not again:
+            self._path = self.skill.reference.states
             self._placed = anchored(self.skill.reference, here) if self.anchor == "here" else self.skill.reference
         reference = self._placed
         run_up = run_up_to(reference)
         climb = np.clip(run_up.states[0, 2] - here[2], 0.0, CLIMB)
         above = at_rest(here[:3] + np.array([0.0, 0.0, climb]), float(heading(here)))
-        approach = joined(stop, transit(here, above), transit(above, run_up.states[0]), run_up)
+        start = at_rest(run_up.states[0, :3], float(heading(run_up.states[0])))
+        settling = [Reference.hover(start, self._settling_time)] if self._settling_time else []
+        self._approach = joined(stop, transit(here, above), transit(above, start), *settling, run_up)
+        self._stop = stop_after(reference)
 
-        self.controller.update(replace(self.skill, reference=joined(approach, reference, stop_after(reference))))
-        self._began, self._tracked = t, (approach.duration, approach.duration + reference.duration)
+        self._load_route(self.skill)
+        self._began, self._tracked = t, (self._approach.duration, self._approach.duration + reference.duration)
         self.phase, self._unflown = "approach", False
         # A plain hover has no end, so that a pilot can practise taking over from it.
         self._moves = reference.moves
+
+    def _load_route(self, skill: Skill) -> None:
+        self.controller.update(replace(skill, reference=joined(self._approach, self._placed, self._stop)))

@@ -1,0 +1,57 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import lfd_ros as lfd
+from lfd_ros.control.mission import Mission
+from lfd_ros.geometry.state import at_rest
+from lfd_ros.simulation.maneuvers import maneuver
+
+VEHICLE = lfd.Vehicle.load("quadrotor")
+OTHER_MODEL = VEHICLE.nominal.model_copy(update={"thrust_gain": 0.9}).model
+START = at_rest((1, 2, 3), 0.5)
+
+
+def skill_of(name, correction):
+    reference = lfd.Reference.from_flight(maneuver(name, VEHICLE))
+    reference = replace(reference, corrections=reference.corrections + correction)
+    return replace(lfd.Skill.default(VEHICLE), reference=reference)
+
+
+def engaged(skill, **options):
+    mission = Mission(skill, "here", **options)
+    mission.engage(0.0, START)
+    mission.step(0.0, START)
+    return mission
+
+
+@pytest.mark.parametrize("field", ["inputs", "corrections"])
+@pytest.mark.parametrize("repeat", [False, True])
+def test_new_inputs_or_corrections_for_the_same_path_are_flown_at_once_and_in_every_repeat(field, repeat):
+    old = skill_of("circle", 0.1)
+    new = replace(old, reference=replace(old.reference, **{field: getattr(old.reference, field) + 0.5}))
+    updated, fresh = engaged(old, repeat=repeat), engaged(new, repeat=repeat)
+    updated.update(new)
+    for t in (3.0, 60.0):
+        assert updated.step(t, START) == pytest.approx(fresh.step(t, START))
+        flown, expected = (getattr(mission.controller.skill.reference, field) for mission in (updated, fresh))
+        assert np.array_equal(flown, expected)
+
+
+@pytest.mark.parametrize(("changes", "correction"), [({}, 0.1), ({"model": OTHER_MODEL}, 0.0)])
+def test_a_path_that_is_being_replaced_keeps_its_corrections_only_with_their_model(changes, correction):
+    mission = engaged(skill_of("circle", 0.1))
+    route = mission.controller.skill.reference
+    mission.update(replace(skill_of("figure-eight", 0.2), **changes))
+    assert np.allclose(mission.controller.skill.reference.states, route.states)
+    assert mission.controller.skill.reference.corrections.max() == correction
+    mission.step(route.duration, route.states[-1])
+    assert mission.controller.skill.reference.corrections.max() == 0.2
+
+
+def test_a_second_update_does_not_lend_the_waiting_paths_corrections_to_the_one_in_flight():
+    mission = engaged(skill_of("circle", 0.1))
+    for correction in (0.2, 0.3):
+        mission.update(skill_of("figure-eight", correction))
+    assert mission.controller.skill.reference.corrections.max() == 0.1
