@@ -6,16 +6,17 @@ The controller, the supervisor and the simulator are the objects that the nodes 
 import argparse
 import math
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 import lfd_ros as lfd
 from lfd_ros.control.mission import Mission
-from lfd_ros.control.supervisor import Supervisor
 from lfd_ros.geometry.state import at_rest
 from lfd_ros.simulation.simulator import PERIOD, Simulator
-from lfd_ros.simulation.trials import demonstrate
+from lfd_ros.simulation.stack import FlightStack
+from lfd_ros.simulation.trials import demonstrate, record
 from lfd_ros.skills.flatness import flight_through
 from lfd_ros.skills.vehicle import Fence
 
@@ -33,10 +34,12 @@ FAULTS = (
     "bad skill",
     "push",
 )
+PASSING = ("controller frozen", "state lost", "state NaN")
 SCENES = {"quadrotor": "flip", "helicopter": "flip", "room": "circle"}
 # How long a passing fault lasts, and how long the flight goes on after any, in s.
 OUTAGE, AFTERWARDS = 0.3, 6.0
 DELAY_TICKS = 15
+JUMP_M = 2.0
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,12 @@ def _small_circle() -> lfd.Flight:
     return flight_through(times, np.c_[np.cos(angle), np.sin(angle), np.full(len(times), 1.5)])
 
 
+def stiff_hover(skill: lfd.Skill) -> lfd.Skill:
+    """A sound skill with another model, cost and reference."""
+    hover = lfd.Reference.hover(at_rest(skill.reference.states[0, :3]))
+    return replace(lfd.Skill.default(skill.vehicle), cost=lfd.Cost(2 * skill.cost.q, skill.cost.r), reference=hover)
+
+
 def bad_skill(skill: lfd.Skill, kind: int) -> lfd.Skill:
     """The first is refused at once. The others pass the controller's quick checks, as `ros2 param set` would."""
     model = skill.model
@@ -99,66 +108,71 @@ def bad_skill(skill: lfd.Skill, kind: int) -> lfd.Skill:
     )
 
 
+class FaultyStack(FlightStack):
+    """A flight stack that `fault` strikes at the time `strikes`, in s.
+
+    A pilot's sticks are stood in for by the same accurate commands, so that their faults strike the same manoeuvre.
+    """
+
+    def __init__(self, mission: Mission, fault: str, strikes: float, jump: np.ndarray, pushed: lfd.Skill) -> None:
+        super().__init__(mission, "pilot" if fault.startswith("gamepad") else "controller")
+        self.reaction = math.nan
+        self._fault, self._strikes, self._jump = fault, strikes, jump
+        self._pushed = pushed if fault in ("bad skill", "push") else None
+        self._line = deque(maxlen=DELAY_TICKS + 1)
+        self._held = self._answer = None
+
+    def step(self, t: float, state: np.ndarray) -> np.ndarray:
+        if self._pushed and t >= self._strikes:
+            with suppress(lfd.LfdError):
+                self.mission.update(self._pushed)
+            self._pushed = None
+        command = self.receive(t, self._arrivals(t, state))
+        if self.supervisor.mode == "recovery" and math.isnan(self.reaction):
+            self.reaction = t - self._strikes
+        return command
+
+    def answer(self, t: float, state: np.ndarray) -> np.ndarray | None:
+        if self._suffers(t, "controller killed", "controller frozen", "gamepad lost"):
+            return None
+        if not self._suffers(t, "gamepad stuck"):
+            self._answer = super().answer(t, state)
+        return self._answer
+
+    def _suffers(self, t: float, *faults: str) -> bool:
+        return self._fault in faults and 0 <= t - self._strikes < (OUTAGE if self._fault in PASSING else math.inf)
+
+    def _arrivals(self, t: float, state: np.ndarray) -> list[tuple[float, np.ndarray]]:
+        self._line.append((t, state))
+        if self._suffers(t, "state lost"):
+            return []
+        if self._suffers(t, "state delayed"):
+            return [self._line[0]] if self._line[0][0] >= self._strikes else []
+        if self._suffers(t, "state reordered"):
+            arrivals, self._held = ([], (t, state)) if self._held is None else ([(t, state), self._held], None)
+            return arrivals
+        if self._suffers(t, "state NaN"):
+            return [(t, np.full(13, np.nan))]
+        if self._suffers(t, "state jumps"):
+            return [(t, state + np.r_[self._jump, np.zeros(10)])]
+        return [(t, state)]
+
+
 def fly(place: Scene, fault: str, seed: int, mission: Mission) -> Outcome:
     rng, skill, fence = np.random.default_rng(seed), place.skill, place.skill.vehicle.fence
-    # A pilot's sticks are stood in for by the same accurate commands, so that their faults strike the same manoeuvre.
-    source = "pilot" if fault.startswith("gamepad") else "controller"
-    supervisor, jump = Supervisor(skill.vehicle, source), rng.normal(size=3)
+    direction = rng.normal(size=3)
+    wind = rng.uniform(0, 3) * (fence.max[2] > 5)
+    pushed = bad_skill(skill, seed % 4) if fault == "bad skill" else stiff_hover(skill)
+    mission.disengage()
     mission.update(skill)
-    with Simulator(
-        place.simulated, seed=seed, wind=rng.uniform(0, 3) * (fence.max[2] > 5), start=skill.reference.states[0]
-    ) as world:
+    with Simulator(place.simulated, seed=seed, wind=wind, start=skill.reference.states[0]) as world:
         mission.engage(0.0, world.state)
-        strikes, offset, struck = math.inf, rng.uniform(*place.window), False
-        line, held, command, answer = deque(maxlen=DELAY_TICKS + 1), None, None, None
-        clearance, reaction = math.inf, math.nan
-        while (now := world.time) < strikes + AFTERWARDS and not world.crashed:
-            if mission.phase == "track" and strikes == math.inf:
-                strikes = now + offset
-            line.append((now, world.state.copy()))
-            active, passing = now >= strikes, strikes <= now < strikes + OUTAGE
-            arriving = [line[-1]]
-            if fault == "state lost" and passing:
-                arriving = []
-            elif fault == "state delayed" and active:
-                arriving = [line[0]] if line[0][0] >= strikes else []
-            elif fault == "state reordered" and active:
-                arriving, held = ([], line[-1]) if held is None else ([line[-1], held], None)
-            elif fault == "state NaN" and passing:
-                arriving = [(now, np.full(13, np.nan))]
-            elif fault == "state jumps" and active:
-                line[-1][1][:3] += 2 * jump / np.linalg.norm(jump)
-            elif fault in ("bad skill", "push") and active and not struck:
-                struck = True
-                try:
-                    hover = lfd.Reference.hover(at_rest(skill.reference.states[0, :3]))
-                    stiffer = lfd.Cost(2 * skill.cost.q, skill.cost.r)
-                    pushed = replace(lfd.Skill.default(skill.vehicle), cost=stiffer, reference=hover)
-                    mission.update(bad_skill(skill, seed % 4) if fault == "bad skill" else pushed)
-                except lfd.LfdError:
-                    pass
-
-            sent = []
-            for t, state in arriving:
-                news = supervisor.monitor.is_news(t)
-                sent.append(supervisor.observe(now, t, state))
-                silent = (
-                    active
-                    if fault in ("controller killed", "gamepad lost")
-                    else passing and fault == "controller frozen"
-                )
-                if news and not silent and supervisor.mode == source:
-                    answer = answer if fault == "gamepad stuck" and active else mission.step(t, state)
-                    sent.append(supervisor.review(now, source, answer, t))
-                    if round(now / PERIOD) % 10 == 0:
-                        sent.append(supervisor.report(now, "controller", mission.health))
-            sent.append(supervisor.tick(now))
-            command = next((each for each in reversed(sent) if each is not None), command)
-            if supervisor.mode == "recovery" and math.isnan(reaction):
-                reaction = now - strikes
-            position = world.step(command)[:3]
-            clearance = min(clearance, *(position - fence.min), *(fence.max - position))
-        return Outcome(world.crashed, clearance, reaction, float(np.linalg.norm(world.state[7:10])))
+        strikes = mission.start_time + rng.uniform(*place.window)
+        stack = FaultyStack(mission, fault, strikes, JUMP_M * direction / np.linalg.norm(direction), pushed)
+        trial = record(world, stack.step, lambda: world.time >= strikes + AFTERWARDS)
+    positions = trial.flight.positions
+    clearance = min((positions - fence.min).min(), (fence.max - positions).min())
+    return Outcome(trial.crashed, clearance, stack.reaction, float(np.linalg.norm(trial.flight.velocities[-1])))
 
 
 def main() -> None:

@@ -1,13 +1,16 @@
 """`lfd fly`."""
 
 import json
+import logging
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from lfd_ros.cli.options import AsJson, Force, Seed, SimulatedVehicle, Wind
+from lfd_ros.cli.options import AsJson, Force, Payload, Seed, SimulatedVehicle, Wind
 from lfd_ros.errors import LfdError
+
+log = logging.getLogger(__name__)
 
 
 def fly(
@@ -18,11 +21,14 @@ def fly(
     skill: Annotated[Path | None, typer.Option(metavar="DIR", help="Fly this skill.")] = None,
     policy: Annotated[bool, typer.Option("--policy", help="Fly the skill's policy in place of iLQR.")] = False,
     wind: Wind = 0.0,
+    payload: Payload = 0.0,
     seed: Seed = 0,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
     """Fly once in the simulator, without ROS.
+
+    A skill first settles in a hover, and flies under the supervisor. Exits with 1 after a crash or a recovery.
 
     Example: lfd fly --maneuver figure-eight --pilot --seed 1 --out take-1.mcap
     """
@@ -54,22 +60,28 @@ def fly(
             simulated = vehicle or trials.vehicle_of(flown, skill)
             if policy:
                 gate_policy(replace(flown, vehicle=Vehicle.load(simulated)))
-            trial = trials.fly_skill(flown, simulated, seed=seed, wind=wind, imitate=policy)
+            trial = trials.fly_skill(flown, simulated, seed=seed, wind=wind, payload=payload, imitate=policy)
             error = tracking_error(trial.flight, flown.reference)
         else:
             vehicle = vehicle or "quadrotor"
             intended = maneuvers.maneuver(maneuver, vehicle)
             if pilot:
-                trial = trials.demonstrate(vehicle, maneuver, seed=seed, wind=wind)
+                trial = trials.demonstrate(vehicle, maneuver, seed=seed, wind=wind, payload=payload)
                 error = path_distance(trial.flight, intended)
             else:
                 flown = replace(Skill.default(Vehicle.load(vehicle)), reference=Reference.from_flight(intended))
-                trial = trials.fly_skill(flown, vehicle, seed=seed, wind=wind)
+                trial = trials.fly_skill(flown, vehicle, seed=seed, wind=wind, payload=payload)
                 error = tracking_error(trial.flight, flown.reference)
         write_flight(trial.flight, out, force)
 
+    duration = trial.flight.duration
+    if trial.recovered:
+        log.warning("The supervisor took over: %s.", trial.reason)
     if as_json:
-        print(json.dumps({"rms_reference_m": error, "crashed": trial.crashed, "duration_s": trial.flight.duration}))
+        outcome = {"crashed": trial.crashed, "recovered": trial.recovered}
+        print(json.dumps({"rms_reference_m": error, **outcome, "duration_s": duration}))
     else:
         ending = "Crashed after" if trial.crashed else "Flew"
-        print(f"{ending} {trial.flight.duration:.1f} s, {error:.3f} m RMS from the reference. Wrote {out}")
+        print(f"{ending} {duration:.1f} s, {error:.3f} m RMS from the reference. Wrote {out}")
+    if trial.crashed or trial.recovered:
+        raise typer.Exit(1)

@@ -11,4 +11,5 @@ VehicleName = Annotated[str, typer.Option("--vehicle", metavar="V", help="A ship
 SimulatedVehicle = Annotated[
     str | None, typer.Option("--vehicle", metavar="V", help="The vehicle to simulate. By default the skill's.")
 ]
+Payload = Annotated[float, typer.Option(metavar="SHARE", help="Add this share of the vehicle's mass.")]
 Wind = Annotated[float, typer.Option(metavar="M/S", help="The mean wind, which comes with gusts.")]

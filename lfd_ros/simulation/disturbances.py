@@ -36,10 +36,17 @@ class Wander:
 
 
 class Wind:
-    """A level wind of `speed` m/s from a random direction, with gusts that are half as strong vertically."""
+    """A level wind of `speed` m/s with gusts, which are half as strong vertically.
 
-    def __init__(self, speed: float, physics: Physics, random: np.random.Generator) -> None:
-        direction = random.uniform(0, 2 * np.pi)
+    It blows towards `direction`, in rad anticlockwise from east, or else towards a random one.
+    """
+
+    def __init__(
+        self, speed: float, physics: Physics, random: np.random.Generator, direction: float | None = None
+    ) -> None:
+        # Always drawn, so that the gusts do not depend on whether a direction is given.
+        drawn = random.uniform(0, 2 * np.pi)
+        direction = drawn if direction is None else direction
         self._mean: Array = speed * np.array([np.cos(direction), np.sin(direction), 0.0])
         self._gusts = Wander(speed * physics.gust_strength * np.array([1.0, 1.0, 0.5]), physics.gust_time, random)
 

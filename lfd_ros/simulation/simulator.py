@@ -32,20 +32,36 @@ Item = TypeVar("Item")
 class Simulator:
     """Starts on the ground at the origin with its motors off, or at the state `start` with its motors at hover.
 
-    `wind` is the mean wind speed in m/s. The same `seed` and commands give the same flight, bit for bit.
+    `wind` is the mean wind speed in m/s. It blows towards `wind_direction`, in rad anticlockwise from east, which by
+    default the seed sets. `payload` is a share of the vehicle's mass, added at its centre of mass.
+
+    The same `seed` and commands give the same flight, bit for bit.
     """
 
     def __init__(
-        self, vehicle: str | Path, *, seed: int = 0, wind: float = 0.0, gui: bool = False, start: Array | None = None
+        self,
+        vehicle: str | Path,
+        *,
+        seed: int = 0,
+        wind: float = 0.0,
+        wind_direction: float | None = None,
+        payload: float = 0.0,
+        gui: bool = False,
+        start: Array | None = None,
     ) -> None:
         if not 0 <= wind < math.inf:
             raise LfdError(f"wind must be a speed of 0 m/s or more, not {wind:g}")
-        self._limits, self._wind_speed = Vehicle.load(vehicle).limits, wind
+        if wind_direction is not None and not math.isfinite(wind_direction):
+            raise LfdError(f"the wind's direction must be an angle in rad, not {wind_direction:g}")
+        if not 0 <= payload < math.inf:
+            raise LfdError(f"payload must be a share of the vehicle's mass, 0 or more, not {payload:g}")
+        self._limits = Vehicle.load(vehicle).limits
+        self._wind_speed, self._wind_direction = wind, wind_direction
         self._physics = _read_physics(vehicle_path(vehicle))
         airframe = self._physics.airframe(self._limits)
         self.parts = airframe.parts
         self._on_the_ground = at_rest((0, 0, airframe.body.half_extents[2]))
-        self._world = World(airframe.body, self._on_the_ground)
+        self._world = World(airframe.body._replace(mass=airframe.body.mass * (1 + payload)), self._on_the_ground)
         # Compiles or loads the kernel now, rather than in the first tick.
         airframe.wrench(self._world.state, None, np.zeros(3))
         self.reset(seed, start)
@@ -55,7 +71,7 @@ class Simulator:
         """Begin another flight in the same world."""
         physics = self._physics
         self._airframe = physics.airframe(self._limits)
-        self._wind = Wind(self._wind_speed, physics, generator(seed, "wind"))
+        self._wind = Wind(self._wind_speed, physics, generator(seed, "wind"), self._wind_direction)
         self._sensor = Sensor(physics.noise, generator(seed, "sensor"))
         self._world.place(self._on_the_ground if start is None else _checked_start(start))
         self._commands = _delay_line(None if start is None else self._airframe.trim(), physics.command_delay)

@@ -7,57 +7,118 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
 from lfd_ros.arrays import Array
 from lfd_ros.control.excitation import Excitation
+from lfd_ros.control.transit import run_up_to
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
+from lfd_ros.geometry.state import POSITION, at_rest, heading
 from lfd_ros.simulation.pilot import ScriptedPilot
 from lfd_ros.simulation.simulator import PERIOD, Simulator
+from lfd_ros.skills.reference import Reference
 from lfd_ros.skills.skill import Skill
 from lfd_ros.skills.vehicle import SHIPPED, Vehicle
 
 log = logging.getLogger(__name__)
 
-LONGEST_APPROACH = 30.0
+APPROACH_TIMEOUT_S = 30.0
+# The hover before a skill, in which the controller learns the wind and the weight.
+SETTLING_TIME_S = 2.0
+
+Step = Callable[[float, Array], Array]
+"""From the time in s and the measured state, (13,), to a command, (4,)."""
+
+
+class Plant(Protocol):
+    """What a trial flies: our `Simulator`, or another simulator with these of its members."""
+
+    @property
+    def time(self) -> float: ...
+
+    @property
+    def state(self) -> Array: ...
+
+    @property
+    def crashed(self) -> bool: ...
+
+    def step(self, command: Array) -> Array:
+        """Hold `command` for `PERIOD`, and return the measured state."""
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
+    """One simulated flight, and how it ended."""
+
     flight: Flight
     """From time zero: the measured states, and the command issued at each. A crash ends it."""
     crashed: bool
+    reason: str | None = None
+    """Why the supervisor took over, if it did."""
+
+    @property
+    def recovered(self) -> bool:
+        """Whether the supervisor took over. It flew the rest of the flight."""
+        return self.reason is not None
 
 
-def fly(
-    vehicle: str | Path,
-    step: Callable[[float, Array], Array],
-    start: Array,
-    duration: float,
-    *,
-    seed: int = 0,
-    wind: float = 0.0,
-) -> Trial:
+def fly(vehicle: str | Path, step: Step, start: Array, duration: float, *, seed: int = 0, wind: float = 0.0) -> Trial:
     """Fly `step(t, state) -> command` for `duration` seconds, from the state `start` in the air."""
     if not 0 < duration < math.inf:
         raise LfdError(f"a flight's duration must be positive, not {duration:g} s")
     with Simulator(vehicle, seed=seed, wind=wind, start=start) as simulator:
-        return _record(simulator, step, lambda: simulator.time > duration + PERIOD / 2)
+        return record(simulator, step, lambda: simulator.time > duration + PERIOD / 2)
 
 
 def fly_skill(
-    skill: Skill, vehicle: str | Path, *, seed: int = 0, wind: float = 0.0, excite: bool = False, imitate: bool = False
+    skill: Skill,
+    vehicle: str | Path,
+    *,
+    seed: int = 0,
+    wind: float = 0.0,
+    wind_direction: float | None = None,
+    payload: float = 0.0,
+    excite: bool = False,
+    imitate: bool = False,
 ) -> Trial:
-    """Fly the skill's reference with the controller, from its first state, within the limits of `vehicle`."""
-    from lfd_ros.control.controller import Controller
+    """`fly_mission` in our simulator, within the limits and the fence of `vehicle`."""
+    skill = replace(skill, vehicle=Vehicle.load(vehicle))
+    if (depth := -skill.reference.states[:, 2].min()) > 0:
+        log.warning("The reference goes %.3g m under z = 0, which is the simulator's ground.", depth)
+    start = hover_before(skill.reference)
+    excitation = Excitation(skill.vehicle.limits, seed) if excite else None
+    with Simulator(vehicle, seed=seed, wind=wind, wind_direction=wind_direction, payload=payload, start=start) as plant:
+        return fly_mission(skill, plant, excitation=excitation, imitate=imitate)
 
-    controller = Controller(replace(skill, vehicle=Vehicle.load(vehicle)))
-    controller.imitates = imitate
-    if excite:
-        controller.excitation = Excitation(controller.skill.vehicle.limits, seed)
-    return fly(vehicle, controller.step, skill.reference.states[0], skill.reference.duration, seed=seed, wind=wind)
+
+def hover_before(reference: Reference) -> Array:
+    """The state at rest, (13,), from which the run-up to the reference begins."""
+    start = run_up_to(reference).states[0]
+    return at_rest(start[POSITION], float(heading(start)))
+
+
+def fly_mission(skill: Skill, plant: Plant, *, excitation: Excitation | None = None, imitate: bool = False) -> Trial:
+    """Settle in a hover, run up and fly the reference, through the mission and the supervisor, as the nodes do.
+
+    The plant is best started at `hover_before` the reference. The flight runs from the reference's time zero to its
+    end; after a crash before time zero, it is the approach.
+    """
+    from lfd_ros.control.mission import Mission
+    from lfd_ros.simulation.stack import FlightStack
+
+    mission = Mission(skill, settling_time=SETTLING_TIME_S)
+    mission.imitates = imitate
+    mission.controller.excitation = excitation
+    mission.engage(plant.time, plant.state)
+    stack = FlightStack(mission)
+    start = mission.start_time
+    trial = record(plant, stack.step, lambda: plant.time > start - PERIOD / 2)
+    if not trial.crashed:
+        trial = record(plant, stack.step, lambda: plant.time > start + skill.reference.duration + PERIOD / 2)
+    return replace(trial, reason=stack.supervisor.fault)
 
 
 def vehicle_of(skill: Skill, folder: Path) -> str | Path:
@@ -68,24 +129,41 @@ def vehicle_of(skill: Skill, folder: Path) -> str | Path:
     return folder / "vehicle.yaml"
 
 
-def demonstrate(vehicle: str | Path, maneuver: str, *, seed: int = 0, wind: float = 0.0) -> Trial:
-    """One take of `maneuver` by the scripted pilot, who first settles in the air near its start."""
+def demonstrate(
+    vehicle: str | Path,
+    maneuver: str,
+    *,
+    seed: int = 0,
+    wind: float = 0.0,
+    wind_direction: float | None = None,
+    payload: float = 0.0,
+) -> Trial:
+    """`fly_take` of `maneuver` in our simulator."""
     pilot = ScriptedPilot(maneuver, vehicle, seed)
-    with Simulator(vehicle, seed=seed, wind=wind, start=pilot.intended.states[0]) as simulator:
-        trial = _record(simulator, pilot.step, lambda: pilot.phase == "waiting" or simulator.time > LONGEST_APPROACH)
-        if not trial.crashed:
-            if pilot.phase != "waiting":
-                raise LfdError(f"the scripted pilot could not reach the start of {maneuver} in {wind:g} m/s of wind")
-            pilot.begin()
-            trial = _record(simulator, pilot.step, lambda: pilot.phase != "flying")
+    start = pilot.intended.states[0]
+    with Simulator(vehicle, seed=seed, wind=wind, wind_direction=wind_direction, payload=payload, start=start) as plant:
+        trial = fly_take(pilot, plant)
     return replace(trial, flight=replace(trial.flight, name=f"{maneuver}-{seed}"))
 
 
-def _record(simulator: Simulator, step: Callable[[float, Array], Array], over: Callable[[], bool]) -> Trial:
+def fly_take(pilot: ScriptedPilot, plant: Plant) -> Trial:
+    """One take by the scripted pilot, who first settles in the air near its start."""
+    deadline = plant.time + APPROACH_TIMEOUT_S
+    trial = record(plant, pilot.step, lambda: pilot.phase == "waiting" or plant.time > deadline)
+    if trial.crashed:
+        return trial
+    if pilot.phase != "waiting":
+        raise LfdError(f"the scripted pilot could not reach the start of {pilot.intended.name}: try less wind or load")
+    pilot.begin()
+    return record(plant, pilot.step, lambda: pilot.phase != "flying")
+
+
+def record(plant: Plant, step: Step, is_over: Callable[[], bool]) -> Trial:
+    """Fly `step` on the plant until `is_over()` or a crash. Every simulated flight runs in this loop."""
     states, commands = [], []
-    while not (over() or simulator.crashed):
-        states.append(simulator.state.copy())
-        commands.append(np.array(step(simulator.time, simulator.state)))
-        simulator.step(commands[-1])
+    while not (is_over() or plant.crashed):
+        states.append(plant.state.copy())
+        commands.append(np.array(step(plant.time, plant.state)))
+        plant.step(commands[-1])
     times = np.arange(len(states), dtype=float) * PERIOD
-    return Trial(Flight(times, np.array(states), np.array(commands)), simulator.crashed)
+    return Trial(Flight(times, np.array(states), np.array(commands)), plant.crashed)
