@@ -18,6 +18,8 @@ STEP, LONGEST_STOP = 0.05, 6.0
 SAFETY_FACTOR, MARGIN = 1.2, 0.1
 # A vehicle that is outside already may go this much further out than the nearest it has been, in m.
 SLACK = 0.2
+# Or this many deviations of the position's noise, if that is more.
+SLACK_DEVIATIONS = 4.0
 # Slower than this, in m/s, a pilot may land through the floor.
 LANDING_SPEED = 1.2
 FACES = ("side at least x", "side at least y", "floor", "side at greatest x", "side at greatest y", "ceiling")
@@ -42,11 +44,17 @@ class FenceWatch:
     def contains(self, state: Sequence[float]) -> bool:
         return all(low <= at <= high for low, at, high in zip(self._inside[0], state, self._inside[1], strict=False))
 
-    def threat(self, state: Sequence[float], command: Sequence[float], may_land: bool = False) -> str | None:
-        """The face of the fence that the vehicle can no longer be sure to stop at, under the command in force."""
+    def threat(
+        self, state: Sequence[float], command: Sequence[float], scatter: Sequence[float], may_land: bool = False
+    ) -> str | None:
+        """The face of the fence that the vehicle can no longer be sure to stop at, under the command in force.
+
+        `scatter`, (3,), is the RMS noise between two positions along each world axis, in m.
+        """
         for axis in range(3):
-            self._low[axis] = max(self._low[axis], min(self._inside[0][axis], state[axis] - SLACK))
-            self._high[axis] = min(self._high[axis], max(self._inside[1][axis], state[axis] + SLACK))
+            slack = max(SLACK, SLACK_DEVIATIONS * scatter[axis])
+            self._low[axis] = max(self._low[axis], min(self._inside[0][axis], state[axis] - slack))
+            self._high[axis] = min(self._high[axis], max(self._inside[1][axis], state[axis] + slack))
         if may_land and state[9] > -LANDING_SPEED and upright(state) > 0.8 and state[2] < self._inside[0][2] + 1:
             self._low[2] = state[2] - 1.0
         reach = _generous_reach(state)

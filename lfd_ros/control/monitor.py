@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Sequence
+from operator import truediv
 
 from lfd_ros.control.reckoning import advanced
 from lfd_ros.geometry.state import ORIENTATION, POSITION, RATES, VELOCITY
@@ -17,6 +18,11 @@ CLOCK_DRIFT = 0.01
 # Changes between two states beyond what their own motion explains: in m, m/s and rad.
 POSITION_JUMP, VELOCITY_JUMP, ATTITUDE_JUMP = 0.3, 3.0, 0.4
 HARDEST_ACCELERATION = 50.0
+# A noisy position must also jump by this many deviations of its noise, which chance does about once in 10⁹ states.
+JUMP_DEVIATIONS = 6.7
+NOISE_MEMORY_STATES = 500
+# More noise than this, from one position to the next, is a fault itself. It is assumed until less has been seen.
+MAX_POSITION_SCATTER_M = 0.3
 LARGEST_STATE = 1e8
 
 
@@ -34,6 +40,9 @@ class StateMonitor:
         self.t = -math.inf
         self._quickest = math.inf
         """The least now − t, which stands for no delay."""
+        self.position_scatter = [MAX_POSITION_SCATTER_M] * 3
+        """Along each world axis, the RMS change between two positions that their velocities do not explain, in m."""
+        self._scatter_count = 1
         self._arrived = 0.0
         self._commands: deque[tuple[float, Sequence[float]]] = deque(maxlen=1000)
 
@@ -73,11 +82,19 @@ class StateMonitor:
         if dt < 0:
             return "the state's clock went back"
         before = self.state
-        led = [
-            at + (a + b) * dt / 2 for at, a, b in zip(before[POSITION], before[VELOCITY], state[VELOCITY], strict=True)
+        innovation = [
+            after - at - (a + b) * dt / 2
+            for after, at, a, b in zip(
+                state[POSITION], before[POSITION], before[VELOCITY], state[VELOCITY], strict=True
+            )
         ]
-        if (distance := math.dist(led, state[POSITION])) > POSITION_JUMP + HARDEST_ACCELERATION * dt**2 / 4:
-            return f"the estimated position jumped {distance:.1f} m"
+        limits = [
+            max(POSITION_JUMP, JUMP_DEVIATIONS * scatter) + HARDEST_ACCELERATION * dt**2 / 4
+            for scatter in self.position_scatter
+        ]
+        self._learn_scatter(innovation, limits)
+        if math.hypot(*map(truediv, innovation, limits)) > 1:
+            return f"the estimated position jumped {math.hypot(*innovation):.1f} m"
         if (change := math.dist(before[VELOCITY], state[VELOCITY])) > VELOCITY_JUMP + HARDEST_ACCELERATION * dt:
             return f"the estimated velocity jumped {change:.1f} m/s"
         overlap = abs(sum(a * b for a, b in zip(before[ORIENTATION], state[ORIENTATION], strict=True)))
@@ -85,3 +102,11 @@ class StateMonitor:
         if turn > ATTITUDE_JUMP + dt * (1 + max(math.hypot(*before[RATES]), math.hypot(*state[RATES]))):
             return f"the estimated attitude jumped {math.degrees(turn):.0f}°"
         return None
+
+    def _learn_scatter(self, innovation: list[float], limits: list[float]) -> None:
+        """A running RMS. Each sample is clipped to its limit, so that one jump does not hide the next."""
+        self._scatter_count = min(self._scatter_count + 1, NOISE_MEMORY_STATES)
+        for axis, scatter in enumerate(self.position_scatter):
+            sample = min(abs(innovation[axis]), limits[axis])
+            variance = scatter**2 + (sample**2 - scatter**2) / self._scatter_count
+            self.position_scatter[axis] = min(math.sqrt(variance), MAX_POSITION_SCATTER_M)

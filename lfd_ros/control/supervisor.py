@@ -30,7 +30,9 @@ LARGEST_TRACKING_ERROR = 1.5
 # The share of hover thrust that lets a blind vehicle sink gently.
 SINKING = 0.95
 # A vehicle that has been at rest for this long, in s, with less than this share of hover thrust, is on the ground.
-SETTLING, LANDED = 0.2, 0.6
+SETTLING, LANDED = 0.3, 0.6
+# At rest, a noisy climb rate stays within ± this. In the air, so little thrust would leave that band within `SETTLING`.
+RESTING_CLIMB_M_S = 0.4
 
 
 class Health(NamedTuple):
@@ -189,7 +191,7 @@ class Supervisor:
     def _resting(self) -> bool:
         state, sent = self.monitor.state, self._sent
         return sent is None or (
-            abs(sent[0]) < LANDED * self._hover_thrust and is_hovering(state) and abs(state[9]) < 0.1
+            abs(sent[0]) < LANDED * self._hover_thrust and is_hovering(state) and abs(state[9]) < RESTING_CLIMB_M_S
         )
 
     def _watching(self) -> bool:
@@ -209,7 +211,8 @@ class Supervisor:
         if self._sent is None or now - self._fence_checked_at < 0.9 * CHECK_PERIOD:
             return None
         self._fence_checked_at = now
-        face = self._fence.threat(self.monitor.present(now), self._sent.tolist(), may_land=self.mode == "pilot")
+        state, scatter = self.monitor.present(now), self.monitor.position_scatter
+        face = self._fence.threat(state, self._sent.tolist(), scatter, may_land=self.mode == "pilot")
         return face and f"the vehicle was about to pass the fence's {face}"
 
     def recover(self, now: float) -> Array | None:
