@@ -10,7 +10,8 @@ from pathlib import Path
 import lfd_ros as lfd
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "examples"))
-from rotorpy_figure_eight import FIGURE_EIGHT, HUMMINGBIRD, VEHICLE, fly, learned_skill, rms_error, se3
+from rotorpy_figure_eight import FIGURE_EIGHT, VEHICLE, fly_se3, fly_skill, learned_skill, rms_error
+from rotorpy_plant import HUMMINGBIRD
 
 # What differs from the Hummingbird, and an attitude gain at which the recorded pilot is stable on that plant.
 PLANTS = {
@@ -28,9 +29,9 @@ def main() -> None:
         plant = HUMMINGBIRD | changes
         learned = learned_skill(plant, attitude_gain)
         nominal = lfd.learn([], VEHICLE, only="trajectory", reference=FIGURE_EIGHT)
-        flights = [fly(plant, lfd.Controller(skill).step, FIGURE_EIGHT) for skill in (learned, nominal)]
-        flights += [fly(plant, se3(plant, FIGURE_EIGHT, gain), FIGURE_EIGHT, "cmd_motor_speeds") for gain in (1, 4)]
-        print(f"{name:<28}", *(f"{rms_error(flight):>10.4f}" for flight in flights), sep="", flush=True)
+        trials = [fly_skill(plant, skill) for skill in (learned, nominal)]
+        trials += [fly_se3(plant, FIGURE_EIGHT, gain) for gain in (1, 4)]
+        print(f"{name:<28}", *(f"{rms_error(trial):>10.4f}" for trial in trials), sep="", flush=True)
 
 
 if __name__ == "__main__":

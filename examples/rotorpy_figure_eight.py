@@ -7,25 +7,24 @@ from collections.abc import Callable
 
 import numpy as np
 from rotorpy.controllers.quadrotor_control import SE3Control
-from rotorpy.vehicles.hummingbird_params import quad_params
-from rotorpy.vehicles.multirotor import Multirotor
+from rotorpy_plant import HUMMINGBIRD, RotorPyPlant, WindProfile, as_rotorpy, calm
 from scipy.interpolate import CubicSpline
 from scipy.spatial.transform import Rotation
 
 import lfd_ros as lfd
+from lfd_ros.geometry.state import at_rest
+from lfd_ros.simulation.simulator import PERIOD
+from lfd_ros.simulation.trials import Step, Trial, fly_mission, hover_before, record
 
-PERIOD = 0.01
-HUMMINGBIRD = quad_params | {"k_w": 30.0}
+RAMP_S = 3.0
 # All that the learner is told. Its nominal model is the default one.
 VEHICLE = lfd.Vehicle(name="hummingbird", limits={"thrust": [1.0, 30.0], "rates": [10.0, 10.0, 4.0]})
 
-Pilot = Callable[[float, np.ndarray], np.ndarray]
-
 
 def lissajous(sizes: tuple, periods: tuple, duration: float) -> lfd.Flight:
-    """Times and positions of a sine along each axis, which takes 3 s to gather speed from rest and 3 s to stop."""
+    """Times and positions of a sine along each axis, which takes `RAMP_S` to gather speed from rest, and to stop."""
     times = np.arange(round(duration / PERIOD) + 1) * PERIOD
-    ramp = np.clip(np.minimum(times, duration - times) / 3.0, 0.0, 1.0)
+    ramp = np.clip(np.minimum(times, duration - times) / RAMP_S, 0.0, 1.0)
     clock = np.cumsum(ramp**3 * (10 - 15 * ramp + 6 * ramp**2)) * PERIOD
     states = np.full((len(times), 13), np.nan)
     states[:, :3] = np.multiply(sizes, np.sin(2 * np.pi * clock[:, None] / periods)) / 2 + (0.0, 0.0, 3.0)
@@ -42,10 +41,6 @@ LESSONS = [
 ]
 
 
-def as_rotorpy(state: np.ndarray) -> dict:
-    return {"x": state[:3], "q": state[3:7], "v": state[7:10], "w": state[10:13]}
-
-
 def se3(parameters: dict, path: lfd.Flight, position_gain: float = 1.0) -> Callable[[float, np.ndarray], dict]:
     """RotorPy's own controller, following `path`."""
     controller, spline = SE3Control(parameters), CubicSpline(path.times, path.positions)
@@ -58,7 +53,7 @@ def se3(parameters: dict, path: lfd.Flight, position_gain: float = 1.0) -> Calla
     return control
 
 
-def through_rates(parameters: dict, path: lfd.Flight, attitude_gain: float = 10.0) -> Pilot:
+def through_rates(parameters: dict, path: lfd.Flight, attitude_gain: float = 10.0) -> Step:
     """That controller as thrust and body rates. Its `cmd_w` is not a rate, so they come from its `cmd_q`."""
     control = se3(parameters, path)
 
@@ -71,37 +66,44 @@ def through_rates(parameters: dict, path: lfd.Flight, attitude_gain: float = 10.
     return pilot
 
 
-def fly(parameters: dict, pilot: Callable, path: lfd.Flight, abstraction: str = "cmd_ctbr") -> lfd.Flight:
-    """From hover at the start of `path`. With another abstraction, the pilot returns RotorPy's own commands."""
-    plant = Multirotor(parameters, control_abstraction=abstraction)
-    hover = np.sqrt(parameters["mass"] * 9.81 / 4 / parameters["k_eta"])
-    state = as_rotorpy(np.r_[path.positions[0], 0.0, 0.0, 0.0, 1.0, np.zeros(6)])
-    state |= {"wind": np.zeros(3), "rotor_speeds": np.full(4, hover)}
-    states, commands = np.empty((len(path), 13)), np.full((len(path), 4), np.nan)
-    for row, t in enumerate(path.times):
-        states[row] = np.concatenate([state[key] for key in "xqvw"])
-        control = pilot(t, states[row])
-        if abstraction == "cmd_ctbr":
-            commands[row] = control
-            control = {"cmd_thrust": control[0] * parameters["mass"], "cmd_w": control[1:]}
-        state = plant.step(state, control, PERIOD)
-    return lfd.Flight(path.times, states, commands, name="rotorpy")
+def follow(plant: RotorPyPlant, step: Step, path: lfd.Flight) -> Trial:
+    return record(plant, step, lambda: plant.time > path.duration + PERIOD / 2)
 
 
-def rms_error(flight: lfd.Flight, path: lfd.Flight = FIGURE_EIGHT) -> float:
-    """Against the path that was asked for, over the laps at full speed."""
-    laps = (path.times >= 3.0) & (path.times <= path.duration - 3.0)
-    return float(np.sqrt(np.mean(np.sum((flight.positions - path.positions)[laps] ** 2, axis=1))))
+def demonstrate(
+    parameters: dict, path: lfd.Flight, attitude_gain: float = 10.0, wind: WindProfile = calm
+) -> lfd.Flight:
+    """A log of RotorPy's controller on `path`."""
+    plant = RotorPyPlant(parameters, at_rest(path.positions[0]), wind=wind)
+    return follow(plant, through_rates(parameters, path, attitude_gain), path).flight
+
+
+def fly_se3(parameters: dict, path: lfd.Flight, position_gain: float = 1.0) -> Trial:
+    """RotorPy's controller, commanding the motors itself."""
+    control = se3(parameters, path, position_gain)
+    plant = RotorPyPlant(parameters, at_rest(path.positions[0]), by_motors=True)
+    return follow(plant, lambda t, state: control(t, state)["cmd_motor_speeds"], path)
+
+
+def fly_skill(parameters: dict, skill: lfd.Skill, wind: WindProfile = calm) -> Trial:
+    return fly_mission(skill, RotorPyPlant(parameters, hover_before(skill.reference), wind=wind))
+
+
+def rms_error(trial: Trial, path: lfd.Flight = FIGURE_EIGHT) -> float:
+    """Against the path that was asked for, over the laps at full speed. Infinite after a crash or a recovery."""
+    if trial.crashed or trial.recovered:
+        return np.inf
+    laps = np.flatnonzero((path.times >= RAMP_S) & (path.times <= path.duration - RAMP_S))
+    return float(np.sqrt(np.mean(np.sum((trial.flight.positions[laps] - path.positions[laps]) ** 2, axis=1))))
 
 
 def learned_skill(parameters: dict, attitude_gain: float = 10.0) -> lfd.Skill:
-    logs = [fly(parameters, through_rates(parameters, path, attitude_gain), path) for path in LESSONS]
+    logs = [demonstrate(parameters, path, attitude_gain) for path in LESSONS]
     return lfd.learn(logs, VEHICLE, only="dynamics", reference=FIGURE_EIGHT)
 
 
 if __name__ == "__main__":
     skill = learned_skill(HUMMINGBIRD)
     print(*skill.findings["dynamics"]["notes"], sep="\n")
-    ours = fly(HUMMINGBIRD, lfd.Controller(skill).step, FIGURE_EIGHT)
-    theirs = fly(HUMMINGBIRD, se3(HUMMINGBIRD, FIGURE_EIGHT), FIGURE_EIGHT, "cmd_motor_speeds")
+    ours, theirs = fly_skill(HUMMINGBIRD, skill), fly_se3(HUMMINGBIRD, FIGURE_EIGHT)
     print(f"RMS error on the figure-eight: {rms_error(ours):.4f} m. RotorPy's SE(3): {rms_error(theirs):.4f} m.")
