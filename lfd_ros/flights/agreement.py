@@ -6,6 +6,7 @@ Errors are medians over the moving parts of the flight, so that a local fault ch
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +16,8 @@ from lfd_ros.flights.cleaning import changes
 from lfd_ros.flights.flight import Flight
 from lfd_ros.flights.frames import from_wxyz, other_body, other_world
 from lfd_ros.flights.sampling import usual_step
-from lfd_ros.geometry.quaternion import conjugate, to_body, to_world
-from lfd_ros.geometry.state import GRAVITY
+from lfd_ros.geometry.quaternion import conjugate, multiply, to_body, to_world
+from lfd_ros.geometry.state import GRAVITY, ORIENTATION, at_rest
 
 # Channels are compared over windows this long, in s, if this many of them move faster than this, in m/s or rad/s.
 WINDOW = 0.1
@@ -48,6 +49,10 @@ RATE_UNITS |= {ratio: VELOCITY_UNITS[ratio] for ratio in (1e6, 1e9)}
 WXYZ = "the quaternion's order is wxyz where xyzw was expected, or the reverse"
 INVERSE = "the quaternion turns the world to the body, not the body to the world"
 NED = "the log is north-east-down (NED) where east-north-up was expected, or the reverse"
+# No map mends these two, so a log that they may explain is read, and `learning.yaw_offset` measures the angle.
+SKEWED = "the attitude is turned in yaw against the gyro, as by a skewed mocap body"
+COMPASS = "the attitude is turned in yaw against the position, as by a compass error"
+YAW_TURNS = [at_rest((0.0, 0.0, 0.0), math.radians(angle))[ORIENTATION] for angle in range(0, 360, 5)]
 
 
 class Doubt(NamedTuple):
@@ -108,6 +113,8 @@ def _rates(flight: Flight, windows: Windows) -> Doubt | None:
         return None
     rates, turns = flight.rates[windows.rows], flight.orientations[windows.rows]
     implied, measured = windows.slope("orientation", turns), windows.mean(rates)
+    if not _error(measured, implied) > SMALL_ERROR:
+        return None
     causes = {cause: (measured, implied * ratio) for ratio, cause in RATE_UNITS.items()}
     for cause, mended in {
         "the rates are in the world frame, not the body's": to_body(turns.T, rates.T),
@@ -118,6 +125,8 @@ def _rates(flight: Flight, windows: Windows) -> Doubt | None:
         slope = windows.slope("orientation", other)
         if cause not in causes or _error(measured, slope) < _error(*causes[cause]):
             causes[cause] = (measured, slope)
+    turned = (np.column_stack(to_world(yaw, implied.T)) for yaw in YAW_TURNS)
+    causes[SKEWED] = (measured, min(turned, key=lambda rates: _error(measured, rates)))
     return _compared("the rates disagree with the orientation", measured, implied, causes)
 
 
@@ -150,16 +159,32 @@ def _thrust_axis(flight: Flight, windows: Windows) -> Doubt | None:
         lively = _lengths(accelerations[:, :2]) > 0.05 * GRAVITY
         return _quantile(_lengths(forces[lively, :2]), 0.5)
 
+    def misfits(causes: Iterable[tuple[str, Array]]) -> list[tuple[str, float]]:
+        """The sideways force that each cause leaves, if it leaves the vehicle upright."""
+        return [(cause, sideways(forces)) for cause, forces in causes if _quantile(forces[:, 2], 0.5) > 0.5]
+
     as_read = force(turns, GRAVITY)
-    causes = [(NED, -force(turns, -GRAVITY)), *((cause, force(other, GRAVITY)) for cause, other in _misread(turns))]
-    upright = [(cause, forces) for cause, forces in causes if _quantile(forces[:, 2], 0.5) > 0.5]
+    misread = [(cause, other) for cause, other in _misread(turns) if not _gyro_denies(flight, windows, other)]
+    upright = misfits([(NED, -force(turns, -GRAVITY)), *((cause, force(other, GRAVITY)) for cause, other in misread)])
     error = sideways(as_read)
-    if named := [cause for cause, forces in upright if error > 0.1 and sideways(forces) < EXPLAINED * error]:
-        return Doubt(f"it does not accelerate the way it leans. Probably {', or '.join(dict.fromkeys(named))}", True)
+    if left := [(cause, rest) for cause, rest in upright if error > 0.1 and rest < EXPLAINED * error]:
+        named, least = list(dict(left)), min(rest for _, rest in left)
+        turned = misfits((COMPASS, force(np.array(multiply(yaw, turns.T)).T, GRAVITY)) for yaw in YAW_TURNS)
+        # In level flight NED looks like half a turn in yaw, and only the sign of the height tells them apart.
+        below = NED in named and _quantile(flight.positions[:, 2], 0.5) < 0
+        if not below and any(_rivals(rest, least) for _, rest in turned):
+            named.insert(0, COMPASS)
+        return Doubt(f"it does not accelerate the way it leans. Probably {', or '.join(named)}", COMPASS not in named)
     pushes_down = flight.input_names[:1] == ("thrust",) and _quantile(flight.inputs[:, 0], 0.5) < 0
     if _quantile(as_read[:, 2], 0.9) < -0.5 and not pushes_down and WXYZ in dict(upright):
         return Doubt(f"it is upside down throughout. Perhaps {WXYZ}", False)
     return None
+
+
+def _gyro_denies(flight: Flight, windows: Windows, turns: Array) -> bool:
+    """Whether logged rates show that `turns` are not the orientations."""
+    measured = windows.mean(flight.rates[windows.rows])
+    return "rates" not in flight.derived and _error(measured, windows.slope("orientation", turns)) > LARGE_ERROR
 
 
 def _misread(turns: Array) -> list[tuple[str, Array]]:
@@ -174,12 +199,10 @@ def _misread(turns: Array) -> list[tuple[str, Array]]:
 def _compared(what: str, measured: Array, implied: Array, causes: dict[str, tuple[Array, Array]]) -> Doubt | None:
     if not (error := _error(measured, implied)) > SMALL_ERROR:
         return None
-    left = {cause: rest for cause, pair in causes.items() if (rest := _error(*pair)) < EXPLAINED * error}
-    if left:
-        likely = [
-            cause for cause in sorted(left, key=left.__getitem__) if left[cause] < 1.3 * min(left.values()) + 0.01
-        ]
-        return Doubt(f"{what}. Probably {', or '.join(likely)}", True)
+    left = {cause: rest for cause, pair in causes.items() if (rest := _error(*pair)) < error}
+    if (least := min(left.values(), default=error)) < EXPLAINED * error:
+        likely = [cause for cause in sorted(left, key=left.__getitem__) if _rivals(left[cause], least)]
+        return Doubt(f"{what}. Probably {', or '.join(likely)}", SKEWED not in likely)
     ratio = _quantile(_lengths(measured), 0.75) / max(_quantile(_lengths(implied), 0.75), 1e-12)
     if _error(measured, ratio * implied) < EXPLAINED * error:
         return Doubt(f"{what} by a factor of {ratio:.3g}. Check their units, and the clock", False)
@@ -187,6 +210,11 @@ def _compared(what: str, measured: Array, implied: Array, causes: dict[str, tupl
         advice = "Check their units (mm, degrees, ms), their frames (NED, body or world) and the order of the columns"
         return Doubt(f"{what} by {error:.0%}. {advice}", False)
     return None
+
+
+def _rivals(error: float, least: float) -> bool:
+    """Whether a cause that leaves `error` is about as likely as the best, which leaves `least`."""
+    return error < 1.3 * least + 0.01
 
 
 def _error(first: Array, second: Array) -> float:

@@ -80,3 +80,13 @@ def test_an_unreported_jump_is_neither_a_velocity_nor_part_of_the_path(flight, t
     assert back.jumps == ((flight.times[299], "position"),)
     assert np.nanmax(np.abs(back.velocities - flight.velocities)) < 0.05
     assert np.nanmax(np.abs(stitched(back).positions - flight.positions)) < 0.01
+
+
+def test_a_log_that_is_north_east_down_throughout_is_told_from_half_a_turn_by_its_height(eight_takes, tmp_path, caplog):
+    take, flip = eight_takes[0], np.array([1, -1, -1])
+    down = replace(take, states=take.states * np.r_[flip, flip, 1, flip, flip])
+    with pytest.raises(LfdError, match="north-east-down"):
+        reread(down, tmp_path)
+    down.states[:, 2] += 10
+    reread(down, tmp_path)
+    assert "compass error, or the log is north-east-down" in caplog.text
