@@ -7,6 +7,7 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
 from autopilot.setups import PX4_RADIO, SAFE
 
 VARIABLES = {"copter": "LFD_ARDUCOPTER", "helicopter": "LFD_ARDUCOPTER_HELI", "px4": "LFD_PX4"}
@@ -53,6 +54,11 @@ HARDWARE_LOG = {
     "vehicle_control_mode": 0,
     "vehicle_land_detected": 0,
 }
+
+
+def require(firmware):
+    if VARIABLES[firmware] not in os.environ:
+        pytest.skip(f"{VARIABLES[firmware]} does not name a firmware binary")
 
 
 @contextmanager

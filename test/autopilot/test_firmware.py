@@ -2,159 +2,22 @@
 
 import json
 import math
-import os
-import re
 import signal
 import time
-from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
-from autopilot.setups import ENGAGE, RECORD
-from autopilot.sitl import CONNECTIONS, VARIABLES, simulated
-from autopilot.transmitter import Transmitter
+from autopilot.site import HOLDS, Site, demonstrate, fly_to_the_end, show, tracking
+from autopilot.sitl import require
 
-import lfd_ros as lfd
-from lfd_ros.control.mission import Mission
-from lfd_ros.flights.messages import stamp_seconds, state_from_odometry
 from lfd_ros.skills.vehicle import Vehicle
 
-TAKES = 3
-# The curves run through the throttle at which each simulated vehicle hovers.
-VEHICLES = {
-    "copter": "thrust_curve: {throttle: [0, 0.364, 1], thrust: [0, 9.81, 27]}",
-    "helicopter": "thrust_curve: {throttle: [0, 0.143, 0.55, 1], thrust: [-3.4, 0, 9.81, 20.7]}",
-    "px4": "thrust_curve: {throttle: [0, 0.5, 1], thrust: [0, 9.81, 19.6]}",
-}
-COMMON = """
-name: simulated
-limits: {thrust: [2, 18], rates: [3, 3, 1.5]}
-fence: {min: [-25, -25, 2], max: [25, 25, 14]}
-nominal: {rate_gains: [10, 10, 6], delay: 0.02}
-"""
-HOLDS = ("hold", "brake")
-ATTEMPTS, STALLS = 5, r"ms old|stopped answering|commands have stopped|delays the loop|arrives at|is stale"
-
-
-class Site:
-    """The firmware, the scripted pilot, and the nodes of `lfd launch vehicle`."""
-
-    def __init__(self, bench, firmware, cleanup):
-        self.bench, self.firmware, self.folder = bench, firmware, bench.folder
-        self.vehicle, self.skill = self.folder / "vehicle.yaml", self.folder / "skill"
-        self.vehicle.write_text(COMMON + VEHICLES[firmware])
-        self.connection, radio = CONNECTIONS[firmware]
-        cleanup.enter_context(simulated(firmware, self.folder / "firmware"))
-        self.pilot = Transmitter(firmware, radio, Vehicle.load(self.vehicle))
-        cleanup.callback(self.pilot.stop)
-        self.job, self.interruptions = None, []
-
-    def lfd(self, *arguments):
-        job = self.bench.lfd(*arguments)
-        assert job.finish() == 0, job.output
-        return job.output
-
-    def launch(self, *arguments):
-        self.stop()
-        switches = f"engage_channel:={ENGAGE}", f"record_channel:={RECORD}"
-        self.job = self.bench.lfd(
-            "launch", "vehicle", f"connection:={self.connection}", f"vehicle:={self.vehicle}", *switches, *arguments
-        )
-
-    def stop(self):
-        if self.job:
-            self.job.awaited = True
-            self.job.kill()
-
-    def signal(self, node, number):
-        os.kill(next(process for process, words in self.job.members().items() if node in words), number)
-
-    @contextmanager
-    def hearing(self, message_type, topic):
-        node, messages = self.bench.caller.node, []
-        subscription = node.create_subscription(message_type, topic, messages.append, 1000)
-        yield messages
-        node.destroy_subscription(subscription)
-
-    def until_ready(self):
-        from diagnostic_msgs.msg import DiagnosticStatus as Status
-
-        with self.hearing(Status, "vehicle/health") as vehicle, self.hearing(Status, "controller/health") as controller:
-            self.bench.until(lambda: all(heard and heard[-1].level == Status.OK for heard in (vehicle, controller)))
-
-    def wait(self, seconds):
-        self.bench.caller.wait(lambda: False, seconds)
-
-    def fly_until(self, condition):
-        """Engage, and fly until `condition`. A stall of this computer rightly ends a flight, so that is flown again."""
-        pilot, wait = self.pilot, self.bench.caller.wait
-        for _ in range(ATTEMPTS):
-            pilot.pulses[ENGAGE] = 1000
-            pilot.go_to_start()
-            self.until_ready()
-            said = len(self.job.output)
-            pilot.pulses[ENGAGE] = 2000
-            if wait(lambda: pilot.mode == "offboard", 2):
-                wait(lambda: condition() or pilot.mode != "offboard", 60)
-                if condition():
-                    return
-            self.wait(1)
-            self.interruptions.append(self.job.output[said:])
-            assert re.search(STALLS, self.interruptions[-1]), self.job.output
-        pytest.fail(f"this computer is too busy:\n{self.job.output}")
-
-
-def demonstrate(site, source, mode):
-    pilot = site.pilot
-    if source == "recorder":
-        site.launch("out:=takes")
-    pilot.take_off()
-    if source == "recorder":
-        site.until_ready()
-    spans = [pilot.demonstrate(mode) for _ in range(TAKES)]
-    pilot.go_to_start()
-    site.stop()
-    if source == "recorder":
-        return sorted((site.folder / "takes").glob("*.mcap"))
-    (log,) = (site.folder / "firmware").glob("log/*/*.ulg")
-    whole = lfd.read_flight(log, vehicle=site.vehicle)
-    takes = [site.folder / f"take-{number}.mcap" for number in range(TAKES)]
-    for span, path in zip(spans, takes, strict=True):
-        lfd.write_flight(whole[slice(*np.searchsorted(whole.times, span))], path)
-    return takes
-
-
-def fly_to_the_end(site):
-    from geometry_msgs.msg import TwistStamped
-    from nav_msgs.msg import Odometry
-
-    with site.hearing(Odometry, "odom") as odometry, site.hearing(TwistStamped, "controller/command") as commands:
-        site.fly_until(lambda: site.bench.statuses["/controller"]["phase"] == "hover")
-        assert site.bench.caller.wait(lambda: site.pilot.mode in HOLDS, 10), site.job.output
-    # Only the last flight counts, and each begins after seconds without a command.
-    stamps = np.array([0.0, *(stamp_seconds(command.header.stamp) for command in commands)])
-    return odometry, stamps[np.flatnonzero(np.diff(stamps) > 1)[-1] + 1]
-
-
-def tracking(site, odometry, began):
-    """Compare `odom` with the reference, placed where the controller took over."""
-    flown = [(stamp_seconds(message.header.stamp), state_from_odometry(message)) for message in odometry]
-    flown = [(t, state) for t, state in flown if t >= began]
-    skill = replace(lfd.Skill.load(site.skill), vehicle=Vehicle.load(site.vehicle))
-    mission = Mission(skill, anchor="here")
-    mission.engage(*flown[0])
-    route, (start, end) = mission.controller.skill.reference, mission._tracked
-    times, states = (np.array(column) for column in zip(*flown, strict=True))
-    tracked = (times - began >= start) & (times - began <= end)
-    knots = np.linspace(0, route.duration, len(route.states))
-    aims = np.transpose([np.interp(times[tracked] - began, knots, column) for column in route.states[:, :3].T])
-    speeds = np.linalg.norm(states[tracked, 7:10], axis=1)
-    return {
-        "rms_m": math.sqrt(np.mean(np.sum((states[tracked, :3] - aims) ** 2, axis=1))),
-        "fastest_m_s": speeds.max(),
-        "median_m_s": np.median(speeds),
-    }
+# The default profile, type 0, reaches the full speed only at 60 m. Type 1 has it at every height.
+# The turbulence is a standard deviation in m/s. Its vertical part has a memory of 40 ms, and its level part has none.
+WIND = {"SIM_WIND_T": 1, "SIM_WIND_SPD": 5, "SIM_WIND_TURB": 1}
+CALM = {"SIM_WIND_SPD": 0, "SIM_WIND_TURB": 0}
+SETTLING_S = 8.0
 
 
 def suffer(site, fault):
@@ -197,16 +60,13 @@ def interrupt(site, node):
     ],
 )
 def test_a_demonstrated_figure_eight_is_learned_and_flown_and_its_faults_end_safely(request, firmware, source, mode):
-    if VARIABLES[firmware] not in os.environ:
-        pytest.skip(f"{VARIABLES[firmware]} does not name a firmware binary")
+    require(firmware)
     with ExitStack() as cleanup:
         site, figures = Site(request.getfixturevalue("bench"), firmware, cleanup), {}
 
         def note(name, values):
             figures[name] = values
-            print(
-                f"\n{firmware} {source} {mode} {name}:", json.dumps(json.loads(json.dumps(values), parse_float=_short))
-            )
+            show(f"{firmware} {source} {mode} {name}", values)
 
         site.lfd("learn", *demonstrate(site, source, mode), "--vehicle", site.vehicle, "--out", site.skill)
         checked = site.lfd(
@@ -244,5 +104,31 @@ def test_a_demonstrated_figure_eight_is_learned_and_flown_and_its_faults_end_saf
             assert outcome["speed_m_s"] < 0.3, name
 
 
-def _short(number):
-    return round(float(number), 3)
+def hover_lean_deg(pilot):
+    """The mean lean in position hold once it has settled, which shows the wind that the vehicle really meets."""
+    pilot.go_to_start()
+    pilot.pause(SETTLING_S)
+    states = np.array([state for t, _, state in pilot.track if t > pilot.t - SETTLING_S / 4])
+    return np.degrees(2 * np.arcsin(np.hypot(states[:, 3], states[:, 4]))).mean()
+
+
+def test_a_figure_eight_taught_in_wind_is_flown_in_that_wind_and_in_calm_air(request):
+    require("copter")
+    with ExitStack() as cleanup:
+        site, leans, flown = Site(request.getfixturevalue("bench"), "copter", cleanup), {}, {}
+        site.pilot.set_parameters(WIND)
+        site.lfd("learn", *demonstrate(site, "recorder", "hold"), "--vehicle", site.vehicle, "--out", site.skill)
+        site.lfd("preflight", site.skill, "--vehicle", site.vehicle, "--connection", site.connection)
+        site.launch(f"skill:={site.skill}")
+        for air, parameters in {"wind": WIND, "calm": CALM}.items():
+            site.pilot.set_parameters(parameters)
+            leans[air] = hover_lean_deg(site.pilot)
+            flown[air] = fly_to_the_end(site)
+
+    figures = {air: tracking(site, *flight) | {"hover_lean_deg": leans[air]} for air, flight in flown.items()}
+    show("copter taught in wind", figures | {"flights ended by a stall": site.interruptions})
+    assert leans["wind"] > 10
+    assert leans["calm"] < 2
+    for air, outcome in figures.items():
+        assert outcome["median_m_s"] >= 3, air
+        assert outcome["rms_m"] <= 0.08, air

@@ -52,7 +52,7 @@ class Transmitter(threading.Thread):
         self.latest, self.texts, self.track = {}, [], []
         """`track` has the autopilot's time, the mode and the state."""
         self.state, self.t, self._on = at_rest((0, 0, 0)), 0.0, True
-        self._hands = None
+        self._hands, self._unset = None, {}
         self._random, self._slips = np.random.default_rng(0), np.zeros(4)
         self.until(lambda: self._connect(connection))
         self._mav = mavlink.MAVLink(SimpleNamespace(write=self._port.write), 255, 190)
@@ -90,6 +90,11 @@ class Transmitter(threading.Thread):
     def switch(self, mode):
         self.pulses[5] = SWITCH[mode]
         self.until(lambda: self.mode == mode, 5)
+
+    def set_parameters(self, values):
+        """Set ArduCopter's parameters, and wait until it has confirmed each."""
+        self._unset = dict(values)
+        self.until(lambda: not self._unset)
 
     def take_off(self):
         def armed():
@@ -173,6 +178,8 @@ class Transmitter(threading.Thread):
                 for stream in (mavlink.MAVLINK_MSG_ID_LOCAL_POSITION_NED, mavlink.MAVLINK_MSG_ID_ATTITUDE_QUATERNION):
                     if mavlink.mavlink_map[stream].msgname not in self.latest or self.t < 60:
                         self._order(mavlink.MAV_CMD_SET_MESSAGE_INTERVAL, stream, 1e6 * PERIOD)
+                for name, value in self._unset.copy().items():
+                    self._mav.param_set_send(1, 1, name.encode(), value, mavlink.MAV_PARAM_TYPE_REAL32)
             if tick % 5 == 0 and self._firmware == "px4":
                 self._order(mavlink.MAV_CMD_REQUEST_MESSAGE, mavlink.MAVLINK_MSG_ID_HEARTBEAT)
             # The hand wanders with a memory of a third of a second.
@@ -193,6 +200,8 @@ class Transmitter(threading.Thread):
         self.latest[kind := message.get_type()] = message
         if kind == "STATUSTEXT":
             self.texts.append(message.text)
+        elif kind == "PARAM_VALUE" and math.isclose(message.param_value, self._unset.get(message.param_id, math.nan)):
+            del self._unset[message.param_id]
         elif kind == "LOCAL_POSITION_NED" and (turn := self.latest.get("ATTITUDE_QUATERNION")):
             matrix = NED @ Rotation.from_quat([turn.q2, turn.q3, turn.q4, turn.q1]).as_matrix() @ FRD
             self.t, self.state = (
