@@ -11,8 +11,8 @@ import numpy as np
 
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
+from lfd_ros.learning.gate import gate
 from lfd_ros.learning.learn import learn_part
-from lfd_ros.learning.rehearsal import gate
 from lfd_ros.learning.scoring import path_distance, tracking_error
 from lfd_ros.learning.trajectory import learn_reference
 from lfd_ros.simulation.maneuvers import MANEUVERS, maneuver

@@ -20,9 +20,9 @@ from lfd_ros.geometry.state import ERROR_NAMES
 from lfd_ros.learning.compressed import programs
 from lfd_ros.learning.compressed.levels import Level2
 from lfd_ros.learning.departures import LONGEST_REACTION, aligned_stretches
+from lfd_ros.learning.gate import gate_policy
 from lfd_ros.learning.hovering import Hover
 from lfd_ros.learning.policy import learn_policy
-from lfd_ros.learning.rehearsal import gate_policy
 from lfd_ros.simulation.trials import demonstrate, fly
 from lfd_ros.skills.policy import Policy, body_errors, features
 from lfd_ros.skills.reference import KNOT_PERIOD

@@ -44,7 +44,7 @@ def fly(
     from rich.console import Console
 
     from lfd_ros.flights.formats import write_flight
-    from lfd_ros.learning.rehearsal import gate_policy
+    from lfd_ros.learning.gate import gate_policy
     from lfd_ros.learning.scoring import path_distance, tracking_error
     from lfd_ros.output import check_free
     from lfd_ros.simulation import maneuvers, trials

@@ -17,8 +17,7 @@ from lfd_ros.control.monitor import is_usable
 from lfd_ros.control.observer import HISTORY, Observer, observe
 from lfd_ros.control.problem import BARRIER
 from lfd_ros.control.transit import joined, stop_after
-from lfd_ros.dynamics.family import family
-from lfd_ros.dynamics.system import NO_JACOBIANS
+from lfd_ros.dynamics.family import WIND, family
 from lfd_ros.errors import LfdError
 from lfd_ros.geometry.state import ORIENTATION, at_rest
 from lfd_ros.skills.policy import NO_POLICY
@@ -56,7 +55,6 @@ class Controller:
     """If set, the skill's policy takes the place of the solve, from the same predicted state and trimmed target."""
 
     def __init__(self, skill: Skill) -> None:
-        self._integrate = family().integrate
         self._solver = ILQR(
             family(),
             Weights(np.ones(12), np.ones(4), change=np.ones(4)),
@@ -98,6 +96,11 @@ class Controller:
         self._stepped = self._measured = self._good_time = -math.inf
         self._command: Array = np.clip(self.skill.reference.inputs[0], *self._solver.problem.limits)
         self.solve_time, self.tracking_error, self.fault = 0.0, 0.0, None
+
+    @property
+    def wind(self) -> Array:
+        """The estimated velocity of the air, (3,), in the world frame, in m/s. A model with no drag cannot see it."""
+        return self._observer.disturbance[WIND].copy()
 
     def rewind(self, seconds: float) -> None:
         """Carry on as if `t` had always been this much less, as when a new reference starts its own time."""
@@ -168,14 +171,13 @@ class Controller:
         else:
             horizon.shift_plan(plan, DURATIONS, t - self._stepped)
         if t - self._measured > LONGEST_SILENCE:
-            observer.state[:13], self._measured = state, t
-        observe(observer, problem, self._newest, state, self._measured, t, model.delay, plan.states[0])
+            observer.restart(state)
+            self._measured = t
+        observe(observer, problem, self._newest, state, self._measured, t, model.delay, model.noise, plan.states[0])
         self._measured = t
 
-        data = problem.durations, problem.parameters, problem.node_parameters, self._solver.work.successors
-        self._integrate(problem.reference, problem.planned, *data, NO_JACOBIANS, 0)
         thrust_gain = max(self._thrust_gain + observer.disturbance[2], 0.2 * self._thrust_gain)
-        horizon.trim(problem, data[-1], plan.states[0], model.rate_lag, thrust_gain, self._steering)
+        horizon.trim(problem, self._solver.work.successors, plan.states[0], model.rate_lag, thrust_gain, self._steering)
 
         if self.imitates:
             if not self.skill.policy:
@@ -189,6 +191,7 @@ class Controller:
         stop = self._solver.advance(plan, FIRST_SOLVE if cold else WARM_SOLVE).stop
         if stop in (Stop.STALLED, Stop.NOT_FINITE):
             if not np.isfinite(np.r_[observer.state, observer.disturbance]).all():
-                observer.state[:], observer.disturbance[:], self._measured = 0.0, 0.0, -math.inf
+                observer.forget()
+                self._measured = -math.inf
             return f"the solve failed: {stop.value}"
         return None

@@ -7,16 +7,21 @@ import numpy as np
 
 from lfd_ros.arrays import Array
 from lfd_ros.compiled.cache import inlined, kernel, lean
+from lfd_ros.compiled.simd import scratch
 from lfd_ros.control.problem import Iterate, Problem
+from lfd_ros.dynamics.balance import PASSES, balance
+from lfd_ros.dynamics.family import ADDITIONS, family
 from lfd_ros.geometry.quaternion import multiply, to_body
 from lfd_ros.skills.reference import KNOT_PERIOD, Reference
 
 # Columns of the table of knots, after the 13 of the state.
 INPUTS, CORRECTIONS = 13, 17
-# Below this thrust, in m/s², tilting does little against a side force, so the target tilts less.
-USEFUL_THRUST = 6.0
 # A path further off than this, in m, is approached as if it were this near, since a quadratic cost would lunge at it.
 REACH = 1.5
+# The change of the tilt is taken over this many nodes on either side, which evens out the interpolation.
+SLOPE_NODES = 3
+
+_integrate = family().integrate
 
 
 def knot_table(reference: Reference) -> Array:
@@ -68,12 +73,55 @@ def aim(problem: Problem, knots: Array, t: float, thrust_lag: float, disturbance
             for j in range(4):
                 problem.planned[k, j] = _held(knots, middle, INPUTS + j)
             additions = problem.node_parameters[k]
-            for i in range(9):
+            for i in range(ADDITIONS):
                 additions[i] = disturbance[i] if i >= 3 else 0.0
             for i in range(6):
                 additions[i] += _held(knots, middle, CORRECTIONS + i)
             additions[2] += disturbance[2] * target[16]
             t += problem.durations[k]
+
+
+@lean
+def _predict(problem: Problem, successors: Array) -> None:
+    """Where the model takes each target under the planned input."""
+    data = problem.durations, problem.parameters, problem.node_parameters
+    _integrate(problem.reference, problem.planned, *data, successors, scratch(1, 1).reshape(1, 1, 1), 0)
+
+
+@lean
+def _balance_forces(problem: Problem, successors: Array, turns: Array, thrust_gain: float) -> None:
+    """Correct the targets' tilt and thrust for the force that they miss. `turns` holds the tilts so far, (N + 1, 4)."""
+    turn = (0.0, 0.0, 0.0, 1.0)
+    for k in range(len(problem.reference)):
+        target, undo = problem.reference[k], (-turns[k, 0], -turns[k, 1], -turns[k, 2], turns[k, 3])
+        orientation = (target[3], target[4], target[5], target[6])
+        if k < len(problem.planned):
+            dt, wanted, reached = problem.durations[k], problem.reference[k + 1], successors[k]
+            missed = ((wanted[7] - reached[7]) / dt, (wanted[8] - reached[8]) / dt, (wanted[9] - reached[9]) / dt)
+            x, y, z = to_body(orientation, missed)
+            thrust = thrust_gain * target[16]
+            # The tilt is from the reference's own attitude, so that the passes do not add up where thrust is weak.
+            turn, needed = balance(to_body(undo, (x, y, z + thrust)))
+            problem.planned[k, 0] += (needed - thrust) / thrust_gain
+            target[16] = needed / thrust_gain
+        change = multiply(undo, turn)
+        target[3], target[4], target[5], target[6] = multiply(orientation, change)
+        target[10], target[11], target[12] = to_body(change, (target[10], target[11], target[12]))
+        turns[k, 0], turns[k, 1], turns[k, 2], turns[k, 3] = turn
+
+
+@lean
+def _follow_turns(problem: Problem, turns: Array) -> None:
+    """Add the body rates at which the tilts change along the horizon."""
+    for k in range(len(problem.reference)):
+        first, last = max(k - SLOPE_NODES, 0), min(k + SLOPE_NODES, len(problem.planned) - 1)
+        span = 0.0
+        for node in range(first, last):
+            span += problem.durations[node]
+        undo = (-turns[first, 0], -turns[first, 1], -turns[first, 2], turns[first, 3])
+        change = multiply(undo, (turns[last, 0], turns[last, 1], turns[last, 2], turns[last, 3]))
+        for axis in range(3):
+            problem.reference[k, 10 + axis] += 2 * change[axis] / span
 
 
 @kernel
@@ -83,30 +131,24 @@ def trim(
     """Move the targets of attitude and input to what the model, with the disturbance, needs to stay on the path.
 
     Otherwise the cost would trade a position error against the tilt and thrust that wind or a payload calls for.
-    `successors` are where the model takes each target, and `steering` turns angular acceleration into rate commands.
+    `successors` is memory to work in, and `steering` turns angular acceleration into rate commands.
     """
+    turns = np.zeros((len(problem.reference), 4))
+    turns[:, 3] = 1.0
+    for _ in range(PASSES):
+        _predict(problem, successors)
+        _balance_forces(problem, successors, turns, thrust_gain)
+    _follow_turns(problem, turns)
+    _predict(problem, successors)
+    for k in range(len(problem.planned)):
+        settled = 1 - math.exp(-problem.durations[k] / rate_lag)
+        for axis in range(3):
+            missed = (problem.reference[k + 1, 13 + axis] - successors[k, 13 + axis]) / settled
+            for j in range(3):
+                problem.planned[k, 1 + j] += steering[j, axis] * missed
     away = (problem.reference[0, 0] - start[0], problem.reference[0, 1] - start[1], problem.reference[0, 2] - start[2])
     beyond_reach = 1 - REACH / max(REACH, math.sqrt(away[0] ** 2 + away[1] ** 2 + away[2] ** 2))
-    turn = (0.0, 0.0, 0.0, 1.0)
-    for k in range(len(problem.reference)):
-        target = problem.reference[k]
-        orientation = (target[3], target[4], target[5], target[6])
-        if k < len(problem.planned):
-            dt, wanted, reached = problem.durations[k], problem.reference[k + 1], successors[k]
-            missed = ((wanted[7] - reached[7]) / dt, (wanted[8] - reached[8]) / dt, (wanted[9] - reached[9]) / dt)
-            x, y, z = to_body(orientation, missed)
-            thrust = thrust_gain * target[16]
-            z += thrust
-            lean_over = z / max(z * z, USEFUL_THRUST**2)
-            length = math.sqrt(1 + (x * x + y * y) * lean_over**2)
-            problem.planned[k, 0] += ((z + (x * x + y * y) * lean_over) / length - thrust) / thrust_gain
-            scale = 1 / math.sqrt(2 * length * (length + 1))
-            turn = (-y * lean_over * scale, x * lean_over * scale, 0.0, (length + 1) * scale)
-            settled = 1 - math.exp(-dt / rate_lag)
-            for j in range(3):
-                for axis in range(3):
-                    problem.planned[k, 1 + j] += steering[j, axis] * (wanted[13 + axis] - reached[13 + axis]) / settled
-        target[3], target[4], target[5], target[6] = multiply(orientation, turn)
+    for target in problem.reference:
         for axis in range(3):
             target[axis] -= beyond_reach * away[axis]
 

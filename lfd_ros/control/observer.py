@@ -1,4 +1,8 @@
-"""What the controller cannot measure: the lags, steady disturbances, and where a delayed command will find it."""
+"""The disturbance observer: the lags, wind and forces that no sensor measures, and where a delayed command will act.
+
+A Kalman filter follows the velocity, the wind, a force in the world frame and the thrust's gain. The wind acts through
+the model's drag, so it is predicted rightly as the vehicle turns. The gains follow from the noise of the state.
+"""
 
 import math
 from typing import NamedTuple
@@ -12,36 +16,82 @@ from lfd_ros.control.problem import Problem
 from lfd_ros.dynamics.family import ADDITIONS, family
 from lfd_ros.flights.sampling import SAME_TIME
 from lfd_ros.geometry.quaternion import to_world
-from lfd_ros.geometry.state import GRAVITY
 
 # Covers the longest delay at 1 kHz.
 HISTORY = 1024
 LONGEST_STEP = 0.02
 
-# How fast each disturbance is followed, in 1/s. Faster rejects gusts better, and passes more noise to the command.
-FORCE_BANDWIDTH = 3.0
-THRUST_BANDWIDTH = 1.0
-TORQUE_BANDWIDTH = 2.0
-# A greater surprise than this, in m/s or rad/s, is a jump of the estimator or a touch of the ground, and not a force.
-LARGEST_SURPRISE = 0.3
-LARGEST_FORCE = 8.0
-LARGEST_THRUST_SHARE = 0.5
-LARGEST_TORQUE = 30.0
+# The filter's states are the velocity (3) and then these additions: the wind (3), the force (3) and the thrust's gain.
+ESTIMATED = (9, 10, 11, 6, 7, 8, 2)
+SIZE = 3 + len(ESTIMATED)
+UPDRAFT = 2
+FIRST_DEVIATIONS = np.array([0.1, 0.1, 0.1, 5.0, 5.0, 0.1, 0.3, 0.3, 0.3, 0.1])
+LIMITS = (25.0, 25.0, 5.0, 8.0, 8.0, 8.0, 0.5)
+# Gusts are this share of the wind plus a breeze, and half as strong upwards.
+TURBULENCE = 0.25
+BREEZE_M_S = 1.0
+# What else the model misses: a force, and a share of the thrust.
+FORCE_DEVIATION_M_S2 = 0.4
+THRUST_DEVIATION = 0.025
+# Each of these changes by its own size in about this time.
+CORRELATION_TIME_S = 2.0
+# However exact the state is, no estimate is faster than this. A faster one would answer the model's errors in timing.
+FORCE_BANDWIDTH_RAD_S = 12.0
+TORQUE_BANDWIDTH_RAD_S = 2.0
+MAX_TORQUE_RAD_S2 = 30.0
+# A greater innovation, in m/s or rad/s beyond the noise, is a jump of the estimator or a touch of the ground.
+MAX_INNOVATION = 0.3
+
+# The position filter allows for this disagreement between the position and the velocity.
+VELOCITY_BIAS_M_S = 0.1
+MIN_POSITION_BANDWIDTH_RAD_S = 5.0
+# The filtered state stays within this many standard deviations of the measured one.
+NOISE_BAND = 3.0
+# The noise of position and velocity, in m and m/s: before it is measured, and the most that it can grow in one step.
+FIRST_NOISE = 0.05
+NOISE_GROWTH = 0.02
+NOISE_MEMORY_S = 0.3
+
+NUDGE_S = 0.001
+NUDGE_M_S = 0.1
 
 _integrate = family().integrate
 
 
 class Observer(NamedTuple):
     state: Array
-    """The model's full state at the last measurement."""
+    """The model's full state at the last measurement, with position and velocity filtered."""
     disturbance: Array
     """The model's additions, but that the third is force per unit of thrust, as a changed mass gives."""
+    covariance: Array
+    """(SIZE, SIZE)."""
+    residuals: Array
+    """(2, 3): the last measured position and velocity, less the filtered ones."""
+    variances: Array
+    """(2,): of the noise in position and in velocity, as seen in this flight."""
     history: Array
     """A ring of the commands issued: the time, then the command."""
 
     @classmethod
     def new(cls) -> "Observer":
-        return cls(np.zeros(17), np.zeros(ADDITIONS), np.zeros((HISTORY, 5)))
+        covariance = np.diag(FIRST_DEVIATIONS**2)
+        return cls(
+            np.zeros(17),
+            np.zeros(ADDITIONS),
+            covariance,
+            np.zeros((2, 3)),
+            np.full(2, FIRST_NOISE**2),
+            np.zeros((HISTORY, 5)),
+        )
+
+    def restart(self, measured: Array) -> None:
+        """Go on from this state, (13,), after a silence."""
+        self.state[:13], self.residuals[:] = measured, 0.0
+
+    def forget(self) -> None:
+        """Forget all but the commands."""
+        for own, new in zip(self[:-1], Observer.new(), strict=False):
+            own[:] = new
 
 
 @lean
@@ -63,36 +113,135 @@ def _advance(problem: Problem, history: Array, newest: int, state: Array, start:
         index += until == change
 
 
+@lean
+def _sensitivity(problem: Problem, state: Array, command: Array, slopes: Array) -> None:
+    """Set `slopes`, (3, 7), to the change of the acceleration with each of `ESTIMATED`, at the full `state`."""
+    states, commands, additions, durations = scratch(4, 17), scratch(4, 4), scratch(4, ADDITIONS), scratch(1, 4)
+    for row in range(4):
+        durations[0, row] = NUDGE_S
+        for i in range(17):
+            states[row, i] = state[i]
+        for j in range(4):
+            commands[row, j] = command[j]
+        for i in range(ADDITIONS):
+            additions[row, i] = problem.node_parameters[0, i] + NUDGE_M_S * (row < 3 and i == ESTIMATED[row])
+    _integrate(states, commands, durations[0], problem.parameters, additions, states, durations.reshape(1, 1, 4), 0)
+    thrust = to_world((state[3], state[4], state[5], state[6]), (0.0, 0.0, state[16]))
+    for axis in range(3):
+        for other in range(3):
+            slopes[axis, other] = (states[other, 7 + axis] - states[3, 7 + axis]) / (NUDGE_S * NUDGE_M_S)
+            slopes[axis, 3 + other] = axis == other
+        slopes[axis, 6] = thrust[axis]
+
+
+@lean
+def _propagate(observer: Observer, slopes: Array, dt: float) -> None:
+    """Carry the covariance `dt` seconds on."""
+    covariance, disturbance = observer.covariance, observer.disturbance
+    for axis in range(3):
+        for column in range(SIZE):
+            for i in range(len(ESTIMATED)):
+                covariance[axis, column] += dt * slopes[axis, i] * covariance[3 + i, column]
+    for axis in range(3):
+        for row in range(SIZE):
+            for i in range(len(ESTIMATED)):
+                covariance[row, axis] += dt * slopes[axis, i] * covariance[row, 3 + i]
+    gust = TURBULENCE * (BREEZE_M_S + math.hypot(disturbance[9], disturbance[10]))
+    sizes = (gust, gust, gust / 2, FORCE_DEVIATION_M_S2, FORCE_DEVIATION_M_S2, FORCE_DEVIATION_M_S2, THRUST_DEVIATION)
+    kept = math.exp(-dt / CORRELATION_TIME_S)
+    # Air cannot rise for long. A force can last, but with a bounded variance, so the wind explains what it can.
+    disturbance[ESTIMATED[UPDRAFT]] *= kept
+    for i in range(3 + UPDRAFT, SIZE - 1):
+        for j in range(SIZE):
+            covariance[i, j] *= kept
+            covariance[j, i] *= kept
+    for i in range(len(ESTIMATED)):
+        covariance[3 + i, 3 + i] += (1 - kept**2) * sizes[i] ** 2
+    # What the model misses from moment to moment is taken to be such that no estimate outruns its bandwidth.
+    for axis in range(3):
+        for other in range(3):
+            for i in range(len(ESTIMATED)):
+                for j in range(len(ESTIMATED)):
+                    shared = slopes[axis, i] * covariance[3 + i, 3 + j] * slopes[other, j]
+                    covariance[axis, other] += shared * dt / FORCE_BANDWIDTH_RAD_S
+
+
+@lean
+def _correct(observer: Observer, state: Array, measured: Array, noise: float) -> None:
+    """The Kalman update by the measured velocity, whose standard deviation is `noise`, one axis at a time."""
+    covariance, disturbance, column = observer.covariance, observer.disturbance, scratch(1, SIZE)[0]
+    for axis in range(3):
+        variance = covariance[axis, axis] + noise**2 + 1e-12
+        innovation = within(measured[7 + axis] - state[7 + axis], MAX_INNOVATION + NOISE_BAND * noise)
+        for i in range(SIZE):
+            column[i] = covariance[i, axis]
+        for i in range(SIZE):
+            change = column[i] / variance * innovation
+            if i < 3:
+                state[7 + i] += change
+            else:
+                disturbance[ESTIMATED[i - 3]] = within(disturbance[ESTIMATED[i - 3]] + change, LIMITS[i - 3])
+            for j in range(SIZE):
+                covariance[i, j] -= column[i] * column[j] / variance
+
+
+@lean
+def _measure_noise(observer: Observer, part: int, innovations: Array, logged: float, dt: float) -> float:
+    """The noise of the position (part 0) or the velocity (1): that of the logs, or more if this flight has more."""
+    known = max(math.sqrt(observer.variances[part]), logged)
+    for axis in range(3):
+        # The change of the noise since the last measurement has twice its variance. A jump counts for little.
+        change = within(innovations[axis] - observer.residuals[part, axis], 2 * NOISE_BAND * known + NOISE_GROWTH)
+        observer.variances[part] += (change**2 / 2 - observer.variances[part]) * dt / (3 * (NOISE_MEMORY_S + dt))
+    return max(math.sqrt(observer.variances[part]), logged)
+
+
 @kernel
 def observe(
-    observer: Observer, problem: Problem, newest: int, measured: Array, last: float, t: float, delay: float, out: Array
+    observer: Observer,
+    problem: Problem,
+    newest: int,
+    measured: Array,
+    last: float,
+    t: float,
+    delay: float,
+    noise: Array,
+    out: Array,
 ) -> None:
     """Take in the state measured at `t`, and set `out` to the full state that a command issued now will act on.
 
-    `last` is the time of the measurement before, and `newest` counts the commands in the history from zero.
+    `last` is the time of the measurement before, `newest` counts the commands in the history from zero, and `noise` is
+    the model's.
     """
-    state = scratch(1, 17)
+    rows, slopes, innovations = scratch(1, 17), scratch(3, len(ESTIMATED)), scratch(2, 3)
+    state, dt, disturbance = rows[0], t - last, observer.disturbance
     for i in range(17):
-        state[0, i] = observer.state[i]
-    _advance(problem, observer.history, newest, state, last - delay, t - delay)
-
-    # The surprises add up to the force that the model misses, integrated, so no noisy derivative is taken.
-    disturbance = observer.disturbance
-    ease = 1 / (1 + FORCE_BANDWIDTH * (t - last))
-    up = to_world((measured[3], measured[4], measured[5], measured[6]), (0.0, 0.0, 1.0))
-    lift = state[0, 16] / max(state[0, 16] ** 2, GRAVITY**2)
+        state[i] = observer.state[i]
+    _advance(problem, observer.history, newest, rows, last - delay, t - delay)
     for axis in range(3):
-        push = ease * within(measured[7 + axis] - state[0, 7 + axis], LARGEST_SURPRISE)
-        twist = ease * within(measured[10 + axis] - state[0, 10 + axis], LARGEST_SURPRISE)
-        disturbance[2] = within(disturbance[2] + THRUST_BANDWIDTH * lift * up[axis] * push, LARGEST_THRUST_SHARE)
-        disturbance[3 + axis] = within(disturbance[3 + axis] + TORQUE_BANDWIDTH * twist, LARGEST_TORQUE)
-        disturbance[6 + axis] = within(disturbance[6 + axis] + FORCE_BANDWIDTH * push, LARGEST_FORCE)
-
+        innovations[0, axis] = measured[axis] - state[axis]
+        innovations[1, axis] = measured[7 + axis] - state[7 + axis]
+    deviations = (
+        _measure_noise(observer, 0, innovations[0], noise[0], dt),
+        _measure_noise(observer, 1, innovations[1], noise[2], dt),
+    )
+    _sensitivity(problem, state, observer.history[newest % HISTORY, 1:], slopes)
+    _propagate(observer, slopes, dt)
+    _correct(observer, state, measured, deviations[1])
+    bandwidth = max(math.hypot(deviations[1], VELOCITY_BIAS_M_S) / (deviations[0] + 1e-9), MIN_POSITION_BANDWIDTH_RAD_S)
+    for axis in range(3):
+        state[axis] += innovations[0, axis] * (1 - math.exp(-bandwidth * dt))
+        twist = within(measured[10 + axis] - state[10 + axis], MAX_INNOVATION) / (1 + TORQUE_BANDWIDTH_RAD_S * dt)
+        disturbance[3 + axis] = within(disturbance[3 + axis] + TORQUE_BANDWIDTH_RAD_S * twist, MAX_TORQUE_RAD_S2)
+        for part, i in enumerate((axis, 7 + axis)):
+            observer.residuals[part, axis] = within(measured[i] - state[i], NOISE_BAND * deviations[part])
+            state[i] = measured[i] - observer.residuals[part, axis]
     for i in range(17):
-        observer.state[i] = state[0, i] = measured[i] if i < 13 else state[0, i]
-    _advance(problem, observer.history, newest, state, t - delay, t)
-
+        if 3 <= i < 7 or 10 <= i < 13:
+            state[i] = measured[i]
+        observer.state[i] = state[i]
+    _advance(problem, observer.history, newest, rows, t - delay, t)
     # The quaternion keeps the sign of the plan that it starts.
-    same_sign = out[3] * state[0, 3] + out[4] * state[0, 4] + out[5] * state[0, 5] + out[6] * state[0, 6] >= 0
+    same_sign = out[3] * state[3] + out[4] * state[4] + out[5] * state[5] + out[6] * state[6] >= 0
     for i in range(17):
-        out[i] = state[0, i] if same_sign or not 3 <= i < 7 else -state[0, i]
+        out[i] = state[i] if same_sign or not 3 <= i < 7 else -state[i]

@@ -1,7 +1,7 @@
 """The one family of models, written symbolically, and prediction with it. `Model` gives the equations.
 
-The full state is the 13 of a state, the angular acceleration (3), then the lagged inputs. Each step also takes nine
-additions: body-frame force per mass, angular acceleration asked for, and world-frame force per mass.
+The full state is the 13 of a state, the angular acceleration (3), then the lagged inputs. Each step also takes twelve
+additions: body-frame force per mass, angular acceleration asked for, world-frame force per mass, and the wind.
 """
 
 from functools import cache
@@ -16,7 +16,8 @@ from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY, ORIENTATION, POSITION
 
 SPIN_UP = slice(13, 16)
 LAGGED = slice(16, None)
-ADDITIONS = 9
+ADDITIONS = 12
+WIND = slice(9, 12)
 
 
 def family(input_names: tuple[str, ...] = COMMAND_NAMES) -> System:
@@ -40,10 +41,12 @@ def _family(input_names: tuple[str, ...]) -> System:
         coefficients.extend(row)
         return sympy.Add(addition, *(c * feature for c, feature in zip(row, features.values(), strict=True)))
 
-    velocity = to_body(orientation, state[VELOCITY])
+    airspeed = to_body(
+        orientation, [ground - air for ground, air in zip(state[VELOCITY], additions[WIND], strict=True)]
+    )
     named_lagged = dict(zip(lagged_names(input_names), lagged, strict=True))
-    forcing = force_features(velocity, rates, input_names, named_lagged)
-    turning = torque_features(velocity, rates, dict(zip(input_names, inputs, strict=True)), named_lagged)
+    forcing = force_features(airspeed, rates, spin_up, input_names, named_lagged)
+    turning = torque_features(airspeed, rates, dict(zip(input_names, inputs, strict=True)), named_lagged)
     force = to_world(orientation, [linear_in(forcing, addition) for addition in additions[:3]])
     asked = [linear_in(turning, addition) for addition in additions[3:6]]
     derivative = [

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from lfd_ros.arrays import Array
 from lfd_ros.compiled.cache import kernel
 from lfd_ros.dynamics.channels import STILL
-from lfd_ros.dynamics.family import ADDITIONS
-from lfd_ros.dynamics.library import force_features, lagged_names, torque_features
+from lfd_ros.dynamics.family import ADDITIONS, WIND
+from lfd_ros.dynamics.library import AIRSPEED, force_features, lagged_names, torque_features
 from lfd_ros.dynamics.model import Model
 from lfd_ros.flights.flight import Flight
 from lfd_ros.geometry.quaternion import to_body
-from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY, RATES, body_velocity
+from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY, ORIENTATION, RATES, body_velocity
 
 Rows = NDArray[np.int_]
 
@@ -60,14 +60,17 @@ class History(NamedTuple):
     def at(self, rows: Rows) -> History:
         return History(*(table[rows] for table in self))
 
-    def start(self, model: Model, states: Array) -> tuple[Array, Array]:
-        """The family's full states, and its additions, from which `model` goes on at each row."""
+    def start(self, model: Model, states: Array, winds: Array) -> tuple[Array, Array]:
+        """The family's full states, and its additions, from which `model` goes on at each row in `winds`, (N, 3)."""
         additions = np.zeros((len(states), ADDITIONS))
+        additions[:, WIND] = winds
         if self.recent.size:
             force, torque = np.split(self.recent, [3 + model.force.shape[1]], axis=1)
             additions[:, :3] = force[:, :3] - force[:, 3:] @ model.force.T
             additions[:, 3:6] = torque[:, :3] - torque[:, 3:] @ model.torque.T
         spin_up = self.turning @ model.torque.T + additions[:, 3:6]
+        # The history is of the velocity over the ground.
+        spin_up -= (model.torque[:, AIRSPEED] @ to_body(states[:, ORIENTATION].T, winds.T)).T
         return np.ascontiguousarray(np.c_[states, spin_up, self.thrust]), additions
 
 
@@ -89,7 +92,8 @@ def lagged_inputs(flight: Flight, inputs: Array, lag: float) -> Array:
 
 def force_table(flight: Flight, forcing: Array) -> Array:
     """The force features in the middle of each of the N − 1 steps, in which the lagged inputs are `forcing`."""
-    return _table(force_features(*_motion(flight), flight.input_names, _named(flight, forcing)))
+    spin_up = np.diff(flight.rates, axis=0).T / np.diff(flight.times)
+    return _table(force_features(*_motion(flight), spin_up, flight.input_names, _named(flight, forcing)))
 
 
 def torque_table(flight: Flight, inputs: Array, forcing: Array) -> Array:

@@ -10,6 +10,8 @@ from lfd_ros.geometry.state import COMMAND_NAMES
 
 # Keeps the speed differentiable at rest, in m²/s².
 SPEED_FLOOR = 1e-4
+# Where the airspeed along the three body axes stands among either set of features.
+AIRSPEED = slice(1, 4)
 
 
 def lagged_names(input_names: tuple[str, ...]) -> tuple[str, ...]:
@@ -22,9 +24,9 @@ def _motion(velocity: Any, rates: Any) -> dict[str, Any]:
 
 
 def force_features(
-    velocity: Any, rates: Any, input_names: tuple[str, ...], lagged: Mapping[str, Any]
+    velocity: Any, rates: Any, spin_up: Any, input_names: tuple[str, ...], lagged: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """Features of the body-frame force per mass, from body velocity, body rates and the lagged inputs."""
+    """Features of the body-frame force per mass, from the airspeed, rates, angular acceleration and lagged inputs."""
     vx, vy, vz = velocity
     speed = (vx**2 + vy**2 + vz**2 + SPEED_FLOOR) ** 0.5
     features = _motion(velocity, rates) | {f"u_{name}": value for name, value in lagged.items()}
@@ -33,6 +35,9 @@ def force_features(
         thrust = lagged["thrust"]
         features |= {"u_thrust*vx": thrust * vx, "u_thrust*vy": thrust * vy, "u_thrust*vz": thrust * vz}
         features["u_thrust^2"] = thrust**2
+        # A rotor that tilts to turn the body also pushes it sideways. A sensor above the centre of mass feels the same.
+        features |= {"alpha_x": spin_up[0], "alpha_y": spin_up[1]}
+        features |= {"u_thrust*alpha_x": thrust * spin_up[0], "u_thrust*alpha_y": thrust * spin_up[1]}
     return features
 
 
@@ -55,4 +60,5 @@ def feature_names(input_names: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[
     """The names of the force features, and of the torque features."""
     zero = (0.0, 0.0, 0.0)
     inputs, lagged = dict.fromkeys(input_names, 0.0), dict.fromkeys(lagged_names(input_names), 0.0)
-    return tuple(force_features(zero, zero, input_names, lagged)), tuple(torque_features(zero, zero, inputs, lagged))
+    force = force_features(zero, zero, zero, input_names, lagged)
+    return tuple(force), tuple(torque_features(zero, zero, inputs, lagged))

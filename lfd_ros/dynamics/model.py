@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -15,14 +15,15 @@ from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY
 SHORTEST_LAG = 0.01
 LONGEST_LAG = 2.0
 LONGEST_DELAY = 0.5
+NOISE_NAMES = ("position", "attitude", "velocity", "rates")
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """With u the inputs of `delay` seconds ago, f their lagged values and α the angular acceleration:
+    """With u the inputs of `delay` seconds ago, f their lagged values, α the angular acceleration and w the wind:
 
-    dv/dt = R · force @ force_features(Rᵀv, ω, f) − g        df/dt = (u − f) / thrust_lag
-    dω/dt = α           dα/dt = (torque @ torque_features(Rᵀv, ω, u, f) − α) / rate_lag
+    dv/dt = R · force @ force_features(Rᵀ(v − w), ω, α, f) − g        df/dt = (u − f) / thrust_lag
+    dω/dt = α           dα/dt = (torque @ torque_features(Rᵀ(v − w), ω, u, f) − α) / rate_lag
     """
 
     force: Array
@@ -33,12 +34,17 @@ class Model:
     rate_lag: float
     delay: float = 0.0
     input_names: tuple[str, ...] = COMMAND_NAMES
+    noise: Array = field(default_factory=lambda: np.zeros(len(NOISE_NAMES)))
+    """(4,): the standard deviation, on one axis, of the measured `NOISE_NAMES`, in SI units. Zero if unknown."""
 
     def __post_init__(self) -> None:
         if clash := {f"{name}-lagged" for name in self.input_names}.intersection(self.input_names):
             raise LfdError(f"the input {min(clash)} has the name of another input's feature. Rename it.")
         for name, features in zip(("force", "torque"), feature_names(self.input_names), strict=True):
             object.__setattr__(self, name, checked(f"model.{name}", getattr(self, name), 3, len(features)))
+        object.__setattr__(self, "noise", checked("model.noise", self.noise, len(NOISE_NAMES)))
+        if (self.noise < 0).any():
+            raise LfdError(f"model.noise must not be negative, but holds {self.noise.min():g}")
         for name, low, high in (
             ("thrust_lag", SHORTEST_LAG, LONGEST_LAG),
             ("rate_lag", SHORTEST_LAG, LONGEST_LAG),
@@ -75,7 +81,8 @@ class Model:
     def lift(self, thrust: float) -> float:
         """Of a flyable model: the upward force per mass at rest, under that command."""
         still = (0.0, 0.0, 0.0)
-        return float(self.force[2] @ list(force_features(still, still, COMMAND_NAMES, {"thrust": thrust}).values()))
+        features = force_features(still, still, still, COMMAND_NAMES, {"thrust": thrust})
+        return float(self.force[2] @ list(features.values()))
 
     @property
     def thrust_gain(self) -> float:

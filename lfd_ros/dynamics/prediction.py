@@ -42,7 +42,7 @@ def predict(model: Model, flight: Flight, horizon: float) -> Flight:
     latest = np.searchsorted(times[known], times[rows] - horizon + SAME_TIME, side="right") - 1
     # A derived velocity or rate has seen the row after its own.
     latest -= bool(flight.derived)
-    start = history.at(latest).start(model, timed.states[known[latest]])
+    start = history.at(latest).start(model, timed.states[known[latest]], np.zeros((len(latest), 3)))
     states = _flown(model, timed, start, known[latest], np.where(latest < 0, 0, rows))[:, :13]
     stale = np.r_[gaps(times[known]), True][latest] & (times[rows] - horizon > times[known][latest] + SAME_TIME)
     states[(latest < 0) | stale | ~np.isfinite(states).all(axis=1)] = np.nan

@@ -56,6 +56,14 @@ def difference(states: Array, references: Array) -> Array:
     return np.concatenate([plain[..., POSITION], Rotation.from_quat(turn).as_rotvec(), plain[..., 7:]], axis=-1)
 
 
+def retract(states: Array, errors: Array) -> Array:
+    """The states that lie small `errors`, (..., 12), from `states`. It undoes `difference`, to second order."""
+    half_turn = (*errors[..., 3:6].T / 2, 1.0)
+    turned = np.array(multiply(states[..., ORIENTATION].T, half_turn)).T
+    turned /= np.linalg.norm(turned, axis=-1, keepdims=True)
+    return np.concatenate([states[..., POSITION] + errors[..., :3], turned, states[..., 7:] + errors[..., 6:]], axis=-1)
+
+
 def continuous(quaternions: Array) -> Array:
     """The same rotations, (N, 4), normalised, and signed so that neighbours are close and can be interpolated."""
     flips = np.cumsum(np.sum(quaternions[1:] * quaternions[:-1], axis=1) < 0)

@@ -14,7 +14,7 @@ from typing import Any
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
 from lfd_ros.learning.dynamics import learn_dynamics
-from lfd_ros.learning.rehearsal import gate
+from lfd_ros.learning.gate import gate
 from lfd_ros.learning.scoring import path_distance, tracking_error
 from lfd_ros.learning.trajectory import learn_reference
 from lfd_ros.skills.skill import Skill

@@ -7,7 +7,7 @@ from lfd_ros.control.mission import Mission
 from lfd_ros.control.monitor import is_usable
 from lfd_ros.control.readiness import Footprint, lift_problems, limit_problems, solver_problems
 from lfd_ros.errors import LfdError
-from lfd_ros.learning.rehearsal import gate, gate_policy
+from lfd_ros.learning.gate import gate, gate_policy
 from lfd_ros.skills.skill import Skill
 
 

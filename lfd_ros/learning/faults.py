@@ -28,6 +28,9 @@ AVERAGING = 0.2
 MARGIN = 0.5
 # Sensors disagree if they differ by this, in m/s or rad/s, and by half of what they show besides.
 LARGEST_MISMATCH = 1.0
+# They may also differ by this many deviations of the noise, as far as that is credible, in m or rad.
+NOISE_DEVIATIONS = 6.0
+MOST_NOISE = 0.3
 # A value is wild if it lies this many times its signal's usual range from the middle.
 WILDEST = 30.0
 # Skids bounce, and the ground cushions the air, up to this far above the height at rest, in m.
@@ -38,9 +41,9 @@ DRIFT = 2.0
 IDLE_THROTTLE = 0.06
 
 
-def faults(flights: Sequence[Flight], channels: Sequence[str], vehicle: Vehicle) -> list[dict[str, Mask]]:
-    """For each flight, the rows to leave out by reason. No row has two."""
-    found = [_broken(flight, channels) for flight in flights]
+def faults(flights: Sequence[Flight], channels: Sequence[str], vehicle: Vehicle, noise: Array) -> list[dict[str, Mask]]:
+    """For each flight, the rows to leave out by reason. No row has two. `noise` is as in a model."""
+    found = [_broken(flight, channels, noise) for flight in flights]
     still = [_still(flight) for flight in flights]
     signals = [np.c_[flight.inputs, flight.rates] for flight in flights]
     flying = np.concatenate(
@@ -61,7 +64,7 @@ def faults(flights: Sequence[Flight], channels: Sequence[str], vehicle: Vehicle)
     return found
 
 
-def _broken(flight: Flight, channels: Sequence[str]) -> dict[str, Mask]:
+def _broken(flight: Flight, channels: Sequence[str], noise: Array) -> dict[str, Mask]:
     needed = {"rates": flight.rates, "orientation": flight.orientations}
     needed |= {"velocity": flight.velocities, "position": flight.positions}
     known = np.isfinite(np.hstack([flight.inputs, *(needed[channel] for channel in channels)])).all(axis=1)
@@ -69,13 +72,15 @@ def _broken(flight: Flight, channels: Sequence[str]) -> dict[str, Mask]:
     turning = body_rates(flight.orientations, np.gradient(flight.orientations, step, axis=0))
     return {
         GAP: ~known,
-        RATES_DISAGREE: _disagree(flight, flight.rates, turning),
-        VELOCITY_DISAGREES: _disagree(flight, flight.velocities, np.gradient(flight.positions, step, axis=0)),
+        RATES_DISAGREE: _disagree(flight, flight.rates, turning, noise[1]),
+        VELOCITY_DISAGREES: _disagree(flight, flight.velocities, np.gradient(flight.positions, step, axis=0), noise[0]),
     }
 
 
-def _disagree(flight: Flight, measured: Array, implied: Array) -> Mask:
-    allowed = LARGEST_MISMATCH + np.minimum(_size(flight, measured), _size(flight, implied)) / 2
+def _disagree(flight: Flight, measured: Array, implied: Array, noise: float) -> Mask:
+    """`implied` is the slope of a signal that has this `noise`."""
+    allowed = LARGEST_MISMATCH + NOISE_DEVIATIONS * min(noise, MOST_NOISE) / AVERAGING
+    allowed += np.minimum(_size(flight, measured), _size(flight, implied)) / 2
     return _widened(flight, _size(flight, measured - implied) > allowed)
 
 

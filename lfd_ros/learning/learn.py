@@ -34,7 +34,8 @@ def learn(
     """Learn the parts named in `only`, by default all, and take the vehicle's defaults for the rest.
 
     `reference` supplies the trajectory instead of learning it; times and positions are enough. The method "paper" uses
-    plain ridge regression and max-margin inverse RL. `announce` is called with each part as it starts.
+    plain ridge regression and max-margin inverse RL. `announce` is called with each part as it starts, and then with
+    "gate". The gate's verdict is in the findings, unless the model only predicts.
     """
     flights = (flights,) if isinstance(flights, Flight) else tuple(flights)
     if strangers := [flight for flight in flights if not isinstance(flight, Flight)]:
@@ -61,7 +62,12 @@ def learn(
             # A skill flies without these two, so flights that cannot show them need not cost the rest.
             log.warning("The %s was not learned: %s.", part, error)
             skill = replace(skill, findings={**skill.findings, part: {"notes": [f"Not learned: {error}."]}})
-    return skill
+    if not skill.model.flyable:
+        return skill
+    from lfd_ros.learning.gate import certify
+
+    announce("gate")
+    return certify(skill)
 
 
 def chosen_parts(only: str | Iterable[str] | None) -> tuple[str, ...]:
@@ -88,11 +94,24 @@ def learn_part(
     elif part == "trajectory":
         field, (learned, findings) = "reference", learner.learn_reference(paths, skill, supplied)
     elif part == "cost":
-        field, (learned, findings) = "cost", learner.learn_cost(paths, _as_demonstrated(flights, skill), method)
+        field, (learned, findings) = (
+            "cost",
+            learner.learn_cost(_calm(paths, skill), _as_demonstrated(flights, skill), method),
+        )
     else:
-        field, (learned, findings) = "policy", learner.learn_policy(paths, _as_demonstrated(flights, skill))
+        field, (learned, findings) = (
+            "policy",
+            learner.learn_policy(_calm(paths, skill), _as_demonstrated(flights, skill)),
+        )
     findings = {**skill.findings, part: {"method": method, **findings}}
     return replace(skill, flights=flights, findings=findings, **{field: learned})
+
+
+def _calm(flights: tuple[Flight, ...], skill: Skill) -> list[Flight]:
+    """What a pilot does against a steady wind is no answer to an error."""
+    from lfd_ros.learning.calm import in_calm_air
+
+    return [in_calm_air(flight, skill.model, skill.vehicle) for flight in flights]
 
 
 def _as_demonstrated(flights: tuple[Flight, ...], skill: Skill) -> Skill:

@@ -9,13 +9,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lfd_ros.arrays import runs
+from lfd_ros.arrays import Array, runs
 from lfd_ros.dynamics.channels import completed, delayed_inputs, modelled_channels
 from lfd_ros.dynamics.model import LONGEST_DELAY, SHORTEST_LAG
 from lfd_ros.errors import LfdError
-from lfd_ros.flights.flight import Flight
-from lfd_ros.flights.sampling import gaps, usual_step
+from lfd_ros.flights.flight import THROTTLE_NAMES, Flight
+from lfd_ros.flights.sampling import gaps, interpolated, usual_step
+from lfd_ros.geometry.state import COMMAND_NAMES
 from lfd_ros.learning.faults import GAP, Mask, faults
+from lfd_ros.learning.noise import measure_noise
 from lfd_ros.skills.vehicle import Vehicle
 
 STEP = SHORTEST_LAG
@@ -24,6 +26,8 @@ SHORTEST_STRETCH = 1.0
 LEAST_FLYING = 3.0
 SLOWEST_LOG = 0.25
 PIECE = 20.0
+# Commands change faster than this, so a log with longer steps holds only samples of them.
+SAMPLED_STEP_S = 0.025
 # The rows between two flights, so that no delay reaches from one to the other.
 SEPARATION = round(LONGEST_DELAY / STEP)
 TOO_SHORT = "too little lies between other faults"
@@ -49,6 +53,19 @@ class Record:
     log_step: float
     """The step of the slowest log, in s."""
     omissions: list[Omission]
+    sources: list[Flight]
+    """The flights that it holds, as they were given."""
+    takes: NDArray[np.intp]
+    """For each row, which of `sources` it is from."""
+    stamps: Array
+    """For each row, its time in that flight."""
+    noise: Array
+    """As in a model."""
+
+    @property
+    def shows_wind(self) -> bool:
+        """Other inputs than the standard command have a trim, which takes up the wind."""
+        return "velocity" in self.channels and self.flight.input_names == COMMAND_NAMES
 
     @property
     def usable(self) -> Mask:
@@ -62,7 +79,8 @@ class Record:
         kept = usable & (np.floor((pieces + 1) * share) > np.floor(pieces * share))
         rows = np.convolve(kept, np.ones(SEPARATION + 1))[: len(kept)] > 0
         flight = self.without(~kept).flight[rows]
-        return replace(self, flight=replace(flight, times=self.flight.times[: len(flight)]))
+        flight = replace(flight, times=self.flight.times[: len(flight)])
+        return replace(self, flight=flight, takes=self.takes[rows], stamps=self.stamps[rows])
 
     def without(self, rows: slice | Mask) -> Record:
         states, inputs = self.flight.states.copy(), self.flight.inputs.copy()
@@ -72,9 +90,10 @@ class Record:
 
 def pooled(flights: Sequence[Flight], vehicle: Vehicle) -> Record:
     flights, channels, omissions = _comparable(flights)
-    evened = [_evened(flight) for flight in flights]
+    evened, noise = [_evened(flight) for flight in flights], measure_noise(flights)
+    found = faults([each for each, _ in evened], channels, vehicle, noise)
     tables = []
-    for (flight, stamps), reasons in zip(evened, faults([each for each, _ in evened], channels, vehicle), strict=True):
+    for (flight, stamps), reasons in zip(evened, found, strict=True):
         spoilt = np.any(list(reasons.values()), axis=0)
         reasons[TOO_SHORT] = np.zeros(len(flight), dtype=bool)
         for start, end in runs(~spoilt):
@@ -89,7 +108,13 @@ def pooled(flights: Sequence[Flight], vehicle: Vehicle) -> Record:
 
     table = np.concatenate(tables)
     whole = Flight(np.arange(len(table), dtype=float) * STEP, table[:, :13], table[:, 13:], flights[0].input_names)
-    record = Record(whole, channels, max(usual_step(flight.times) for flight in flights), omissions)
+    clocks = [
+        flight.times[0] + np.pad(stamps[:-1], (0, SEPARATION), mode="edge")
+        for flight, (_, stamps) in zip(flights, evened, strict=True)
+    ]
+    takes = np.repeat(np.arange(len(flights)), list(map(len, clocks)))
+    log_step = max(usual_step(flight.times) for flight in flights)
+    record = Record(whole, channels, log_step, omissions, flights, takes, np.concatenate(clocks), noise)
     if (seconds := record.usable.sum() * STEP) < LEAST_FLYING:
         worst = max(omissions, key=lambda omission: omission.seconds, default=None)
         cause = f": for {worst.seconds:.1f} s of {worst.flight}, {worst.reason}" if worst else ""
@@ -140,7 +165,30 @@ def _evened(flight: Flight) -> tuple[Flight, NDArray[np.float64]]:
         [start + STEP * np.arange(max(int((end - start) / STEP + 1e-3), 1) + 1) for start, end in pieces]
     )
     timed = replace(flight, times=times)
-    even = replace(
-        timed.resampled(at), times=STEP * np.arange(len(at), dtype=float), inputs=delayed_inputs(timed, at, 0.0)
-    )
+    even = replace(timed.resampled(at), times=STEP * np.arange(len(at), dtype=float), inputs=_inputs_at(timed, at))
     return even, np.r_[at, at[-1]]
+
+
+def input_step(flight: Flight) -> float:
+    """The time between samples of the inputs, in s, also where a log repeats each sample over several rows."""
+    known = flight[np.isfinite(flight.inputs).all(axis=1)]
+    holds = np.diff(known.times[_new_samples(known)])
+    # A stick that is held still makes long steps too, but not even ones.
+    if len(holds) and (usual := np.median(holds)) < min(1.5 * np.quantile(holds, 0.1), 1.1 * SLOWEST_LOG):
+        return float(usual)
+    return usual_step(known.times)
+
+
+def _new_samples(flight: Flight) -> Mask:
+    return np.diff(flight.inputs, axis=0, prepend=np.nan).any(axis=1)
+
+
+def _inputs_at(flight: Flight, times: Array) -> Array:
+    """A slow log only samples the command. Holding each sample would make it late by half a step."""
+    held = delayed_inputs(flight, times, 0.0)
+    if flight.input_names not in (COMMAND_NAMES, THROTTLE_NAMES) or input_step(flight) < SAMPLED_STEP_S:
+        return held
+    known = flight[np.isfinite(flight.inputs).all(axis=1)]
+    samples = known[_new_samples(known)]
+    smooth = interpolated(samples.times, samples.inputs, times)
+    return np.where(np.isnan(held + smooth), held, smooth)

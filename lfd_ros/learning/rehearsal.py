@@ -1,4 +1,4 @@
-"""The gate before every push: fly the new skill in closed loop on models that are wrong on purpose."""
+"""One flight of a skill in closed loop on a model that stands for the vehicle, in gusts and with a noisy state."""
 
 from __future__ import annotations
 
@@ -6,139 +6,123 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d, uniform_filter1d
+from scipy.signal import lfilter
 
+from lfd_ros.arrays import Array
 from lfd_ros.control.controller import Controller
-from lfd_ros.control.gate import check
-from lfd_ros.dynamics.family import ADDITIONS, family
-from lfd_ros.dynamics.model import LONGEST_LAG, SHORTEST_LAG, Model
+from lfd_ros.control.observer import CORRELATION_TIME_S
+from lfd_ros.control.supervisor import LARGEST_TRACKING_ERROR
+from lfd_ros.control.transit import joined, run_up_to, stop_after
+from lfd_ros.dynamics.family import ADDITIONS, WIND, family
+from lfd_ros.dynamics.model import Model
 from lfd_ros.dynamics.system import NO_JACOBIANS
-from lfd_ros.errors import LfdError
-from lfd_ros.geometry.state import COMMAND_PERIOD, RATES
-from lfd_ros.learning.hovering import check_policy
-from lfd_ros.skills.reference import KNOT_PERIOD
+from lfd_ros.geometry.state import COMMAND_NAMES, COMMAND_PERIOD, GRAVITY, POSITION, RATES, at_rest, heading
+from lfd_ros.learning.dynamics.wind import GUST_SHAPE
+from lfd_ros.learning.scoring import rms
+from lfd_ros.skills.reference import Reference
 from lfd_ros.skills.skill import Skill
 
-# Flown on after the reference ends, in s: to brake, and then to see whether it settles.
-AFTERWARDS, SETTLING = 4.0, 1.0
-# Further from the reference than this, in m, or still turning this fast at the end, in rad/s, is unstable.
-LOST, SHAKING = 2.0, 0.5
-# Clearly worse is over this many times the error of the skill in use, plus this many metres.
-WORSE_RATIO, WORSE_MARGIN = 2.0, 0.05
+# The hover before the reference, in which the controller learns the wind, and that after it, in which shaking shows.
+HOVER_S = 1.5
+# Shaking is the RMS of the unplanned body rates that are quicker than the first time, in any stretch of the second.
+SHAKING_PERIOD_S = 0.1
+SHAKING_STRETCH_S = 2.0
+# A command is at a limit within this share of its range.
+LIMIT_BAND = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    """A plant, and the air that it flies in."""
+
+    name: str
+    plant: Model
+    wind: float = 0.0
+    """The mean speed, in m/s."""
+    gusts: float = 0.0
+    """The standard deviation on a level axis, in m/s."""
+    seed: int = 0
 
 
 @dataclass(frozen=True)
-class Perturbation:
-    name: str
-    force: float
-    torque: float
-    lags: float
-    delay: float
-    push: tuple[float, float, float]
-    """A steady force per mass in the world frame, which also starts any oscillation."""
+class Outcome:
+    """Errors are RMS distances from the reference while it lasts, in m."""
 
-    def applied_to(self, model: Model) -> Model:
-        thrust_lag, rate_lag = np.clip(
-            self.lags * np.array([model.thrust_lag, model.rate_lag]), SHORTEST_LAG, LONGEST_LAG
+    error: float = math.inf
+    measured_error: float = math.inf
+    """With the noise of the position, as a log would show it."""
+    shaking: float = 0.0
+    """In rad/s."""
+    saturation: float = 0.0
+    """The share of the manoeuvre with any command at a limit."""
+    saturated: str = ""
+    """The command that was there most."""
+    abort: str | None = None
+    """Why the flight ended early, if it did."""
+
+
+class Rehearsal:
+    """Flies a skill, by iLQR or by its policy, from a hover through its reference to a hover."""
+
+    def __init__(self, skill: Skill, imitate: bool = False) -> None:
+        reference, run_up = skill.reference, run_up_to(skill.reference)
+        hover = Reference.hover(at_rest(run_up.states[0, POSITION], float(heading(run_up.states[0]))), HOVER_S)
+        route = joined(hover, run_up, reference, stop_after(reference))
+        self._controller = Controller(replace(skill, reference=route))
+        self._controller.imitates = imitate
+        self._times = np.arange(0.0, route.duration + HOVER_S, COMMAND_PERIOD)
+        self._targets = np.column_stack([np.interp(self._times, route.times, column) for column in route.states.T])
+        knots = route.as_flight().resampled(self._times[self._times <= route.duration])
+        self._targets[: len(knots)] = knots.states
+        self._start = hover.duration + run_up.duration
+        self._tracked = (self._times >= self._start) & (self._times <= self._start + reference.duration)
+
+    def fly(self, scenario: Scenario) -> Outcome:
+        controller, plant, steps = self._controller, scenario.plant, len(self._times)
+        controller.reset()
+        random = np.random.default_rng(scenario.seed)
+        # A quaternion moves by half the angle.
+        noise = np.repeat(plant.noise * (1, 0.5, 1, 1), (3, 4, 3, 3)) * random.standard_normal((steps, 13))
+        additions = np.zeros((steps, 1, ADDITIONS))
+        additions[:, 0, WIND] = _blow(scenario, steps, random)
+        whole, part = divmod(plant.delay / COMMAND_PERIOD, 1)
+        hovering = np.array([GRAVITY**2 / plant.lift(GRAVITY), 0.0, 0.0, 0.0])
+        commands, late = np.tile(hovering, (steps + int(whole) + 1, 1)), int(whole) + 1
+        states = np.zeros((steps + 1, 1, 17))
+        states[0, 0, :13], states[0, 0, 16] = self._targets[0], hovering[0]
+        period, parameters, integrate = np.array([COMMAND_PERIOD]), plant.parameters, family().integrate
+        for k, t in enumerate(self._times.tolist()):
+            commands[k + late] = controller.step(t, states[k, 0, :13] + noise[k])
+            if controller.fault or not controller.tracking_error < LARGEST_TRACKING_ERROR:
+                cause = controller.fault or f"it is {LARGEST_TRACKING_ERROR:g} m from the reference"
+                return Outcome(
+                    abort=f"{cause} {f'at {t - self._start:.1f} s' if t > self._start else 'before it starts'}"
+                )
+            acting = part * commands[k : k + 1] + (1 - part) * commands[k + 1 : k + 2]
+            integrate(states[k], acting, period, parameters, additions[k], states[k + 1], NO_JACOBIANS, 0)
+        return self._score(states[:-1, 0, :13] - self._targets, noise, commands[late:])
+
+    def _score(self, errors: Array, noise: Array, commands: Array) -> Outcome:
+        rates = errors[self._times > HOVER_S, RATES]
+        quick = np.sum((rates - gaussian_filter1d(rates, SHAKING_PERIOD_S / COMMAND_PERIOD, axis=0)) ** 2, axis=1)
+        shaking = uniform_filter1d(quick, round(SHAKING_STRETCH_S / COMMAND_PERIOD)).max() ** 0.5
+        limits, commands = self._controller.skill.vehicle.limits, commands[self._tracked]
+        room = np.minimum(commands - limits.lower, limits.upper - commands) / np.subtract(limits.upper, limits.lower)
+        saturated, offsets = room < LIMIT_BAND, errors[self._tracked, POSITION]
+        return Outcome(
+            rms(offsets),
+            rms(offsets + noise[self._tracked, POSITION]),
+            float(shaking),
+            float(saturated.any(axis=1).mean()),
+            COMMAND_NAMES[saturated.sum(axis=0).argmax()],
         )
-        force, torque = self.force * model.force, self.torque * model.torque
-        return replace(model, force=force, torque=torque, thrust_lag=thrust_lag, rate_lag=rate_lag)
 
 
-PERTURBATIONS = (
-    Perturbation("10% lighter, livelier and 20 ms later", 1.1, 1.2, 1.0, 0.02, (0.5, -0.5, 0.0)),
-    Perturbation("10% heavier and slower", 0.9, 0.8, 1.3, 0.0, (-0.5, 0.5, 0.0)),
-)
-
-
-def gate(skill: Skill, in_use: Skill | None = None) -> None:
-    """Raise, with the reason, if `skill` is unstable or clearly worse than `in_use`."""
-    check(skill)
-    if in_use and all(getattr(skill, part) is getattr(in_use, part) for part in ("model", "reference", "cost")):
-        # A new policy alone does not change how iLQR flies.
-        return
-    plant = skill.model if in_use is None else _better_model(skill, in_use)
-    error = rehearse(skill, plant)
-    if in_use is not None and error > WORSE_MARGIN:
-        try:
-            before = rehearse(replace(in_use, reference=skill.reference), plant)
-        except LfdError:
-            return
-        if error > WORSE_RATIO * before + WORSE_MARGIN:
-            raise LfdError(
-                f"in rehearsal it flies {error:.2f} m RMS from the reference, "
-                f"clearly worse than the {before:.2f} m of the model and cost in use"
-            )
-
-
-def gate_policy(skill: Skill) -> float:
-    """Raise, with the reason, unless the skill's policy can fly in place of iLQR. Return its RMS error, in m."""
-    check(skill)
-    check_policy(skill)
-    try:
-        return rehearse(skill, skill.model, imitate=True)
-    except LfdError as error:
-        raise LfdError(f"the policy is refused: {error}") from None
-
-
-def rehearse(skill: Skill, plant: Model, imitate: bool = False) -> float:
-    """The worst RMS distance from the reference over the perturbations of `plant`. Raises if one is unstable."""
-    controller = Controller(skill)
-    controller.imitates = imitate
-    return max(_fly(controller, plant, perturbation) for perturbation in PERTURBATIONS)
-
-
-def _better_model(skill: Skill, in_use: Skill) -> Model:
-    """Any model flies well on itself, so the flights, where there are any, decide which stands for the vehicle."""
-    from lfd_ros.dynamics.prediction import predict
-
-    same = np.array_equal(skill.model.parameters, in_use.model.parameters) and skill.model.delay == in_use.model.delay
-    flights = [flight[:3000] for flight in skill.flights[:3] if flight.input_names == skill.model.input_names]
-    flights = [flight for flight in flights if all(map(flight.has, ("velocity", "orientation", "rates", "inputs")))]
-    if same or not flights:
-        return skill.model
-
-    def miss(model: Model) -> float:
-        errors = []
-        for flight in flights:
-            predicted = predict(model, flight, 0.3)
-            errors.append(predicted.velocities - flight.resampled(predicted.times).velocities)
-        return float(np.nanmedian(np.linalg.norm(np.concatenate(errors), axis=1)))
-
-    return in_use.model if miss(skill.model) > 1.5 * miss(in_use.model) else skill.model
-
-
-def _fly(controller: Controller, plant: Model, perturbation: Perturbation) -> float:
-    controller.reset()
-    reference = controller.skill.reference
-    tracked = round(reference.duration / COMMAND_PERIOD) + 1
-    steps = tracked + round((AFTERWARDS + SETTLING) / COMMAND_PERIOD)
-    whole, part = divmod((plant.delay + perturbation.delay) / COMMAND_PERIOD, 1)
-    commands = np.tile(reference.inputs[0], (steps + int(whole) + 1, 1))
-    additions = np.zeros((steps, 1, ADDITIONS))
-    additions[:tracked, 0, :6] = reference.corrections[(np.arange(tracked) * COMMAND_PERIOD / KNOT_PERIOD).astype(int)]
-    additions[:, 0, 6:] = perturbation.push
-
-    states = np.zeros((steps + 1, 1, 17))
-    states[0, 0, :13], states[0, 0, 16] = reference.states[0], reference.inputs[0, 0]
-    parameters = perturbation.applied_to(plant).parameters
-    period, integrate = np.array([COMMAND_PERIOD]), family().integrate
-    squares = 0.0
-    for k in range(steps):
-        commands[k + int(whole) + 1] = controller.step(k * COMMAND_PERIOD, states[k, 0, :13])
-        if controller.fault or not controller.tracking_error < LOST:
-            cause = controller.fault or f"it is {LOST:g} m from the reference"
-            raise LfdError(
-                f"it is unstable in rehearsal on a vehicle {perturbation.name}: at {k * COMMAND_PERIOD:.1f} s {cause}"
-            )
-        squares += controller.tracking_error**2
-        acting = part * commands[k : k + 1] + (1 - part) * commands[k + 1 : k + 2]
-        integrate(states[k], acting, period, parameters, additions[k], states[k + 1], NO_JACOBIANS, 0)
-
-    shaking = math.sqrt(np.mean(np.sum(states[-round(SETTLING / COMMAND_PERIOD) :, 0, RATES] ** 2, axis=1)))
-    if not shaking < SHAKING:
-        advice = "Learn it from more flights" if controller.imitates else "Lower cost.q, or raise cost.r"
-        raise LfdError(
-            f"it is unstable in rehearsal on a vehicle {perturbation.name}: it still shakes at {shaking:.1f} rad/s in "
-            f"the final hover. {advice}"
-        )
-    return math.sqrt(squares / steps)
+def _blow(scenario: Scenario, steps: int, random: np.random.Generator) -> Array:
+    """The air's velocity at each step, (steps, 3). It rises during the first hover, so that it is no sudden blow."""
+    direction, kept = random.uniform(0, math.tau), math.exp(-COMMAND_PERIOD / CORRELATION_TIME_S)
+    gusts = lfilter([math.sqrt(1 - kept**2)], [1, -kept], random.standard_normal((steps, 3)), axis=0)
+    mean = scenario.wind * np.array([math.cos(direction), math.sin(direction), 0.0])
+    rising = np.minimum(np.arange(steps) * COMMAND_PERIOD / (HOVER_S / 2), 1.0)[:, None]
+    return np.asarray(rising * (mean + scenario.gusts * GUST_SHAPE * gusts))

@@ -15,8 +15,8 @@ from lfd_ros.control.supervisor import BLOCKED, FAILED, Health
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.messages import state_from_odometry
 from lfd_ros.learning.clearance import Clearance
+from lfd_ros.learning.gate import gate_policy
 from lfd_ros.learning.hovering import check_policy
-from lfd_ros.learning.rehearsal import gate_policy
 from lfd_ros.nodes.flier import FlierNode
 from lfd_ros.nodes.health import status_of
 from lfd_ros.nodes.push import MODE, REPLACES, STALE, VEHICLE, on_vehicle

@@ -56,7 +56,7 @@ def push(caller: Caller, controller: str, merge: Callable[[Skill], Skill]) -> Sk
     If another update lands in between, the controller refuses this one, and `merge` is called again on the newer skill.
     """
     # The controller's own process imports this module, and has no use for the gate.
-    from lfd_ros.learning.rehearsal import gate, gate_policy
+    from lfd_ros.learning.gate import gate, gate_policy
 
     for _ in range(ATTEMPTS):
         in_use, its_digest = fetch(caller, controller)

@@ -12,7 +12,7 @@ import numpy as np
 from lfd_ros.arrays import Array
 from lfd_ros.documents import Checked, Section, read_yaml, require_known, validated, write_yaml
 from lfd_ros.dynamics.library import feature_names
-from lfd_ros.dynamics.model import Model
+from lfd_ros.dynamics.model import NOISE_NAMES, Model
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight_csv import flight_columns, flight_from_table
 from lfd_ros.flights.formats import read_flight, write_flight
@@ -35,6 +35,8 @@ class ModelFile(Section):
     thrust_lag: float
     rate_lag: float
     delay: float = 0.0
+    noise: dict[str, float] = dict.fromkeys(NOISE_NAMES, 0.0)
+    """Format 1 has none."""
     force: dict[str, dict[str, float]]
     torque: dict[str, dict[str, float]]
 
@@ -65,6 +67,7 @@ def write_skill(skill: Skill, folder: Path, force: bool) -> None:
             "thrust_lag": model.thrust_lag,
             "rate_lag": model.rate_lag,
             "delay": model.delay,
+            "noise": dict(zip(NOISE_NAMES, model.noise, strict=True)),
             "force": _by_name(model.force, force_names),
             "torque": _by_name(model.torque, torque_names),
         },
@@ -110,7 +113,8 @@ def _read_model(path: Path) -> Model:
     with _blaming(path):
         force = _from_names("force", stored.force, force_names)
         torque = _from_names("torque", stored.torque, torque_names)
-        return Model(force, torque, stored.thrust_lag, stored.rate_lag, stored.delay, stored.inputs)
+        noise = np.array(_in_order("noise", stored.noise, NOISE_NAMES))
+        return Model(force, torque, stored.thrust_lag, stored.rate_lag, stored.delay, stored.inputs, noise)
 
 
 def _read_cost(path: Path) -> Cost:

@@ -13,7 +13,7 @@ from lfd_ros.documents import Section, read_yaml, validated
 from lfd_ros.errors import LfdError
 from lfd_ros.output import draft_of, sync
 
-FORMAT = 1
+FORMAT = 2
 INDEX = "skill.yaml"
 PART_FILES = ("vehicle.yaml", "model.yaml", "cost.yaml", "policy.yaml", "reference.csv")
 

@@ -30,6 +30,7 @@ FIELDS = {
     "model.thrust_lag": Field((), "Time constant of the thrust, in s."),
     "model.rate_lag": Field((), "Time constant of the angular acceleration, in s."),
     "model.delay": Field((), "Time from a state to the effect of the command that answers it, in s."),
+    "model.noise": Field((4,), "Standard deviations of the measured position, attitude, velocity and rates."),
     "reference.states": Field((-1, 13), "The state at each knot."),
     "reference.inputs": Field((-1, 4), "The planned command at each knot."),
     "reference.corrections": Field((-1, 6), "Force per mass and angular acceleration added to the model at each knot."),

@@ -7,8 +7,8 @@ import pytest
 import lfd_ros as lfd
 from lfd_ros.control.mission import Mission
 from lfd_ros.geometry.state import at_rest
+from lfd_ros.learning.gate import gate_policy
 from lfd_ros.learning.policy import learn_policy
-from lfd_ros.learning.rehearsal import gate_policy
 from lfd_ros.simulation.trials import demonstrate, fly_skill
 from lfd_ros.skills.policy import Policy
 

@@ -8,7 +8,7 @@ import lfd_ros as lfd
 from lfd_ros.dynamics.library import force_features
 from lfd_ros.errors import LfdError
 from lfd_ros.geometry.state import GRAVITY, RATES, at_rest
-from lfd_ros.learning.rehearsal import gate
+from lfd_ros.learning.gate import gate
 from lfd_ros.learning.scoring import path_distance, tracking_error
 from lfd_ros.simulation.airframe import AIR_DENSITY, PHYSICS_PERIOD
 from lfd_ros.simulation.helicopter import HelicopterPhysics

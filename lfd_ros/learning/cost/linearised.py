@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from lfd_ros.arrays import Array
-from lfd_ros.dynamics.family import family
+from lfd_ros.dynamics.family import ADDITIONS, family
 from lfd_ros.dynamics.model import SHORTEST_LAG, Model
 from lfd_ros.geometry.quaternion import multiply
 from lfd_ros.geometry.state import ERROR_NAMES, ORIENTATION, RATES, at_rest, difference
@@ -23,7 +23,7 @@ def error_dynamics(model: Model, reference: Reference) -> tuple[Array, Array]:
     """A, (K, 16, 16), and B, (K, 16, 4), from each knot to the next."""
     spin_up = np.gradient(reference.states[:, RATES], KNOT_PERIOD, axis=0)
     states = np.c_[reference.states, spin_up, reference.inputs[:, 0]]
-    additions = np.pad(reference.corrections, [(0, 0), (0, 3)])
+    additions = np.pad(reference.corrections, [(0, 0), (0, ADDITIONS - 6)])
     a, b = _tangents(states), np.zeros((*states.shape, 4))
     for _ in range(SUBSTEPS):
         states, by_state, by_input = family().linearise(

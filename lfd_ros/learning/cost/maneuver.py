@@ -26,8 +26,9 @@ METHODS = {"default": "likelihood", "paper": "max_margin"}
 PROPORTIONS = block_diag(*(np.eye(len(names)) - 1 / len(names) for names in (ERROR_NAMES, COMMAND_NAMES)))
 # No weight's proportion is further than this factor from the default's.
 TRUST = 10.0
-# A pilot's aim drifts unseen, which flights can mistake for indifference to position, but never for care.
-LEAST_RATIOS = np.r_[np.ones(3), np.full(len(WEIGHT_NAMES) - 3, 1 / TRUST)]
+# A pilot's aim drifts unseen, which flights can mistake for indifference to position, but never for care. At this
+# proportion, position's error dies away about as fast as velocity's, which rejects gusts well for a given delay margin.
+LEAST_RATIOS = np.r_[np.full(3, 2.5), np.full(len(WEIGHT_NAMES) - 3, 1 / TRUST)]
 
 
 def learn_cost(flights: Sequence[Flight], skill: Skill, method: str = "default") -> tuple[Cost, dict[str, Any]]:
@@ -46,7 +47,7 @@ def learn_cost(flights: Sequence[Flight], skill: Skill, method: str = "default")
     ratios = np.exp(PROPORTIONS @ np.log(estimate.weights / default))
     trusted = np.clip(ratios, LEAST_RATIOS, TRUST)
     q, r = np.split(default * trusted, [MEASURED])
-    cost = Cost(stiffest(Cost(q, r), skill.model) * q, r)
+    cost = stiffest(Cost(q, r), skill.model)
     findings: dict[str, Any] = {
         "method": METHODS[method],
         "pilot_weights": dict(
@@ -75,7 +76,7 @@ def _notes(findings: dict[str, Any]) -> Iterator[str]:
     if names := findings["limited"]:
         yield (
             f"The estimates of {', '.join(names)} were limited. Proportions stay within {TRUST:g} times the default's, "
-            "and position's no lower, since a pilot whose aim drifts seems not to care about it."
+            "and position's at least 2.5 times it, since a pilot whose aim drifts seems not to care about it."
         )
     if findings["margins"] and findings["margins"][-1] < 0:
         yield "Max-margin stopped early: under every cost, a policy that it had tried already beat the pilot."

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lfd_ros.arrays import Array
 from lfd_ros.control.lqr import lqr
 from lfd_ros.dynamics.model import Model
+from lfd_ros.errors import LfdError
+from lfd_ros.geometry.state import ERROR_NAMES
 from lfd_ros.learning.cost.linearised import hover_dynamics
 from lfd_ros.skills.cost import Cost
 from lfd_ros.skills.reference import KNOT_PERIOD
@@ -14,19 +17,36 @@ from lfd_ros.skills.reference import KNOT_PERIOD
 # The hovering model must stay stable with this much more delay than it has, in s.
 DELAY_MARGIN = 0.08
 WIDEST_FACTOR = 1e6
-HALVINGS = 10
+WIDEST_AXIS_FACTOR = 10.0
+PRECISION = 1.03
+# The errors that the tilt undoes, and those that the thrust does. The heading keeps the common factor.
+AXES = (("px", "py", "roll", "pitch", "vx", "vy", "wx", "wy"), ("pz", "vz"))
 
 
-def stiffest(cost: Cost, model: Model) -> float:
-    """The largest factor on q that leaves `DELAY_MARGIN`."""
+def stiffest(cost: Cost, model: Model) -> Cost:
+    """`cost`, with q scaled on each of `AXES` by the largest factor that leaves `DELAY_MARGIN`.
+
+    Raises if no factor does. In a hover the axes hardly interact, so one that must be soft need not soften the others.
+    """
     a, b = hover_dynamics(model)
-    q = np.pad(cost.q, (0, len(a) - len(cost.q)))
-    low, high = 1 / WIDEST_FACTOR, WIDEST_FACTOR
-    for _ in range(HALVINGS):
-        middle = float(np.sqrt(low * high))
-        gain = lqr(a, b, middle * q, cost.r).gain
-        low, high = (middle, high) if growth(a, b, gain, round(DELAY_MARGIN / KNOT_PERIOD)) < 1 else (low, middle)
-    return low
+
+    def stiffen(q: Array, scaled: NDArray[np.bool_], low: float, high: float) -> Array:
+        """The largest stable multiple, from `low` to `high`, of the `scaled` entries of q."""
+        while high > PRECISION * low:
+            middle = float(np.sqrt(low * high))
+            gain = lqr(a, b, np.pad(np.where(scaled, middle * q, q), (0, len(a) - len(q))), cost.r).gain
+            low, high = (middle, high) if growth(a, b, gain, round(DELAY_MARGIN / KNOT_PERIOD)) < 1 else (low, middle)
+        return low * q[scaled]
+
+    every = np.ones(len(ERROR_NAMES), dtype=bool)
+    q = stiffen(cost.q, every, 1 / WIDEST_FACTOR, WIDEST_FACTOR)
+    if np.allclose(q * WIDEST_FACTOR, cost.q):
+        raise LfdError(f"no weights hover the model with {1000 * DELAY_MARGIN:.0f} ms more delay")
+    # The axis that set that factor is at its limit, and would hold back the others by any slight coupling.
+    softer = q / 2
+    for own in (np.isin(ERROR_NAMES, axis) for axis in AXES):
+        q[own] = stiffen(softer, own, 2.0, 2 * WIDEST_AXIS_FACTOR)
+    return Cost(stiffen(q, every, 1 / WIDEST_AXIS_FACTOR, 1.0), cost.r)
 
 
 def growth(a: Array, b: Array, gain: Array, delay: int) -> float:

@@ -7,30 +7,33 @@ from typing import Any
 
 import numpy as np
 
-from lfd_ros.arrays import rounded
+from lfd_ros.arrays import Array, rounded
 from lfd_ros.dynamics.channels import blanked
-from lfd_ros.dynamics.model import Model
+from lfd_ros.dynamics.model import NOISE_NAMES, Model
 from lfd_ros.dynamics.scoring import coasted, mean_errors
 from lfd_ros.flights.flight import THROTTLE_NAMES
 from lfd_ros.flights.thrust import NO_CURVE
 from lfd_ros.geometry.state import ORIENTATION
 from lfd_ros.learning.dynamics.sparse import blocks
-from lfd_ros.learning.dynamics.terms import TIMINGS
+from lfd_ros.learning.dynamics.terms import SLOWEST_TIMING_STEP_S, TIMINGS, shows_timing
+from lfd_ros.learning.dynamics.wind import FlightWind
 from lfd_ros.learning.dynamics.windows import HORIZON, Windows
 from lfd_ros.learning.record import STEP, Record
 
 MOST_SPANS_NAMED = 3
+MOST_WINDS_NAMED = 5
+NOTABLE_WIND_M_S = 1.0
 
 
-def prediction_errors(windows: Windows, held_out: Sequence[Model], nominal: Model) -> dict[str, Any]:
+def prediction_errors(windows: Windows, held_out: Sequence[Model], nominal: Model, winds: Array) -> dict[str, Any]:
     """Mean errors at the end of the windows. Each fold of them is predicted by its own model, fitted without it."""
     folds = zip(held_out, blocks(len(windows)), strict=True)
     predictions = {
-        "model": np.concatenate([windows.predicted(model)[rows, -1] for model, rows in folds]),
+        "model": np.concatenate([windows.predicted(model, winds)[rows, -1] for model, rows in folds]),
         "constant_velocity": coasted(windows.first_states, HORIZON),
     }
     if nominal.input_names == windows.record.flight.input_names:
-        predictions["nominal"] = windows.predicted(nominal)[:, -1]
+        predictions["nominal"] = windows.predicted(nominal, winds)[:, -1]
     actual = blanked(windows.actual[:, -1], windows.record.channels)
     errors: dict[str, Any] = {"horizon_s": HORIZON}
     for name, states in predictions.items():
@@ -39,17 +42,23 @@ def prediction_errors(windows: Windows, held_out: Sequence[Model], nominal: Mode
     return errors
 
 
-def findings(record: Record, model: Model, **figures: Any) -> dict[str, Any]:
+def findings(record: Record, model: Model, winds: Sequence[FlightWind], **figures: Any) -> dict[str, Any]:
     found = {
         "flying_s": round(float(record.usable.sum() * STEP), 2),
         **{f"{timing}_s": rounded(getattr(model, timing)) for timing in TIMINGS},
+        "noise": dict(zip(NOISE_NAMES, map(rounded, model.noise), strict=True)),
+        "winds": [
+            {"flight": wind.flight, "mean_m_s": np.round(wind.mean, 2).tolist(), "gusts_m_s": round(wind.gusts, 2)}
+            for wind in winds
+        ],
         **figures,
         "left_out": [
             {"flight": each.flight, "reason": each.reason, "seconds": round(each.seconds, 2), "spans_s": each.spans}
             for each in record.omissions
         ],
     }
-    return found | {"notes": [*_summary(found), *_warnings(record, model, found), *_omissions(record)]}
+    notes = [*_summary(found), *_on_the_wind(winds, found), *_warnings(record, model, found), *_omissions(record)]
+    return found | {"notes": notes}
 
 
 def _summary(found: dict[str, Any]) -> Iterator[str]:
@@ -69,6 +78,21 @@ def _summary(found: dict[str, Any]) -> Iterator[str]:
         )
 
 
+def _on_the_wind(winds: Sequence[FlightWind], found: dict[str, Any]) -> Iterator[str]:
+    if not (windy := [wind for wind in winds if wind.speed >= NOTABLE_WIND_M_S]):
+        return
+    # A wind is named by where it comes from, clockwise from north.
+    listed = ", ".join(
+        f"{wind.speed:.1f} m/s from {np.degrees(np.arctan2(-wind.mean[0], -wind.mean[1])).round() % 360:.0f}° "
+        f"with gusts of {wind.gusts:.1f} in {wind.flight}"
+        for wind in sorted(windy, key=lambda wind: -wind.speed)[:MOST_WINDS_NAMED]
+    )
+    more = f", and less in {len(windy) - MOST_WINDS_NAMED} more" * (len(windy) > MOST_WINDS_NAMED)
+    yield f"The wind was {listed}{more}. It is kept out of the skill."
+    if {"force.x.vx", "force.y.vy"} & set(found["undetermined"]):
+        yield "The flights are too slow to show the drag, so the wind is rough: it assumes a usual drag."
+
+
 def _warnings(record: Record, model: Model, found: dict[str, Any]) -> Iterator[str]:
     if "velocity" not in record.channels:
         yield "The logs have no orientation or no velocity, so only the response of the rates was learned."
@@ -79,6 +103,11 @@ def _warnings(record: Record, model: Model, found: dict[str, Any]) -> Iterator[s
         yield f"The inputs are {inputs}, not the standard command: the model predicts, but cannot be flown."
     elif model.thrust_gain <= 0 or (model.rate_gains.diagonal() <= 0).any():
         yield "In this model an input acts the wrong way. Check the signs and the frame of the logs."
+    if model.flyable and not shows_timing(record):
+        yield (
+            f"The commands are logged at under {1 / SLOWEST_TIMING_STEP_S:.0f} Hz, too slowly to show the lags and the "
+            "delay, which stay nominal. Log them faster."
+        )
     errors = found["held_out"]
     if all(errors["model"].get(channel, np.inf) >= error for channel, error in errors["constant_velocity"].items()):
         yield "The model predicts no better than constant velocity. Check the logs' frames, units and clocks."

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from lfd_ros.arrays import Array
 from lfd_ros.documents import require_known
 from lfd_ros.dynamics.model import Model
 from lfd_ros.flights.flight import Flight
@@ -15,9 +19,25 @@ from lfd_ros.learning.dynamics.refinement import refined
 from lfd_ros.learning.dynamics.regression import equation_37, regressed
 from lfd_ros.learning.dynamics.sparse import blocks
 from lfd_ros.learning.dynamics.terms import Terms
+from lfd_ros.learning.dynamics.wind import CALM_M_S, FlightWind
 from lfd_ros.learning.dynamics.windows import LENGTH, Windows
 from lfd_ros.learning.record import pooled
 from lfd_ros.skills.vehicle import Vehicle
+
+
+@dataclass(frozen=True, eq=False)
+class Identification:
+    """What some flights show of the vehicle that flew them, and of the air."""
+
+    flights: list[Flight]
+    model: Model
+    refits: list[Model]
+    """Each without some of the takes, and moved from `model` to where the jackknife says that the truth may be."""
+    winds: list[FlightWind]
+    findings: dict[str, Any]
+
+
+_latest: dict[bytes, Identification] = {}
 
 
 def learn_dynamics(
@@ -29,20 +49,51 @@ def learn_dynamics(
     method "paper" is plain ridge regression of one step's change.
     """
     require_known("method", [method], ("default", "paper"))
+    if method == "default":
+        found = identify(flights, vehicle)
+        return found.model, deepcopy(found.findings)
     record = pooled(flights, vehicle)
-    windows = Windows(record)
-    if method == "paper":
-        model = equation_37(record)
-        folds = (windows.starts[rows] for rows in blocks(len(windows)))
-        held_out = [equation_37(windows.record.without(slice(starts[0], starts[-1] + LENGTH + 1))) for starts in folds]
-        choices: dict[str, Any] = {"undetermined": []}
-    else:
-        terms = Terms.of(record, vehicle)
-        fit = refined(windows, terms, regressed(record, terms))
-        model, held_out = terms.model(fit.values), [terms.model(values) for values in fit.held_out]
-        names = np.array(terms.names)
-        # The terms that every vehicle has matter most, so they come first.
-        undetermined = np.r_[names[fit.undetermined & terms.essential], names[fit.undetermined & ~terms.essential]]
-        choices = {"penalty": fit.penalty, "chosen": names[fit.chosen].tolist(), "undetermined": undetermined.tolist()}
-    errors = prediction_errors(windows, held_out, vehicle.nominal.model)
-    return model, findings(record, model, method=method, held_out=errors, **choices)
+    windows, model = Windows(record), replace(equation_37(record), noise=record.noise)
+    folds = (windows.starts[rows] for rows in blocks(len(windows)))
+    held_out = [equation_37(windows.record.without(slice(starts[0], starts[-1] + LENGTH + 1))) for starts in folds]
+    errors = prediction_errors(windows, held_out, vehicle.nominal.model, np.zeros((len(windows), 3)))
+    return model, findings(record, model, [], method=method, held_out=errors, undetermined=[])
+
+
+def identify(flights: Sequence[Flight], vehicle: Vehicle) -> Identification:
+    """The default method. The latest result is kept, since the gate asks for it again after learning."""
+    hashed = hashlib.sha256(vehicle.model_dump_json().encode())
+    for flight in flights:
+        hashed.update(repr((flight.name, flight.input_names)).encode())
+        hashed.update(np.c_[flight.times, flight.states, flight.inputs].tobytes())
+    if (found := _latest.get(hashed.digest())) is None:
+        found = _identify(flights, vehicle)
+        _latest.clear()
+        _latest[hashed.digest()] = found
+    return found
+
+
+def _identify(flights: Sequence[Flight], vehicle: Vehicle) -> Identification:
+    record = pooled(flights, vehicle)
+    windows, terms = Windows(record), Terms.of(record, vehicle)
+    fit = refined(windows, terms, regressed(record, terms))
+    winds, names = fit.wind.by_flight(), np.array(terms.names)
+    # The prior's drag is there only to carry the wind.
+    guessed = ~fit.chosen & all(wind.speed < CALM_M_S for wind in winds)
+
+    def model_of(values: Array) -> Model:
+        return replace(terms.model(np.where(guessed, terms.without_drag, values)), noise=record.noise)
+
+    model, spread = model_of(fit.values), (len(fit.refits) - 1) ** 0.5
+    steady = fit.wind.steady[windows.spells]
+    errors = prediction_errors(windows, list(map(model_of, fit.held_out)), vehicle.nominal.model, steady)
+    # The terms that every vehicle has matter most, so they come first.
+    undetermined = np.r_[names[fit.undetermined & terms.essential], names[fit.undetermined & ~terms.essential]]
+    choices = {"penalty": fit.penalty, "chosen": names[fit.chosen].tolist(), "undetermined": undetermined.tolist()}
+    return Identification(
+        record.sources,
+        model,
+        [model_of(fit.values + spread * (values - fit.values)) for values in fit.refits],
+        winds,
+        findings(record, model, winds, method="default", held_out=errors, **choices),
+    )

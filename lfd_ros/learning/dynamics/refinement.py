@@ -1,27 +1,34 @@
-"""Gauss-Newton on the errors of multi-step prediction, with a Cauchy loss, and the prior as its penalty."""
+"""Gauss-Newton on the errors of multi-step prediction, with a Cauchy loss, and the prior as its penalty.
+
+The wind is fitted in turn with the model, and what it can explain is taken out of each step: variable projection.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from lfd_ros.arrays import Array
-from lfd_ros.learning.dynamics.sparse import PENALTIES, Folds, Mask, explored, robust_loss, robust_weights
+from lfd_ros.learning.dynamics.sparse import PENALTIES, Folds, Mask, blocks, explored, robust_loss, robust_weights
 from lfd_ros.learning.dynamics.terms import Fit, Terms
-from lfd_ros.learning.dynamics.windows import Windows
+from lfd_ros.learning.dynamics.wind import Wind
+from lfd_ros.learning.dynamics.windows import SMALLEST_ERROR, Windows, mean_squares
 
 SELECTIONS = 2
 ITERATIONS = 8
 # A step that gains less than this share of the loss is the last.
 TOLERANCE = 1e-3
 NUDGE = 1e-5
-# Errors are counted as no smaller and no larger than these, in SI units.
-SMALLEST_ERROR = 1e-5
-LARGEST_ERROR = 1e3
 # A term is undetermined if its standard error is above this share of a large difference, and half of its own value.
 LARGEST_DOUBT = 0.25
+REFITS = 3
+# A gust moves the vehicle its own way, which looks like negative drag. So drag is fitted only along an axis whose
+# airspeed varies by more than this share of the gusts, or by this much.
+LEAST_SPREAD_PER_GUST = 0.5
+ENOUGH_SPREAD_M_S = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,107 +38,112 @@ class Refined(Fit):
     """The terms that the flights say too little about, and that were kept at the prior."""
     held_out: Array
     """For each fold of the windows, the values that the other folds give."""
+    refits: Array
+    """The values without each of `REFITS` groups of takes, or of parts of too few takes."""
+    wind: Wind
 
 
 def refined(windows: Windows, terms: Terms, starts: Sequence[Fit]) -> Refined:
-    """Alternate choosing the terms, on the problem linearised in all of them, with fitting those chosen."""
-    problem = _Problem(windows, terms)
+    """The best fit from any of `starts`, with the wind."""
+    fit = _select(windows, terms, starts, np.ones(len(terms.names), dtype=bool))
+    spreads = windows.airspeed_spread(fit.wind.steady[windows.spells])
+    masked = terms.of_airspeed(
+        spreads < min(LEAST_SPREAD_PER_GUST * np.median(fit.wind.sizes[:, 0]), ENOUGH_SPREAD_M_S)
+    )
+    return _select(windows, terms, starts, ~masked) if (masked & fit.chosen).any() else fit
+
+
+def _select(windows: Windows, terms: Terms, starts: Sequence[Fit], seen: Mask) -> Refined:
+    """Alternate choosing among the terms that are `seen`, on the problem linearised in all of them, with fitting."""
+    problems = [_Problem(windows, terms, start) for start in starts]
+    for problem in problems:
+        problem.descend(problem.chosen & seen, PENALTIES[0])
+    problem = min(problems, key=_Problem.misfit)
     possible = terms.core | explored(terms.moments, terms.core & (terms.rows >= 0))
-    ends = [Fit(problem.descend(start.values, start.chosen, PENALTIES[0])[0], start.chosen) for start in starts]
-    best = min(ends, key=lambda fit: problem.misfit(fit.values))
-    values, chosen = best.values, best.chosen
     for _ in range(SELECTIONS):
-        folds = problem.linearised(values, possible | chosen)
-        chosen = folds.choose(terms.core, terms.moments, PENALTIES[0])
+        folds = Folds.of(*problem.linearise((possible | problem.chosen) & seen))
+        chosen = folds.choose(terms.core & seen, terms.moments * np.outer(seen, seen), PENALTIES[0])
         penalty = folds.best_penalty(chosen, PENALTIES)
         chosen &= ~problem.doubtful(folds, chosen, penalty)
-        values, folds = problem.descend(problem.bounded(folds, chosen, penalty), chosen, penalty)
-    undetermined = terms.shown & ~chosen & (terms.essential | ~explored(terms.moments, chosen))
-    return Refined(values, chosen, penalty, undetermined, problem.held_out(folds, values, chosen, penalty))
+        problem.values = problem.solve(folds, chosen, penalty)
+        equations = problem.descend(chosen, penalty)
+    undetermined = terms.shown & ~chosen & (terms.essential | ~seen | ~explored(terms.moments, chosen))
+    held_out, refits = (
+        Folds.of(*equations, rows).constrain(chosen, penalty, *terms.constraints).held_out(chosen, penalty)
+        for rows in (blocks(len(windows)), _groups(windows))
+    )
+    return Refined(problem.values, chosen, penalty, undetermined, held_out, refits, problem.wind)
+
+
+def _groups(windows: Windows) -> list[slice]:
+    """The windows in `REFITS` groups, of whole takes if there are enough."""
+    edges = np.flatnonzero(np.diff(windows.takes, prepend=-1, append=-1))
+    if len(edges) <= REFITS:
+        edges = np.arange(len(windows) + 1)
+    return [slice(*ends) for ends in pairwise(edges[np.linspace(0, len(edges) - 1, REFITS + 1).round().astype(int)])]
 
 
 class _Problem:
-    def __init__(self, windows: Windows, terms: Terms) -> None:
-        self.windows, self.terms = windows, terms
-        self.lower, self.upper = terms.bounds
+    """A fit in progress."""
 
-    def descend(self, values: Array, chosen: Mask, penalty: float) -> tuple[Array, Folds]:
-        """The best values of the `chosen` near these, and the problem as it was last linearised."""
+    def __init__(self, windows: Windows, terms: Terms, start: Fit) -> None:
+        self.windows, self.terms, self.values, self.chosen = windows, terms, start.values, start.chosen
+        self.lower, self.upper = terms.bounds
+        self.wind = Wind.fit(windows, terms.model(self.values))
+
+    def descend(self, chosen: Mask, penalty: float) -> tuple[Array, Array]:
+        """Move to the best values of the `chosen` near these. Return the problem as it was last linearised."""
+        self.chosen = chosen
         for _ in range(ITERATIONS):
-            errors = self._errors(values)
-            typical = _typical(errors)
-            folds = self.linearised(values, chosen)
-            step = self.bounded(folds, chosen, penalty) - values
-            loss = self._loss(errors / typical, values, penalty)
-            for trial in (values + share * step for share in 0.5 ** np.arange(6)):
-                if (gain := loss - self._loss(self._errors(trial) / typical, trial, penalty)) > 0:
-                    values = trial
+            self.wind = self.wind.refit(self.terms.model(self.values))
+            equations = self.linearise(chosen)
+            step = self.solve(Folds.of(*equations), chosen, penalty) - self.values
+            loss = self._loss(self.values, penalty)
+            for trial in (self.values + share * step for share in 0.5 ** np.arange(6)):
+                if (gain := loss - self._loss(trial, penalty)) > 0:
+                    self.values = trial
                     break
             if gain < TOLERANCE * loss:
                 break
-        return values, folds
+        self.wind = self.wind.refit(self.terms.model(self.values))
+        return equations
 
-    def misfit(self, values: Array) -> float:
+    def misfit(self) -> float:
         """Compares fits whose typical errors differ, as the loss cannot."""
-        return float(np.log(np.sqrt(_squares(self._errors(values))).mean(axis=0) + SMALLEST_ERROR).sum())
+        return float(np.log(np.sqrt(mean_squares(self._errors(self.values))).mean(axis=0) + SMALLEST_ERROR).sum())
 
-    def linearised(self, values: Array, free: Mask) -> Folds:
-        """The weighted least-squares problem in the values themselves, of which all but the `free` are zero."""
-        errors = self._errors(values)
-        typical = _typical(errors)
-        weights = np.sqrt(robust_weights(_squares(errors / typical)) / self.windows.repeats)[..., None] / typical
-        slopes = np.zeros((len(values), *errors.shape))
-        for term in np.flatnonzero(free):
+    def linearise(self, free: Mask) -> tuple[Array, Array]:
+        """The design and target of weighted least squares in the values, of which all but the `free` are zero."""
+        values, errors, terms = self.values, self._errors(self.values), np.flatnonzero(free | (self.values != 0))
+        slopes = np.empty((*errors.shape, len(terms)))
+        for column, term in enumerate(terms):
             nudged = values.copy()
             nudged[term] += (nudge := NUDGE if values[term] + NUDGE < self.upper[term] else -NUDGE)
-            slopes[term] = weights * (self._errors(nudged) - errors) / nudge
-        design = np.moveaxis(slopes, 0, -1)
-        return Folds.of(design, np.tensordot(values, slopes, 1) - weights * errors)
+            slopes[..., column] = (self._errors(nudged) - errors) / nudge
+        white = self.wind.whiten(errors)
+        weights = np.sqrt(robust_weights(mean_squares(white)) / self.windows.repeats)[..., None]
+        design = np.zeros((*errors.shape, len(values)))
+        design[..., terms] = weights[..., None] * self.wind.whiten(slopes)
+        return design, design @ values - weights * white
 
-    def bounded(self, folds: Folds, chosen: Mask, penalty: float) -> Array:
-        """The solution, in which a lag or a delay that would pass its bound is held there."""
-        held, free = np.zeros(len(chosen)), chosen.copy()
-        while True:
-            values = held + folds.given(held).solve(free, penalty)
-            inside = np.clip(values, self.lower, self.upper)
-            if (inside == values).all():
-                return values
-            worst = np.abs(inside - values).argmax()
-            held[worst], free[worst] = inside[worst], False
-
-    def held_out(self, folds: Folds, values: Array, chosen: Mask, penalty: float) -> Array:
-        free, held = self._inside(values, chosen)
-        return np.asarray(held + folds.given(held).held_out(free, penalty))
+    def solve(self, folds: Folds, chosen: Mask, penalty: float) -> Array:
+        values = folds.constrain(chosen, penalty, *self.terms.constraints).solve(chosen, penalty)
+        return np.asarray(np.clip(values, self.lower, self.upper))
 
     def doubtful(self, folds: Folds, chosen: Mask, penalty: float) -> Mask:
         """The core terms to keep at the prior. They go one at a time, as holding a lag may settle the delay."""
         kept = chosen.copy()
         while True:
-            values = self.bounded(folds, kept, penalty)
-            free, held = self._inside(values, kept)
-            doubts = folds.given(held).standard_errors(free, penalty)
-            doubts[~self.terms.core | (np.abs(values) > 2 * doubts)] = 0.0
+            constrained = folds.constrain(kept, penalty, *self.terms.constraints)
+            doubts = constrained.standard_errors(kept, penalty)
+            doubts[~self.terms.core | (np.abs(constrained.solve(kept, penalty)) > 2 * doubts)] = 0.0
             if doubts.max() <= LARGEST_DOUBT:
                 return chosen & ~kept
             kept[doubts.argmax()] = False
 
-    def _inside(self, values: Array, chosen: Mask) -> tuple[Mask, Array]:
-        """The `chosen` that are not at a bound, and the values of the others."""
-        free = chosen & (self.lower < values) & (values < self.upper)
-        return free, np.where(free, 0.0, values)
-
     def _errors(self, values: Array) -> Array:
-        errors = self.windows.errors(self.terms.model(values))
-        return np.where(np.abs(errors) < LARGEST_ERROR, errors, LARGEST_ERROR)
+        return self.wind.errors(self.terms.model(values))
 
-    def _loss(self, errors: Array, values: Array, penalty: float) -> float:
-        return float(3 * robust_loss(_squares(errors)).sum() / self.windows.repeats + penalty * values @ values)
-
-
-def _squares(errors: Array) -> Array:
-    return np.asarray(np.mean(errors**2, axis=-1))
-
-
-def _typical(errors: Array) -> Array:
-    """The usual error of each channel at each check, which makes metres and radians comparable."""
-    return np.asarray(np.sqrt(np.median(_squares(errors), axis=0))[..., None] + SMALLEST_ERROR)
+    def _loss(self, values: Array, penalty: float) -> float:
+        squares = mean_squares(self.wind.whiten(self._errors(values)))
+        return float(3 * robust_loss(squares).sum() / self.windows.repeats + penalty * values @ values)

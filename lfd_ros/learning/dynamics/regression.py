@@ -20,7 +20,7 @@ from lfd_ros.dynamics.history import (
 from lfd_ros.dynamics.library import lagged_names
 from lfd_ros.dynamics.model import SHORTEST_LAG, Model
 from lfd_ros.learning.dynamics.sparse import PENALTIES, Folds, robust_weights
-from lfd_ros.learning.dynamics.terms import Fit, Terms
+from lfd_ros.learning.dynamics.terms import TIMINGS, Fit, Terms
 from lfd_ros.learning.record import STEP, Record
 
 # The search is coarse, as the refinement finishes it. All in s.
@@ -55,7 +55,9 @@ def regressed(record: Record, terms: Terms) -> list[Fit]:
     So has a rate loop that is quicker than the thrust's delay, and would seem to turn the wrong way after that delay.
     """
     equations = _Equations(record, terms)
-    thrust_lag, rate_lag, delay = equations.best_timing()
+    prior = terms.prior
+    timed = terms.core[-len(TIMINGS) :].any()
+    thrust_lag, rate_lag, delay = equations.best_timing() if timed else (prior.thrust_lag, prior.rate_lag, prior.delay)
     fits = [equations.fit(thrust_lag, rate_lag, delay)]
     if not terms.prior.flyable or np.diag(terms.model(fits[0].values).rate_gains).min() <= 0:
         fits.append(equations.fit(thrust_lag + delay, SHORTEST_LAG, 0.0))
@@ -66,7 +68,7 @@ class _Equations:
     """The model's equations, smoothed alike on both sides: they still hold, and most of the sensors' noise is gone."""
 
     def __init__(self, record: Record, terms: Terms) -> None:
-        self.flight, self.terms = record.flight, terms
+        self.flight, self.terms, self.windy = record.flight, terms, record.shows_wind
         window = np.hanning(round(max(SMOOTHING, 4 * record.log_step) / STEP) + 1)
         self.window = window / window.sum()
         self.targets = [self._smoothed(changes) for changes in accelerations(self.flight)]
@@ -83,8 +85,11 @@ class _Equations:
             for row, design, target in self.rows(part, next(self.tables(part, inputs, np.array([lag]), thrust_lag))):
                 own = terms.rows == row
                 folds = _weighted(design, target)
-                chosen[own] = folds.choose(terms.core[own], terms.moments[np.ix_(own, own)], PENALTIES[0])
-                values[own] = folds.solve(chosen[own], folds.best_penalty(chosen[own], PENALTIES))
+                # Any further term, and the drag, would take up the wind, which only the refinement knows of.
+                if not self.windy:
+                    chosen[own] = folds.choose(terms.core[own], terms.moments[np.ix_(own, own)], PENALTIES[0])
+                free = chosen[own] & ~terms.of_airspeed(np.full(3, self.windy))[own]
+                values[own] = folds.solve(free, folds.best_penalty(free, PENALTIES))
         return Fit(values, chosen)
 
     def best_timing(self) -> tuple[float, float, float]:

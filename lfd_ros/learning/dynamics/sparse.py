@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -21,6 +22,9 @@ OUTLIER = 3.0
 LEAST_GAIN = 0.002
 # A feature that the others mimic to within this share of its usual size was not explored by the flights.
 LEAST_EXPLORED = 0.01
+# A constraint may be broken by this much. One that binds counts as much as this many standard errors.
+SLACK = 1e-4
+STIFFNESS = 1e3
 
 
 @dataclass(frozen=True)
@@ -31,18 +35,28 @@ class Folds:
     """(folds, n + 1, n + 1): AᵀA of each fold's rows of A = [design, target]."""
 
     @classmethod
-    def of(cls, design: Array, target: Array) -> Folds:
-        """`design` has the shape of `target`, and then an axis for the terms."""
+    def of(cls, design: Array, target: Array, folds: Sequence[slice] | None = None) -> Folds:
+        """`design` has the shape of `target`, and then an axis for the terms. By default the folds are `blocks`."""
         tables = (
-            np.c_[design[rows].reshape(-1, design.shape[-1]), target[rows].ravel()] for rows in blocks(len(target))
+            np.c_[design[rows].reshape(-1, design.shape[-1]), target[rows].ravel()]
+            for rows in folds or blocks(len(target))
         )
         return cls(np.array([table.T @ table for table in tables]))
 
-    def given(self, values: Array) -> Folds:
-        """The problem of what to add to `values`."""
-        change = np.eye(len(values) + 1)
-        change[:-1, -1] = -values
-        return Folds(change.T @ self.grams @ change)
+    def constrain(self, chosen: Mask, penalty: float, weights: Array, least: Array) -> Folds:
+        """The problem whose solution obeys weights @ x ≥ least. Broken rows, worst first, become stiff equations."""
+        folds, weights = self, weights * chosen
+        gram = self.grams.sum(axis=0)[:-1, :-1] * np.outer(chosen, chosen) + penalty * np.eye(len(chosen))
+        variances = np.sum(weights.T * np.linalg.solve(gram, weights.T), axis=0)
+        scales = np.where(variances > 0, variances, np.inf) ** -0.5
+        for _ in range(chosen.sum()):
+            shortfalls = least - weights @ folds.solve(chosen, penalty)
+            if (shortfalls * (scales > 0)).max() < SLACK:
+                break
+            worst = np.argmax(shortfalls * scales * (shortfalls >= SLACK))
+            row = STIFFNESS * scales[worst] * np.append(weights[worst], least[worst])
+            folds, scales[worst] = Folds(folds.grams + np.outer(row, row) / len(self.grams)), 0.0
+        return folds
 
     def solve(self, chosen: Mask, penalty: float) -> Array:
         return _ridge(self.grams.sum(axis=0)[None], chosen, penalty).ravel()

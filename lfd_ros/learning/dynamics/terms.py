@@ -4,19 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import block_diag
 
 from lfd_ros.arrays import Array
 from lfd_ros.dynamics.history import force_table, lagged_inputs, midpoints, torque_table
-from lfd_ros.dynamics.library import feature_names, force_features, lagged_names, torque_features
+from lfd_ros.dynamics.library import AIRSPEED, feature_names, force_features, lagged_names, torque_features
 from lfd_ros.dynamics.model import LONGEST_DELAY, LONGEST_LAG, SHORTEST_LAG, Model
 from lfd_ros.flights.flight import Flight
 from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY
+from lfd_ros.learning.dynamics.physics import inequalities
 from lfd_ros.learning.dynamics.sparse import Mask
-from lfd_ros.learning.record import Record
-from lfd_ros.skills.vehicle import Vehicle
+from lfd_ros.learning.record import Record, input_step
+from lfd_ros.skills.vehicle import Limits, Vehicle
 
 ROWS = ("force.x", "force.y", "force.z", "torque.x", "torque.y", "torque.z")
 TIMINGS = ("thrust_lag", "rate_lag", "delay")
@@ -28,6 +32,10 @@ USUAL_SPIN_UP = 20.0
 UNITS = (GRAVITY, USUAL_SPIN_UP)
 # A large difference in the delay, in s. In a lag it is a factor of e.
 DELAY_UNIT = 0.05
+# Wind acts only through drag, so the fit starts from that of a common rotorcraft.
+USUAL_DRAG_1_S = 0.3
+# Inputs that are logged less often than this do not show lags and delays.
+SLOWEST_TIMING_STEP_S = 0.045
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,11 +60,16 @@ class Terms:
     """Those of the rows whose inputs moved enough to learn from."""
     moments: Array
     """The mean products of the terms' features, in their usual sizes. Zero unless they are excited."""
+    limits: Limits
 
     @classmethod
     def of(cls, record: Record, vehicle: Vehicle) -> Terms:
         flight, prior = record.flight, vehicle.nominal.model
         features = feature_names(flight.input_names)
+        if record.shows_wind:
+            force = prior.force.copy()
+            force[:, AIRSPEED] = -USUAL_DRAG_1_S * np.eye(3)
+            prior = replace(prior, force=force)
         if flight.input_names != COMMAND_NAMES:
             force, torque = (np.zeros((3, len(names))) for names in features)
             prior = replace(prior, force=force, torque=torque, input_names=flight.input_names)
@@ -69,19 +82,44 @@ class Terms:
         counts = [len(features[row // 3]) for row in range(len(ROWS))] + [1] * len(TIMINGS)
         rows = np.repeat([*range(len(ROWS)), -1, -1, -1], counts)
         shown = np.repeat([*[has_force] * 3, True, True, True, has_force or not prior.flyable, True, True], counts)
-        excited = shown & np.repeat([True, True, True, *steered, True, steered.any(), True], counts)
+        timed = not prior.flyable or shows_timing(record)
+        excited = shown & np.repeat([True, True, True, *steered, timed, timed and steered.any(), timed], counts)
         moments = np.zeros((len(rows), len(rows)))
         for row, columns in enumerate(directions):
             own = np.ix_(rows == row, rows == row)
             moments[own] = excited[rows == row] * (columns.T @ products[row // 3] @ columns) / UNITS[row // 3] ** 2
         names = [f"{name}.{feature}" for row, name in enumerate(ROWS) for feature in features[row // 3]]
         needed = np.concatenate([*essential, [True] * len(TIMINGS)])
-        return cls(prior, [*names, *TIMINGS], rows, list(directions), needed, shown, excited, moments)
+        return cls(prior, [*names, *TIMINGS], rows, list(directions), needed, shown, excited, moments, vehicle.limits)
 
     @property
     def core(self) -> Mask:
         """The terms that a fit starts from."""
         return self.essential & self.excited & ((self.rows < 0) | (self.moments.diagonal() > 0))
+
+    @property
+    def without_drag(self) -> Array:
+        """The values that take the drag out of the prior."""
+        drag = np.zeros_like(self.prior.force)
+        drag[:, AIRSPEED] = self.prior.force[:, AIRSPEED]
+        units = np.concatenate([columns.diagonal() for columns in self.directions[:3]])
+        values = np.divide(-drag.ravel(), units, out=np.zeros(drag.size), where=drag.ravel() != 0)
+        return np.pad(values, (0, len(self.names) - len(values)))
+
+    def of_airspeed(self, axes: Mask) -> Mask:
+        """The terms of the airspeed along any of these body axes, (3,)."""
+        return np.array([any(f"v{axis}" in name for axis in compress("xyz", axes)) for name in self.names])
+
+    @cached_property
+    def constraints(self) -> tuple[Array, Array]:
+        """(weights, least), with weights @ values ≥ least: the `bounds`, and what makes a flyable model physical."""
+        (lower, upper), timings = self.bounds, np.eye(len(self.names))[-len(TIMINGS) :]
+        weights, least = np.r_[timings, -timings], np.r_[lower[-len(TIMINGS) :], -upper[-len(TIMINGS) :]]
+        if not self.prior.flyable:
+            return weights, least
+        laws, floors = map(np.array, zip(*inequalities(self.limits), strict=True))
+        by_term = np.pad(laws @ block_diag(*self.directions), [(0, 0), (0, len(TIMINGS))])
+        return np.r_[weights, by_term], np.r_[least, np.minimum(floors - laws @ self.prior.parameters[:-2], 0.0)]
 
     def model(self, values: Array) -> Model:
         changes = [columns @ values[self.rows == row] for row, columns in enumerate(self.directions)]
@@ -117,6 +155,11 @@ class Fit:
     chosen: Mask
 
 
+def shows_timing(record: Record) -> bool:
+    """Whether most of the logs hold the inputs often enough to show lags and a delay."""
+    return bool(np.median(list(map(input_step, record.sources))) < SLOWEST_TIMING_STEP_S)
+
+
 def _directions(prior: Model, flight: Flight) -> Iterator[tuple[Array, Mask]]:
     """For each of `ROWS`, its `Terms.directions` and which of its terms are essential."""
     inputs = prior.input_names
@@ -135,7 +178,9 @@ def _directions(prior: Model, flight: Flight) -> Iterator[tuple[Array, Mask]]:
         columns[features.index("1"), driven] = -centre[: driven.sum()] * columns.diagonal()[driven]
         if prior.flyable:
             essential = driven & (nominal != 0)
-            columns[:, essential] = nominal[:, None]
+            drag = np.isin(features, ("vx", "vy", "vz")) & (nominal != 0)
+            columns[:, essential] = (nominal * ~drag)[:, None]
+            essential |= drag
         else:
             damping, raw = ROWS[row].replace("torque.", "w"), np.char.startswith(features, "u_")
             essential = np.isin(features, ("1", damping)) | (raw & (ROWS[row] not in ("force.x", "force.y")))
@@ -153,6 +198,6 @@ def _steered(flight: Flight) -> Mask:
 def _feature_sizes(names: tuple[str, ...], usual_inputs: Array) -> tuple[Array, Array]:
     motion = [USUAL_SPEED] * 3, [USUAL_RATE] * 3
     inputs = dict(zip(names, usual_inputs, strict=True))
-    force = force_features(*motion, names, {name: inputs[name] for name in lagged_names(names)})
+    force = force_features(*motion, [USUAL_SPIN_UP] * 3, names, {name: inputs[name] for name in lagged_names(names)})
     torque = torque_features(*motion, inputs, dict.fromkeys(lagged_names(names), 0.0))
     return np.array(list(force.values())), np.array(list(torque.values()))

@@ -8,13 +8,13 @@ import numpy as np
 
 from lfd_ros.arrays import Array
 from lfd_ros.dynamics.channels import delayed_inputs
-from lfd_ros.dynamics.family import family
+from lfd_ros.dynamics.family import WIND, family
 from lfd_ros.dynamics.history import History
 from lfd_ros.dynamics.model import Model
 from lfd_ros.dynamics.system import NO_JACOBIANS
 from lfd_ros.flights.flight import CHANNELS
 from lfd_ros.geometry.quaternion import conjugate, multiply
-from lfd_ros.geometry.state import ORIENTATION
+from lfd_ros.geometry.state import ORIENTATION, VELOCITY, body_velocity, retract
 from lfd_ros.learning.record import STEP, Record
 
 # In steps: a window's length, how often it is compared with the log, how often one starts, and the flying before it.
@@ -25,6 +25,15 @@ LEAD_IN = 35
 # In s. More flying would cost time and change little, as the regression has seen all of it.
 MOST_FLYING = 500.0
 HORIZON = LENGTH * STEP
+# The wind is taken to be steady for a flight, or for a part of it that is at most this long.
+LONGEST_SPELL_S = 40.0
+# Errors are counted as no smaller and no larger than these, in SI units.
+SMALLEST_ERROR = 1e-5
+LARGEST_ERROR = 1e3
+# What may differ in a window: a gust (3), its change from start to end (3), and the error of the first state (12).
+GUST_EFFECTS = 6
+EFFECTS = 18
+NO_EFFECTS = np.zeros(EFFECTS)
 
 
 class Windows:
@@ -39,27 +48,50 @@ class Windows:
         """(windows, checks, 13)."""
         self.repeats = self.actual.shape[1] * LENGTH / START_EVERY
         """How many errors are compared for each independent one."""
+        self.takes = record.takes[self.starts]
+        """The flight that each window is in."""
+        first, counts = np.searchsorted(self.takes, self.takes), np.bincount(self.takes)[self.takes]
+        parts = np.ceil(counts * START_EVERY * STEP / LONGEST_SPELL_S)
+        labels = first + (np.arange(len(self)) - first) * parts // counts
+        _, self.spell_starts, self.spells = np.unique(labels, return_index=True, return_inverse=True)
         self._history = lru_cache(maxsize=4)(self._past)
 
     def __len__(self) -> int:
         return len(self.starts)
 
-    def predicted(self, model: Model) -> Array:
-        """The states at the checks, like `actual`. A window that diverges is not finite."""
+    def airspeed_spread(self, winds: Array) -> Array:
+        """(3,): the RMS, in m/s, of the airspeed along each body axis about its mean in each spell."""
+        airspeeds = body_velocity(self.first_states - np.pad(winds, [(0, 0), (VELOCITY.start, 3)]))
+        means = self.sum_spells(airspeeds) / np.bincount(self.spells)[:, None]
+        return np.asarray(np.sqrt(np.mean((airspeeds - means[self.spells]) ** 2, axis=0)))
+
+    def sum_spells(self, values: Array) -> Array:
+        """From a row for each window, the sum over each spell."""
+        return np.asarray(np.add.reduceat(values, self.spell_starts))
+
+    def predicted(self, model: Model, winds: Array, effects: Array = NO_EFFECTS) -> Array:
+        """The states at the checks, like `actual`. A window that diverges is not finite.
+
+        `winds`, (windows, 3), are those in each window. The `effects` act in all windows alike.
+        """
         inputs, history = self._history(model.thrust_lag, model.rate_lag, model.delay)
-        states, additions = history.start(model, self.first_states)
+        states, additions = history.start(
+            model, retract(self.first_states, effects[GUST_EFFECTS:]), winds + effects[:3]
+        )
         integrate = family(model.input_names).integrate
         data = np.full(len(self), STEP), model.parameters, additions
-        checks = np.empty_like(self.actual)
+        checks, changing = np.empty_like(self.actual), effects[3:GUST_EFFECTS].any()
         for step in range(LENGTH):
+            if changing:
+                additions[:, WIND] = winds + effects[:3] + effects[3:GUST_EFFECTS] * ((step + 0.5) / LENGTH - 0.5)
             integrate(states, inputs[step], *data, states, NO_JACOBIANS, 0)
             if (step + 1) % CHECK_EVERY == 0:
                 checks[:, step // CHECK_EVERY] = states[:, :13]
         return np.asarray(checks)
 
-    def errors(self, model: Model) -> Array:
+    def errors(self, model: Model, winds: Array, effects: Array = NO_EFFECTS) -> Array:
         """(windows, checks, the record's channels, 3). The attitude's is 2 sin(angle / 2) about the axis."""
-        predicted = self.predicted(model)
+        predicted = self.predicted(model, winds, effects)
         with np.errstate(all="ignore"):
             turn = multiply(conjugate(self.actual[..., ORIENTATION].T), predicted[..., ORIENTATION].T)
             errors = [
@@ -68,10 +100,21 @@ class Windows:
                 else predicted[..., CHANNELS[channel]] - self.actual[..., CHANNELS[channel]]
                 for channel in self.record.channels
             ]
-        return np.stack(errors, axis=2)
+        stacked = np.stack(errors, axis=2)
+        return np.where(np.abs(stacked) < LARGEST_ERROR, stacked, LARGEST_ERROR)
 
     def _past(self, thrust_lag: float, rate_lag: float, delay: float) -> tuple[Array, History]:
         flight = self.record.flight
         inputs = delayed_inputs(flight, flight.times, delay)
         history = History.of(flight, inputs, thrust_lag, rate_lag)
         return inputs[np.arange(LENGTH)[:, None] + self.starts], history.at(self.starts)
+
+
+def mean_squares(errors: Array) -> Array:
+    """Over the three axes."""
+    return np.asarray(np.mean(errors**2, axis=-1))
+
+
+def typical_errors(errors: Array) -> Array:
+    """The usual error of each channel at each check, (checks, channels, 1). It makes units comparable."""
+    return np.asarray(np.sqrt(np.median(mean_squares(errors), axis=0))[..., None] + SMALLEST_ERROR)

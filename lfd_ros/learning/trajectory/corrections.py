@@ -6,15 +6,17 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
 from lfd_ros.arrays import Array
-from lfd_ros.dynamics.family import SPIN_UP, family
+from lfd_ros.dynamics.family import SPIN_UP, WIND, family
 from lfd_ros.dynamics.history import lagged_inputs
 from lfd_ros.dynamics.model import Model
 from lfd_ros.flights.flight import CHANNELS, Flight
 from lfd_ros.geometry.quaternion import to_body
 from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY, VELOCITY
 from lfd_ros.learning.alignment import between_rows, bridged
+from lfd_ros.learning.calm import steady_wind
 from lfd_ros.learning.trajectory.completion import STEP
 from lfd_ros.learning.trajectory.takes import Take
+from lfd_ros.skills.vehicle import Vehicle
 
 # In rows: the finest detail of a correction, and the stretch over which it is compared with the scatter.
 DETAIL = 4.0
@@ -26,15 +28,15 @@ GROUND_SPEED = 0.1
 GROUND_THRUST = 0.7 * GRAVITY
 
 
-def local_corrections(takes: Sequence[Take], model: Model) -> Array | None:
+def local_corrections(takes: Sequence[Take], model: Model, vehicle: Vehicle) -> Array | None:
     """Force and torque, (rows, 6), along the takes' path. None without two takes that hold states and commands.
 
-    It is their mean residual, shrunk to zero wherever their scatter, from noise or gusts, could explain it.
+    It is their mean residual in their steady winds, shrunk to zero wherever noise or gusts could explain it.
     """
     usable = [take for take in takes if _is_complete(take.flight)]
     if len(usable) < 2:
         return None
-    samples = np.array([_residuals_along(take, model) for take in usable])
+    samples = np.array([_residuals_along(take, model, vehicle) for take in usable])
     counts = np.isfinite(samples).sum(axis=0)
     enough = counts >= 2
     if not enough.any():
@@ -52,14 +54,15 @@ def _is_complete(flight: Flight) -> bool:
     return flight.input_names == COMMAND_NAMES and all(map(flight.has, (*CHANNELS, "inputs")))
 
 
-def _residuals_along(take: Take, model: Model) -> Array:
+def _residuals_along(take: Take, model: Model, vehicle: Vehicle) -> Array:
     times = np.arange(take.flight.times[0], take.flight.times[-1], STEP)
-    residuals = _residuals(take.flight, times, model)
+    rows = np.searchsorted(take.flight.times, times[:-1])
+    residuals = _residuals(take.flight, times, model, steady_wind(take.flight, model, vehicle)[rows])
     rows = (take.times - times[0]) / STEP
     return np.asarray(np.where(take.flown[:, None], between_rows(residuals, rows), np.nan))
 
 
-def _residuals(flight: Flight, times: Array, model: Model) -> Array:
+def _residuals(flight: Flight, times: Array, model: Model, winds: Array) -> Array:
     """The additions that would make each step of the model end as the flight did. NaN where that is not known."""
     states, inputs = flight.resampled(times).states, flight.resampled(times - model.delay).inputs
     unknown = ~np.isfinite(np.c_[states, inputs]).all(axis=1)
@@ -70,7 +73,9 @@ def _residuals(flight: Flight, times: Array, model: Model) -> Array:
 
     thrust = lagged_inputs(Flight(times, states, inputs), inputs, model.thrust_lag)
     full = np.c_[states, np.gradient(states[:, 10:], STEP, axis=0), thrust]
-    missed = full[1:] - family().step(full[:-1], inputs[:-1], STEP, model.parameters)
+    missed = full[1:] - family().step(
+        full[:-1], inputs[:-1], STEP, model.parameters, np.pad(winds, [(0, 0), (WIND.start, 0)])
+    )
     force = np.array(to_body(states[1:, 3:7].T, missed[:, VELOCITY].T)).T / STEP
     torque = missed[:, SPIN_UP] / (1 - np.exp(-STEP / model.rate_lag))
     residuals = gaussian_filter1d(np.c_[force, torque], DETAIL, axis=0)

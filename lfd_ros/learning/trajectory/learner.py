@@ -79,7 +79,11 @@ def _demonstrated(flights: Sequence[Flight], skill: Skill, corrections: bool) ->
         path = smoothed.flight
     path = consensus([Take.along(take.flight, path) for take in takes], path)
 
-    additions = local_corrections([Take.along(take.flight, path) for take in takes], model) if corrections else None
+    additions = (
+        local_corrections([Take.along(take.flight, path) for take in takes], model, skill.vehicle)
+        if corrections
+        else None
+    )
     whole = completed(path, limits)
     result = plan(whole, model, limits, DEMONSTRATED, additions, ends_in_hover(path))
     notes = [f"{flights[index].name} is left out of the reference: {reasons[index]}." for index in sorted(reasons)]
@@ -99,7 +103,7 @@ def _supplied(
     flown = result.flight if result.solved else whole
     takes = {index: Take.along(flight, flown) for index, flight in enumerate(flights) if _has_path(flight)}
     takes = {index: take for index, take in takes.items() if follows(take, flown)}
-    if corrections and (additions := local_corrections(list(takes.values()), model)) is not None:
+    if corrections and (additions := local_corrections(list(takes.values()), model, skill.vehicle)) is not None:
         result = plan(whole, model, limits, SUPPLIED, additions)
 
     others = [index for index in range(len(flights)) if index not in takes]

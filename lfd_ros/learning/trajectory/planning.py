@@ -9,7 +9,7 @@ from scipy.ndimage import maximum_filter1d
 
 from lfd_ros.arrays import Array
 from lfd_ros.control.ilqr import ILQR, Budget, Solution, Weights
-from lfd_ros.dynamics.family import family
+from lfd_ros.dynamics.family import ADDITIONS, family
 from lfd_ros.dynamics.model import Model
 from lfd_ros.flights.flight import Flight
 from lfd_ros.geometry.state import GRAVITY, POSITION, RATES, VELOCITY, at_rest, difference, heading
@@ -73,7 +73,7 @@ def plan(
     for end, settles in zip((kept.start, kept.stop - 1), settle, strict=True):
         if settles:
             on_states[end - STILL : end + STILL + 1] = AT_REST
-    additions = np.zeros((len(states), 9))
+    additions = np.zeros((len(states), ADDITIONS))
     if corrections is not None:
         additions[:, :6] = np.pad(corrections, ((before, after), (0, 0)), mode="edge")
         # A hover that is held has no corrections, so they fade out on the way to it.

@@ -1,0 +1,84 @@
+"""A flight as it would have been in calm air: the same path, without the lean and the commands that met the wind."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from lfd_ros.arrays import Array
+from lfd_ros.dynamics.balance import PASSES, balance
+from lfd_ros.dynamics.family import ADDITIONS, SPIN_UP, WIND, family
+from lfd_ros.dynamics.model import Model
+from lfd_ros.errors import LfdError
+from lfd_ros.flights.flight import Flight
+from lfd_ros.geometry.quaternion import conjugate, multiply, to_body
+from lfd_ros.geometry.state import ORIENTATION, RATES, VELOCITY, body_rates
+from lfd_ros.learning.dynamics.wind import CALM_M_S, Wind
+from lfd_ros.learning.dynamics.windows import Windows
+from lfd_ros.learning.record import STEP, pooled
+from lfd_ros.skills.vehicle import Vehicle
+
+SMOOTHING_S = 0.05
+INSTANT_S = 1e-4
+
+
+def steady_wind(flight: Flight, model: Model, vehicle: Vehicle) -> Array:
+    """(N, 3): the wind without its gusts at each row, in m/s. Zero if it is calm, or if the flight cannot show it."""
+    winds = np.zeros((len(flight), 3))
+    try:
+        record = pooled([flight], vehicle)
+    except LfdError:
+        return winds
+    if record.shows_wind and model.flyable:
+        windows = Windows(record)
+        steady = Wind.fit(windows, model).steady
+        if np.linalg.norm(steady, axis=1).max() >= CALM_M_S:
+            middles = windows.sum_spells(windows.record.stamps[windows.starts]) / np.bincount(windows.spells)
+            winds = _interpolate(flight.times, middles, steady)
+    return winds
+
+
+def in_calm_air(flight: Flight, model: Model, vehicle: Vehicle) -> Flight:
+    """`flight` with the attitude, rates and commands that give `model` the same accelerations with no steady wind."""
+    winds = steady_wind(flight, model, vehicle)
+    if not winds.any():
+        return flight
+    record = pooled([flight], vehicle)
+    times, flown = record.stamps[record.usable], record.flight[record.usable]
+    windy = np.c_[flown.states, np.zeros((len(times), 3)), flown.inputs[:, 0]]
+    force, torque = _accelerations(model, windy, flown.inputs, _interpolate(times, flight.times, winds))
+
+    calm, inputs, turn = windy.copy(), flown.inputs.copy(), (0.0, 0.0, 0.0, 1.0)
+    for _ in range(PASSES):
+        x, y, z = to_body(calm[:, ORIENTATION].T, (force - _accelerations(model, calm, inputs)[0]).T)
+        turn, thrust = balance(to_body(conjugate(turn), (x, y, z + model.thrust_gain * inputs[:, 0])))
+        calm[:, ORIENTATION] = np.transpose(multiply(flown.orientations.T, turn))
+        calm[:, -1] = inputs[:, 0] = thrust / model.thrust_gain
+    turns = gaussian_filter1d(np.transpose(turn), SMOOTHING_S / STEP, axis=0, mode="nearest")
+    calm[:, RATES] = np.transpose(to_body(turns.T, flown.rates.T)) + body_rates(
+        turns, np.gradient(turns, times, axis=0)
+    )
+    extra_rates = calm[:, RATES] - flown.rates
+    missed = torque + np.gradient(extra_rates, times, axis=0) - _accelerations(model, calm, inputs)[1]
+    inputs[:, 1:] += missed @ np.linalg.inv(model.rate_gains).T
+
+    states, turns = flight.states.copy(), _interpolate(flight.times, times, turns)
+    turns /= np.linalg.norm(turns, axis=1, keepdims=True)
+    states[:, ORIENTATION] = np.transpose(multiply(flight.orientations.T, turns.T))
+    states[:, RATES] += _interpolate(flight.times, times, extra_rates)
+    extra_inputs = _interpolate(flight.times + model.delay, times, inputs - flown.inputs)
+    return replace(flight, states=states, inputs=flight.inputs + extra_inputs)
+
+
+def _accelerations(model: Model, states: Array, inputs: Array, winds: Array | float = 0.0) -> tuple[Array, Array]:
+    """In the world frame, and the angular one that is asked for, at full `states` with no angular acceleration."""
+    additions = np.zeros((len(states), ADDITIONS))
+    additions[:, WIND] = winds
+    slopes = (family().step(states, inputs, INSTANT_S, model.parameters, additions) - states) / INSTANT_S
+    return slopes[:, VELOCITY], slopes[:, SPIN_UP] * model.rate_lag
+
+
+def _interpolate(at: Array, times: Array, values: Array) -> Array:
+    return np.column_stack([np.interp(at, times, column) for column in values.T])

@@ -1,0 +1,195 @@
+"""The gate: the one verdict on whether a skill may fly, how well it will, and in how much wind."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from lfd_ros.control.gate import check
+from lfd_ros.errors import LfdError
+from lfd_ros.learning.clock_offset import find_clock_faults
+from lfd_ros.learning.hovering import check_policy
+from lfd_ros.learning.rehearsal import Outcome, Rehearsal, Scenario
+from lfd_ros.learning.scenarios import Scenarios, draw_scenarios
+from lfd_ros.learning.yaw_offset import describe_yaw_offset, find_yaw_offsets
+from lfd_ros.skills.cost import Cost
+from lfd_ros.skills.skill import Skill
+
+# RMS distances from the reference. The first leaves room for worse gusts, and the second is for plants that are wrong.
+MAX_ERROR_M = 0.15
+MAX_MARGIN_ERROR_M = 0.5
+MAX_SHAKING_RAD_S = 0.5
+MAX_SATURATION = 0.05
+# Clearly worse is over this many times the error of the skill in use, plus this distance.
+WORSE_RATIO = 2.0
+WORSE_MARGIN_M = 0.05
+# Each softer cost that is tried has its weights on the state divided by one of these.
+SOFTENINGS = (4.0, 16.0)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What the gate says of a skill."""
+
+    problems: list[str]
+    """Why it must not be flown, as sentences. Empty if it passed."""
+    expected: dict[float, float] = field(default_factory=dict)
+    """By each wind that it flew, in m/s, the RMS distance of the measured position from the reference, in m."""
+    remarks: list[str] = field(default_factory=list)
+    is_shaky: bool = False
+    """Whether the fault may lie in the feedback, and not in the flights or the reference."""
+
+    @property
+    def passed(self) -> bool:
+        return not self.problems
+
+    @property
+    def max_wind(self) -> float:
+        return max(self.expected, default=0.0)
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences for users. The last one is the verdict itself."""
+        if not self.passed:
+            return [*self.remarks, *self.problems, "The skill must not be flown."]
+        errors = ", ".join(
+            f"{error:.2g} m {f'in {wind:.1f} m/s' if wind else 'RMS from the reference in calm air'}"
+            for wind, error in self.expected.items()
+        )
+        limit = f"up to {self.max_wind:.1f} m/s of wind" if self.max_wind else "calm air only"
+        return [*self.remarks, f"The skill passed, for {limit}. Expect {errors}."]
+
+    @property
+    def findings(self) -> dict[str, Any]:
+        return {
+            "passed": self.passed,
+            "max_wind_m_s": round(self.max_wind, 2),
+            "winds_m_s": [round(wind, 2) for wind in self.expected],
+            "expected_rms_m": [round(error, 4) for error in self.expected.values()],
+            "notes": self.notes,
+        }
+
+
+def judge(skill: Skill, *, winds: bool = True) -> Verdict:
+    """The verdict on `skill` as it is. Without `winds`, it is not tried in more wind than it must fly in."""
+    scenarios = draw_scenarios(skill) if skill.model.flyable else None
+    if problems := [*_find_faults(skill, scenarios)]:
+        return Verdict(problems)
+    assert scenarios is not None
+    return _rehearse(skill, scenarios, winds)
+
+
+def certify(skill: Skill) -> Skill:
+    """`skill` with the verdict in its findings. If only a softer cost or a more nominal model passes, it gets that."""
+    verdict = judge(skill)
+    if verdict.is_shaky:
+        scenarios = draw_scenarios(skill)
+        for change, safer in _safer(skill):
+            if (second := _rehearse(safer, scenarios, winds=True)).passed:
+                remark = f"{change}, because as learned it failed. {verdict.problems[0]}"
+                skill, verdict = safer, replace(second, remarks=[remark, *second.remarks])
+                break
+    return replace(skill, findings={**skill.findings, "gate": verdict.findings})
+
+
+def gate(skill: Skill, in_use: Skill | None = None) -> None:
+    """Raise, with the reason, if `skill` fails, or is clearly worse than `in_use`."""
+    check(skill)
+    if in_use and all(getattr(skill, part) is getattr(in_use, part) for part in ("model", "reference", "cost")):
+        # A new policy alone does not change how iLQR flies.
+        return
+    if not (verdict := judge(skill, winds=False)).passed:
+        raise LfdError(" ".join(verdict.problems).removesuffix("."))
+    if in_use is not None:
+        scenario = draw_scenarios(skill).margins[0]
+        rivals = skill, replace(in_use, reference=skill.reference)
+        outcomes = (Rehearsal(each).fly(scenario) for each in rivals)
+        if (error := next(outcomes).error) > WORSE_MARGIN_M and error > (
+            WORSE_RATIO * (before := next(outcomes).error) + WORSE_MARGIN_M
+        ):
+            raise LfdError(
+                f"in rehearsal it flies {error:.2f} m RMS from the reference, "
+                f"clearly worse than the {before:.2f} m of the model and cost in use"
+            )
+
+
+def gate_policy(skill: Skill) -> None:
+    """Raise, with the reason, unless the skill's policy can fly in place of iLQR. A pilot's law need not be exact."""
+    check(skill)
+    check_policy(skill)
+    rehearsal = Rehearsal(skill, imitate=True)
+    for scenario in draw_scenarios(skill).margins:
+        if cause := _instability(rehearsal.fly(scenario)):
+            raise LfdError(
+                f"the policy is refused: it is unstable in rehearsal {scenario.name}: {cause}. "
+                "Learn it from more flights"
+            )
+
+
+def _find_faults(skill: Skill, scenarios: Scenarios | None) -> Iterator[str]:
+    """What is wrong with the logs, which no rehearsal on them can show, and then with the skill itself."""
+    yield from map(describe_yaw_offset, find_yaw_offsets(skill.flights))
+    if scenarios and scenarios.evidence:
+        yield from find_clock_faults(scenarios.evidence.flights, scenarios.evidence.model, skill.vehicle)
+    try:
+        check(skill)
+    except LfdError as error:
+        yield f"{str(error)[0].upper()}{str(error)[1:]}."
+
+
+def _rehearse(skill: Skill, scenarios: Scenarios, winds: bool) -> Verdict:
+    rehearsal, expected, remarks = Rehearsal(skill), {}, []
+    if not scenarios.evidence:
+        remarks.append("No flight shows this vehicle, so the skill was rehearsed only on changes of its own model.")
+    required = [scenarios.calm, *filter(None, [scenarios.taught]), *scenarios.margins]
+    for scenario in required + scenarios.stronger * winds:
+        outcome, is_margin = rehearsal.fly(scenario), scenario in scenarios.margins
+        if problem := _find_problem(scenario, outcome, is_margin):
+            if scenario in required:
+                return Verdict([problem], expected, remarks, is_shaky=True)
+            break
+        if not is_margin:
+            expected[scenario.wind] = outcome.measured_error
+    return Verdict([], expected, remarks)
+
+
+def _find_problem(scenario: Scenario, outcome: Outcome, is_margin: bool) -> str | None:
+    if cause := _instability(outcome):
+        return f"It is unstable in rehearsal {scenario.name}: {cause}."
+    if outcome.saturation > MAX_SATURATION and not is_margin:
+        return (
+            f"In rehearsal {scenario.name}, {outcome.saturated} is at its limit {outcome.saturation:.0%} of the time. "
+            "Demonstrate it more gently, or widen the vehicle's limits."
+        )
+    if outcome.error > (MAX_MARGIN_ERROR_M if is_margin else MAX_ERROR_M):
+        return f"In rehearsal {scenario.name}, it flies {outcome.error:.2f} m RMS from the reference."
+    return None
+
+
+def _instability(outcome: Outcome) -> str | None:
+    return outcome.abort or (
+        f"it shakes at {outcome.shaking:.1f} rad/s" if outcome.shaking > MAX_SHAKING_RAD_S else None
+    )
+
+
+def _safer(skill: Skill) -> Iterator[tuple[str, Skill]]:
+    """What to try in place of a skill that fails, the smallest change first."""
+    nominal = replace(skill.vehicle.nominal.model, force=skill.model.force, noise=skill.model.noise)
+    nominal = replace(nominal, delay=max(nominal.delay, skill.model.delay))
+    # Corrections of the torque are the errors of the learned rate loop.
+    reference = replace(skill.reference, corrections=skill.reference.corrections * np.repeat([1.0, 0.0], 3))
+    plain = replace(skill, model=nominal, reference=reference)
+    for factor in SOFTENINGS:
+        yield (
+            f"The cost was made {factor:g} times softer",
+            replace(skill, cost=Cost(skill.cost.q / factor, skill.cost.r)),
+        )
+    yield "The rate loop and the lags were set to the nominal ones", plain
+    softer = Cost(skill.cost.q / SOFTENINGS[0], skill.cost.r)
+    yield (
+        f"The rate loop was set to the nominal one, and the cost made {SOFTENINGS[0]:g} times softer",
+        replace(plain, cost=softer),
+    )
