@@ -26,6 +26,9 @@ LEAST_EXPLAINED = 0.5
 OUTLYING = 0.002
 LEAST_THRUST_RANGE = (0.75 * GRAVITY, 1.25 * GRAVITY)
 LEAST_RATE = 1.0
+# The limits lie this many times as far from hover as the commands. Planning keeps a tenth clear, and feedback in
+# wind needs the rest.
+HEADROOM = 1.5
 # A rate loop with less gain than this, in 1/s, was not seen at work.
 LEAST_GAIN = 1.0
 # Wide enough that nothing which a vehicle can do counts as a fault of the log.
@@ -70,7 +73,7 @@ def draft_vehicle(flights: Sequence[Flight], name: str, helicopter: bool = False
     timings = {key: round(getattr(model, key), 3) for key in ("thrust_lag", "rate_lag", "delay")}
     nominal = Nominal(rate_gains=gains.round(1).tolist(), thrust_gain=rounded(lift), **timings)
     notes += [
-        "The limits are what was commanded, with some room for a gentle flight. The vehicle may be able to do more.",
+        f"The limits are {HEADROOM:g} times as far from hover as the commands. Check that the vehicle can do that.",
         "There is no fence. Add your own before a real flight.",
     ]
     return Draft(Vehicle(name=name, limits=limits, thrust_curve=curve, nominal=nominal), notes)
@@ -126,7 +129,15 @@ def _fitted(features: Array, target: Array) -> tuple[Array, float]:
 
 
 def _limits(commands: Array, curve: ThrustCurve | None) -> Limits:
-    low, high = np.quantile(commands, [OUTLYING, 1 - OUTLYING], axis=0)
+    """What `commands`, (N, 4), span, with headroom. Thrust reverses only if they do, and stays on the curve."""
+    hover = np.array([GRAVITY, 0.0, 0.0, 0.0])
+    flown = np.quantile(commands, [OUTLYING, 1 - OUTLYING], axis=0)
+    low, high = hover + HEADROOM * (flown - hover)
+    # Feedback needs as much room below hover as above, and any vehicle can ease off.
+    eased = max(2 * GRAVITY - high[0], 0.0)
+    low[0] = min(low[0], eased)
+    if flown[0, 0] >= 0:
+        low[0] = max(low[0], 0.0)
     thrust = np.round([min(low[0], LEAST_THRUST_RANGE[0]), max(high[0], LEAST_THRUST_RANGE[1])], 1)
     if curve:
         thrust = thrust.clip(curve.thrust[0], curve.thrust[-1])
