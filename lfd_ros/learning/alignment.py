@@ -4,6 +4,9 @@ Dynamic time warping finds the right lap, and a smooth fit that allows for drift
 """
 
 import math
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +18,7 @@ from lfd_ros.arrays import Array
 from lfd_ros.compiled.cache import kernel
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
+from lfd_ros.flights.sampling import SAME_TIME, gaps
 from lfd_ros.geometry.state import continuous
 
 STEP = 0.04
@@ -25,6 +29,7 @@ BAND = 100
 # Costs of a cell, where unrelated motions cost about 2 for each of position and velocity.
 WARP_COST = 0.1
 OVERHANG_COST = 1.0
+UNKNOWN_COST = 0.3
 # Less motion than this, in m and m/s, is not magnified into something to match.
 LEAST_MOTION = 0.5
 # A match covers this share of either flight's motion, and leaves less than this share of their variance.
@@ -39,6 +44,18 @@ LEAST_ERRORS = (0.02, 0.02, 0.02)
 REFINEMENTS = 8
 SLOWEST_PACE = 0.02
 
+# The search for a heading starts from this many, evenly spread, and then halves their spacing this many times.
+HEADINGS_TRIED = 6
+HEADING_HALVINGS = 3
+# It looks at this much of each flight, from a little before the motion starts.
+OPENING_S = 30.0
+OPENING_LEAD_S = 3.0
+# The columns of the features that hold the east components of vectors, and those that hold the north ones.
+EAST = [0, 3, 6, 7, 8]
+NORTH = [1, 4, 9, 10, 11]
+# A turn that only the path shows counts if it leaves less than this share of the mismatch.
+MOST_MISMATCH_LEFT = 0.7
+
 
 def align(flight: Flight, target: Flight) -> Array:
     """For each row of `flight`, the matching time in `target`. It never falls, and holds at the target's ends."""
@@ -50,12 +67,52 @@ def warp(flight: Flight, target: Flight) -> tuple[Array, Array]:
 
     Flights with no motion in common, such as two hovers, are stretched evenly from end to end.
     """
-    with_attitude = flight.has("orientation") and target.has("orientation")
-    (times, poses), (target_times, target_poses) = (_poses(each, with_attitude) for each in (flight, target))
-    matches = _rough_matches(poses, target_poses)
+    ours, theirs = _sample_poses(flight, target), _sample_poses(target, flight)
+    matches = _rough_matches(ours, theirs)
     if matches is None:
-        return times, np.linspace(target_times[0], target_times[-1], len(times))
-    return times, target_times[0] + _refined(matches, poses, target_poses)
+        return ours.times, np.linspace(theirs.times[0], theirs.times[-1], len(ours.times))
+    return ours.times, theirs.times[0] + _refined(matches, ours, theirs)
+
+
+def match_heading(flight: Flight, target: Flight) -> float:
+    """The turn about the vertical, in rad anticlockwise, that lays `flight` on `target`. Zero unless it clearly helps.
+
+    The attitude gives the angle where both have one, since a pilot's path drifts more. The path must then fit too.
+    """
+    ours, theirs = _sample_poses(flight, target), _sample_poses(target, flight)
+    a, b = (_opening(_halved(features)) for features in _features(ours, theirs))
+    oriented = a.shape[1] > 6
+    if not oriented and any(_motion(poses.values * [1, 1, 0])[2].max() <= LEAST_MOTION for poses in (ours, theirs)):
+        return 0.0
+    east, north = (EAST, NORTH) if oriented else (EAST[:2], NORTH[:2])
+    level, target_level = (each[:, east] + 1j * each[:, north] for each in (a, b))
+    deciding = slice(2, None) if oriented else slice(None)
+
+    @cache
+    def try_turn(angle: float) -> tuple[float, float]:
+        """The mismatch after this turn, and the best turn for the rows that it pairs."""
+        turned = level * np.exp(1j * angle)
+        a[:, east], a[:, north] = turned.real, turned.imag
+        rows, columns = cheapest_pairs(a, b, WARP_COST, OVERHANG_COST).T
+        costs = np.minimum(np.sum((a[rows] - b[columns]) ** 2, axis=1), OVERHANG_COST)
+        products = target_level[columns, deciding] * level[rows, deciding].conj()
+        return float(np.nansum(costs)), float(np.angle(np.nansum(products)))
+
+    # Round a circle a turn looks much like a delay, so the pairs alone would hold on to any first guess.
+    spacing = math.tau / HEADINGS_TRIED
+    best = min(spacing * np.arange(HEADINGS_TRIED), key=try_turn)
+    for _ in range(HEADING_HALVINGS):
+        spacing /= 2
+        best = min((best, best - spacing, best + spacing), key=try_turn)
+    mismatch, angle = try_turn(best)
+    return angle if mismatch < (1.0 if oriented else MOST_MISMATCH_LEFT) * try_turn(0.0)[0] else 0.0
+
+
+def find_gaps(flight: Flight) -> Array:
+    """The times, (gaps, 2), of the last position before each gap in the positions and of the first after it."""
+    known = flight.times[np.isfinite(flight.positions).all(axis=1)]
+    before = np.flatnonzero(gaps(known))
+    return np.asarray(np.c_[known[before], known[before + 1]])
 
 
 def evenly(flight: Flight, step: float) -> Flight:
@@ -64,7 +121,7 @@ def evenly(flight: Flight, step: float) -> Flight:
     known = flight.times[np.isfinite(flight.positions).all(axis=1)]
     if (duration := known[-1] - known[0]) > LONGEST_FLIGHT:
         raise LfdError(f"{flight.name} lasts {duration:g} s, over the limit of {LONGEST_FLIGHT:g} s. Is t in seconds?")
-    even = flight.resampled(known[0] + step * np.arange(max(round(duration / step), 2) + 1))
+    even = _resample(flight, known[0] + step * np.arange(max(round(duration / step), 2) + 1))
     even.positions[:] = bridged(even.positions)
     if even.has("orientation"):
         seen = np.isfinite(even.orientations).all(axis=1)
@@ -88,6 +145,7 @@ def cheapest_pairs(a: Array, b: Array, warp_cost: float = 0.0, overhang_cost: fl
     """Dynamic time warping: the rows of `a` and `b`, (pairs, 2), from both first to both last, of least Σ |a − b|².
 
     A step in only one of them costs `warp_cost` more, but `overhang_cost` at most while the other waits at an end.
+    A row that is NaN matches any other, at `UNKNOWN_COST`.
     """
     first, last = np.zeros(len(a), dtype=np.int64), np.full(len(a), len(b) - 1)
     if min(len(a), len(b)) > 2 * BAND:
@@ -116,6 +174,8 @@ def _search(
             cost = 0.0
             for column in range(a.shape[1]):
                 cost += (a[i, column] - b[j, column]) ** 2
+            if math.isnan(cost):
+                cost = UNKNOWN_COST
             totals[cell] = math.inf if cell else cost
             # The bits of a move say whether it advances in a, and in b.
             for move in (3, 2, 1):
@@ -137,13 +197,33 @@ def _search(
     return pairs[place:]
 
 
-def _poses(flight: Flight, with_attitude: bool) -> tuple[Array, Array]:
-    """Even times, and at each the position and then the rotation matrix, scaled so that distances are in radians."""
+def _resample(flight: Flight, times: Array) -> Flight:
+    """`flight.resampled`, without the cost of interpolating a path that already has a row at each of `times`."""
+    rows = np.minimum(np.searchsorted(flight.times, times - SAME_TIME), len(flight) - 1)
+    beyond = times > flight.times[-1] + SAME_TIME
+    if flight.has("inputs") or (np.abs(flight.times[rows] - times)[~beyond] > SAME_TIME).any():
+        return flight.resampled(times)
+    return replace(flight[rows], times=times, states=np.where(beyond[:, None], np.nan, flight.states[rows]))
+
+
+class _Poses(NamedTuple):
+    """A flight every `STEP`."""
+
+    times: Array
+    values: Array
+    """The position, then any rotation matrix, scaled so that its distances are in radians."""
+    known: NDArray[np.bool_]
+    """False in a gap, where the values are a straight line that must not be matched."""
+
+
+def _sample_poses(flight: Flight, other: Flight) -> _Poses:
+    """With the attitude only if the `other` flight has one too."""
     even = evenly(flight, STEP)
     poses = even.positions
-    if with_attitude:
+    if flight.has("orientation") and other.has("orientation"):
         poses = np.c_[poses, Rotation.from_quat(even.orientations).as_matrix().reshape(-1, 9) / math.sqrt(2)]
-    return even.times, gaussian_filter1d(poses, 1.0, axis=0, mode="nearest")
+    known = np.searchsorted(find_gaps(flight).ravel(), even.times) % 2 == 0
+    return _Poses(even.times, gaussian_filter1d(poses, 1.0, axis=0, mode="nearest"), known)
 
 
 def _motion(poses: Array) -> tuple[Array, Array, Array]:
@@ -155,45 +235,63 @@ def _motion(poses: Array) -> tuple[Array, Array, Array]:
     return positions, velocities, np.maximum(sizes, LEAST_MOTION)
 
 
-def _rough_matches(poses: Array, target_poses: Array) -> Array | None:
-    """Seconds into the target, for each row of `poses`. None if the best match is no more than chance."""
-    ours, theirs = _motion(poses), _motion(target_poses)
+def _features(poses: _Poses, target: _Poses) -> tuple[Array, Array]:
+    """Of each, at every other row: position and velocity in units of their RMS, then any attitude. NaN in a gap."""
+    ours, theirs = _motion(poses.values), _motion(target.values)
     size, speed = np.maximum(ours[2], theirs[2])
     a, b = (
-        _halved(np.c_[positions / size, velocities / speed, each[:, 3:]])
-        for (positions, velocities, _), each in ((ours, poses), (theirs, target_poses))
+        _halved(np.where(each.known[:, None], np.c_[positions / size, velocities / speed, each.values[:, 3:]], np.nan))
+        for (positions, velocities, _), each in ((ours, poses), (theirs, target))
     )
+    return a, b
+
+
+def _opening(features: Array) -> Array:
+    """The first part of the manoeuvre, in features that are four `STEP`s apart."""
+    speeds = np.nan_to_num(np.linalg.norm(features[:, 3:6], axis=1))
+    first = max(int(np.argmax(speeds >= speeds.max() / 3)) - round(OPENING_LEAD_S / (4 * STEP)), 0)
+    return features[first : first + round(OPENING_S / (4 * STEP))]
+
+
+def _rough_matches(poses: _Poses, target: _Poses) -> Array | None:
+    """Seconds into the target, for each row of `poses`. None if the best match is no more than chance."""
+    a, b = _features(poses, target)
     rows, columns = cheapest_pairs(a, b, WARP_COST, OVERHANG_COST).T
     # Where one waits at its end for the other there is no match, so the warp carries on at an even pace.
     inside = (rows > 0) & (columns > 0) & (rows < len(a) - 1) & (columns < len(b) - 1)
     rows, columns = rows[inside], columns[inside]
     if max(_share_of_motion(a, rows), _share_of_motion(b, columns)) < LEAST_OVERLAP:
         return None
+    known = np.isfinite(a[rows, 0] + b[columns, 0])
+    if not known.any():
+        return None
+    rows, columns = rows[known], columns[known]
     if np.var(a[rows] - b[columns], axis=0).sum() >= MOST_UNEXPLAINED * (a[rows].var(0) + b[columns].var(0)).sum():
         return None
     leads = np.full((len(a), 1), np.nan)
     leads[rows, 0] = columns - rows
-    places = np.arange(len(poses))
+    places = np.arange(len(poses.times))
     return np.asarray(STEP * (places + 2 * between_rows(bridged(leads), places / 2)[:, 0]))
 
 
 def _share_of_motion(features: Array, rows: NDArray[np.int64]) -> float:
-    changes = np.sum(np.gradient(features, axis=0) ** 2, axis=1)
+    changes = np.nansum(np.gradient(features, axis=0) ** 2, axis=1)
     return float(changes[np.unique(rows)].sum() / (changes.sum() + 1e-12))
 
 
-def _refined(matches: Array, poses: Array, target_poses: Array) -> Array:
+def _refined(matches: Array, ours: _Poses, target: _Poses) -> Array:
     """Gauss-Newton steps on the warp τ, with d = position − target's position at τ, and each σ from the residuals:
 
     ∫ (|d − mean d|² / σp² + |d′|² / σv² + |attitude error|² / σa²) / ERROR_MEMORY + τ″² / PACE_WANDER dt.
     """
+    poses, target_poses = ours.values, target.values
     target_slopes = np.gradient(target_poses, STEP, axis=0)
     stiffness = ERROR_MEMORY / (PACE_WANDER * STEP**4)
     bends = np.ones(len(matches) - 2)
     matches = gaussian_filter1d(matches - (even := STEP * np.arange(len(matches))), 5.0, mode="nearest") + even
     for _ in range(REFINEMENTS):
         places = matches / STEP
-        inside = ((places >= 0) & (places <= len(target_poses) - 1))[:, None] + 1e-9
+        inside = (ours.known * np.interp(places, np.arange(len(target_poses)), target.known, 0, 0))[:, None] + 1e-9
         errors, slopes = poses - between_rows(target_poses, places), between_rows(target_slopes, places)
         drifts, velocities = errors[:, :3] - np.sum(inside * errors[:, :3], axis=0) / inside.sum(), slopes[:, :3]
         drift_rates = np.diff(drifts, axis=0) / STEP

@@ -13,6 +13,7 @@ from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import CHANNELS, Flight
 from lfd_ros.geometry.state import COMMAND_NAMES, RATES, VELOCITY
 from lfd_ros.learning.alignment import align
+from lfd_ros.learning.trajectory.placement import place_flights
 from lfd_ros.skills.reference import KNOT_PERIOD
 from lfd_ros.skills.skill import Skill
 
@@ -39,8 +40,9 @@ class Stretches:
 
 def aligned_stretches(flights: Sequence[Flight], skill: Skill, purpose: str) -> Stretches:
     """Leaves out gaps, time spent beyond the reference's ends, and the flights that the trajectory learner left out."""
-    left_out = skill.findings.get("trajectory", {}).get("left_out", ())
-    parts = [_rows(flight, skill, purpose) for index, flight in enumerate(flights) if index not in left_out]
+    findings = skill.findings.get("trajectory", {})
+    placed, left_out = place_flights(flights, findings), findings.get("left_out", ())
+    parts = [_rows(flight, skill, purpose) for index, flight in enumerate(placed) if index not in left_out]
     if not sum(len(part[0]) for part in parts):
         raise LfdError(f"{purpose} needs a flight with an unbroken second of states and commands along the reference")
     return Stretches(*map(np.concatenate, zip(*parts, strict=True)))

@@ -1,21 +1,22 @@
 """Learn a reference from demonstrations, or complete one that is supplied."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
 from lfd_ros.learning.scoring import path_distance, rms
-from lfd_ros.learning.trajectory.completion import completed
+from lfd_ros.learning.trajectory.completion import completed, posed
 from lfd_ros.learning.trajectory.corrections import local_corrections
+from lfd_ros.learning.trajectory.placement import Placement, find_turn, list_placements, place_flights
 from lfd_ros.learning.trajectory.planning import DEMONSTRATED, SUPPLIED, Plan, knots, plan
-from lfd_ros.learning.trajectory.selection import ends_in_hover, follows, most_typical, unlike, without_idle_ends
+from lfd_ros.learning.trajectory.screening import has_path, require_path, screen_flights
+from lfd_ros.learning.trajectory.selection import ends_in_hover, follows, is_hover, without_idle_ends
 from lfd_ros.learning.trajectory.takes import Take, consensus
 from lfd_ros.learning.trajectory.waypoints import path_through
-from lfd_ros.skills.reference import LONGEST_REFERENCE, SHORTEST_PATH, Reference
+from lfd_ros.skills.reference import Reference
 from lfd_ros.skills.skill import Skill
 
 Findings = dict[str, Any]
@@ -28,7 +29,8 @@ MANGLED_TURN = 1.0
 SUPPLIED_DEPARTURE = 0.01
 DEMONSTRATED_DEPARTURE = 0.15
 NOTABLE_TURN = 0.2
-TOO_SHORT = f"it has under {SHORTEST_PATH:g} s of positions"
+# Nor is a smaller depth under z = 0.
+NOTABLE_DEPTH_M = 0.01
 
 
 def learn_reference(
@@ -47,9 +49,17 @@ def learn_reference(
     else:
         reference, findings = _supplied(supplied, flights, skill, corrections)
     meant = reference.as_flight()
+    notes += findings["notes"]
+    if (depth := -meant.positions[:, 2].min()) > NOTABLE_DEPTH_M:
+        notes.append(
+            f"The path goes {depth:.2f} m under z = 0, which is the floor in simulation. "
+            "If the log's origin is above the floor, fly it with anchor:=here from high enough."
+        )
+    line = posed(meant.times, meant.positions, None)
+    paths = [posed(flight.times, flight.positions, None) for flight in place_flights(flights, findings)]
     return reference, findings | {
-        "notes": notes + findings["notes"],
-        "distances_m": [round(path_distance(flight, meant), 4) if _has_path(flight) else None for flight in flights],
+        "notes": notes,
+        "distances_m": [round(path_distance(path, line), 4) if has_path(path) else None for path in paths],
         "duration_s": round(reference.duration, 2),
         "peak_speed_m_s": round(float(np.linalg.norm(meant.velocities, axis=1).max()), 2),
         "force_correction_m_s2": round(rms(reference.corrections[:, :3]), 4),
@@ -58,52 +68,44 @@ def learn_reference(
 
 
 def _demonstrated(flights: Sequence[Flight], skill: Skill, corrections: bool) -> tuple[Reference, Findings]:
-    if not flights:
-        raise LfdError("a reference needs at least one demonstration, or supplied times and positions")
     model, limits = skill.model, skill.vehicle.limits
-    usable = [index for index, flight in enumerate(flights) if _has_path(flight)]
-    if not usable:
-        _require_path(flights[0])
-    path = most_typical([flights[index] for index in usable])
-    takes = [Take.along(flights[index], path) for index in usable]
-    odd = unlike(takes, path)
-    reasons = {index: TOO_SHORT for index in range(len(flights)) if index not in usable}
-    reasons |= {usable[place]: reason for place, reason in odd.items()}
-    takes = [take for place, take in enumerate(takes) if place not in odd]
+    screening = screen_flights(flights, skill.vehicle)
+    path, takes = screening.path, screening.takes
 
     # The first alignment was to one flight and its errors. The next is to what the model makes of them all.
-    path = without_idle_ends(consensus(takes, path))
+    path = without_idle_ends(consensus(list(takes.values()), path))
     oriented = path.has("orientation")
     smoothed = plan(completed(path, limits), model, limits, DEMONSTRATED)
     if _is_faithful(smoothed, path):
         path = smoothed.flight
-    path = consensus([Take.along(take.flight, path) for take in takes], path)
+    path = consensus([Take.along(take.flight, path) for take in takes.values()], path)
 
-    additions = (
-        local_corrections([Take.along(take.flight, path) for take in takes], model, skill.vehicle)
-        if corrections
-        else None
-    )
+    additions = None
+    if corrections and any(flights[index].has("inputs") for index in takes):
+        takes = {index: Take.along(take.flight, path) for index, take in takes.items()}
+        additions = local_corrections(_as_flown(takes, flights), model, skill.vehicle)
     whole = completed(path, limits)
     result = plan(whole, model, limits, DEMONSTRATED, additions, ends_in_hover(path))
-    notes = [f"{flights[index].name} is left out of the reference: {reasons[index]}." for index in sorted(reasons)]
+    notes = list(screening.notes)
+    if is_hover(path, len(takes)):
+        notes.append("The demonstrations stay in one place, so this skill is a hover.")
     if not oriented:
         notes.append("The demonstrations have no orientation, so the reference faces east and tilts as its path needs.")
     flyable = _is_faithful(result, path)
-    return _outcome(result, whole, skill, flyable, DEMONSTRATED_DEPARTURE, notes, sorted(reasons))
+    reference, findings = _outcome(result, whole, skill, flyable, DEMONSTRATED_DEPARTURE, notes, screening.left_out)
+    return reference, findings | list_placements(screening.placements)
 
 
 def _supplied(
     supplied: Flight, flights: Sequence[Flight], skill: Skill, corrections: bool
 ) -> tuple[Reference, Findings]:
-    _require_path(supplied)
+    require_path(supplied)
     model, limits = skill.model, skill.vehicle.limits
     whole = completed(path_through(supplied), limits)
     result = plan(whole, model, limits, SUPPLIED)
     flown = result.flight if result.solved else whole
-    takes = {index: Take.along(flight, flown) for index, flight in enumerate(flights) if _has_path(flight)}
-    takes = {index: take for index, take in takes.items() if follows(take, flown)}
-    if corrections and (additions := local_corrections(list(takes.values()), model, skill.vehicle)) is not None:
+    takes, placements = _find_followers(flights, flown)
+    if corrections and (additions := local_corrections(_as_flown(takes, flights), model, skill.vehicle)) is not None:
         result = plan(whole, model, limits, SUPPLIED, additions)
 
     others = [index for index in range(len(flights)) if index not in takes]
@@ -115,7 +117,34 @@ def _supplied(
         notes.append(
             f"To keep to its positions, the reference turns up to {np.degrees(turn):.0f}° from {supplied.name}."
         )
-    return _outcome(result, whole, skill, result.solved, SUPPLIED_DEPARTURE, notes, others)
+    notes += [f"{flights[index].name} {place.describe()} onto {supplied.name}." for index, place in placements.items()]
+    reference, findings = _outcome(result, whole, skill, result.solved, SUPPLIED_DEPARTURE, notes, others)
+    return reference, findings | list_placements(placements)
+
+
+def _find_followers(flights: Sequence[Flight], path: Flight) -> tuple[dict[int, Take], dict[int, Placement]]:
+    """By index, the flights that followed `path` on some heading, and what lays the turned ones onto it."""
+    takes, placements = {}, {}
+    for index, flight in enumerate(flights):
+        if not has_path(flight):
+            continue
+        if follows(take := Take.along(flight, path), path):
+            takes[index] = take
+        elif (turn := find_turn(flight, path)) and follows(
+            take := Take.along(Placement(turn).apply(flight), path), path
+        ):
+            takes[index] = take
+            placements[index] = Placement(
+                turn, np.mean(path.positions - take.positions(path), axis=0).round(4).tolist()
+            )
+    return takes, placements
+
+
+def _as_flown(takes: Mapping[int, Take], flights: Sequence[Flight]) -> list[Take]:
+    """The takes' timing, on the flights as they were logged: the model is judged only against what happened."""
+    return [
+        Take(flights[index], take.times, flights[index].resampled(take.times).states) for index, take in takes.items()
+    ]
 
 
 def _outcome(
@@ -150,22 +179,3 @@ def _is_faithful(result: Plan, path: Flight) -> bool:
     distance, turn = result.departures.max(axis=0)
     farthest = max(MANGLED_SHARE * float(np.linalg.norm(np.ptp(path.positions, axis=0))), MANGLED_DISTANCE)
     return bool(result.solved and distance < farthest and (turn < MANGLED_TURN or not path.has("orientation")))
-
-
-def _span(flight: Flight) -> float:
-    """For how long the position is known, in s."""
-    times = flight.times[np.isfinite(flight.positions).all(axis=1)]
-    return float(times[-1] - times[0]) if len(times) else 0.0
-
-
-def _has_path(flight: Flight) -> bool:
-    return _span(flight) >= SHORTEST_PATH
-
-
-def _require_path(flight: Flight) -> None:
-    flight.require("position", purpose="a reference")
-    if not SHORTEST_PATH <= _span(flight) <= LONGEST_REFERENCE:
-        raise LfdError(
-            f"{flight.name} has positions for {_span(flight):g} s, "
-            f"and a reference needs from {SHORTEST_PATH:g} to {LONGEST_REFERENCE:g} s. Is t in seconds?"
-        )

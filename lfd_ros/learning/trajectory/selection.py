@@ -1,6 +1,6 @@
 """Which flights count, and which part of them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,10 +9,10 @@ from scipy.ndimage import gaussian_filter1d
 from lfd_ros.arrays import Array
 from lfd_ros.flights.flight import Flight
 from lfd_ros.geometry.quaternion import to_world
-from lfd_ros.geometry.state import body_rates
-from lfd_ros.learning.alignment import between_rows, evenly
+from lfd_ros.geometry.state import body_rates, continuous
+from lfd_ros.learning.alignment import between_rows, evenly, find_gaps
 from lfd_ros.learning.scoring import rms
-from lfd_ros.learning.trajectory.completion import STEP, derivative, grid, posed
+from lfd_ros.learning.trajectory.completion import STEP, derivative, posed
 from lfd_ros.learning.trajectory.takes import Take
 
 # A vehicle that a person holds in a hover stays within this speed, in m/s, turn rate, in rad/s, and tilt, in rad.
@@ -24,6 +24,14 @@ IDLE_SHARE = 0.25
 FASTEST_IDLE = 1.5
 # Rows that are kept before the first motion and after the last.
 IDLE_KEPT = 50
+# A take that is all hover keeps within this RMS distance of its middle, and within this angle of its first attitude.
+HOVER_RADIUS_M = 0.8
+HOVER_TURN_RAD = 0.7
+# A take with other laps differs in length by at least this many times the path's RMS radius, and by this much.
+HALF_LAP_RADII = 3.0
+LEAST_LAP_M = 3.0
+# A take holds at least this share of the manoeuvre's motion.
+LEAST_SHARE = 0.6
 
 # A take is unlike the others at this many times their usual error, unless that is a small share of the path's
 # size, or small in m or rad.
@@ -34,37 +42,53 @@ SMALL_TURN = 0.5
 # Two flights are of different manoeuvres if their shapes differ by this share of their size, and by this much in m.
 DIFFERENT_SHARE = 0.7
 DIFFERENT_DISTANCE = 1.2
+# So they are if one turns about some axis this many times as far as the other, and this much besides.
+DIFFERENT_TURN_RATIO = 2.0
+DIFFERENT_TURN_RAD = 3.0
 # A flight follows a path if its velocity is off by less than this share of the path's, plus this much in m/s.
 FOLLOWING_SHARE = 0.3
 FOLLOWING_SPEED = 0.2
 
 
-def most_typical(flights: Sequence[Flight]) -> Flight:
-    """As a path, the flight whose shape is nearest to the median of all. One with an orientation is preferred."""
-    paths = [evenly(flight, STEP) for flight in flights]
+def rank_by_typicality(flights: Mapping[int, Flight], any_heading: bool = False) -> list[int]:
+    """The keys, first that of the flight whose shape is nearest to the median of all.
+
+    One with an orientation is preferred. Of two that are as near, the first has more ends in a hover, or fewer gaps.
+    """
+    paths = [evenly(flight, STEP) for flight in flights.values()]
     outlines = np.array([_outline(path) for path in paths])
-    distances = [rms(outline - np.median(outlines, axis=0)) for outline in outlines]
-    best = paths[np.lexsort((distances, [not path.has("orientation") for path in paths]))[0]]
-    times = grid(best.duration - STEP)
-    orientations = best.orientations[: len(times)] if best.has("orientation") else None
-    return posed(times, best.positions[: len(times)], orientations)
-
-
-def unlike(takes: Sequence[Take], path: Flight) -> dict[int, str]:
-    """By index, why a take along the most typical `path` should be left out."""
-    motion = _speeds(path) ** 2 + 1e-12
-    shares = [np.average(take.flown, weights=motion) for take in takes]
-    reasons = {
-        index: f"it holds only {share:.0%} of the manoeuvre" for index, share in enumerate(shares) if share < 0.6
+    if any_heading:
+        outlines = np.stack([np.linalg.norm(outlines[..., :2], axis=2), outlines[..., 2]], axis=2)
+    distances = [round(rms(outline - np.median(outlines, axis=0)), 6) for outline in outlines]
+    ranks = {
+        index: (
+            not path.has("orientation"),
+            distance,
+            (-sum(ends_in_hover(path)), len(find_gaps(flight))) if distances.count(distance) > 1 else (),
+        )
+        for (index, flight), path, distance in zip(flights.items(), paths, distances, strict=True)
     }
-    shapes = {index: _centred(take.positions(path), motion) for index, take in enumerate(takes) if index not in reasons}
+    return sorted(ranks, key=ranks.__getitem__)
 
-    # An even split between two manoeuvres has no odd one out, so first the path itself is the standard.
+
+def unlike(takes: Mapping[int, Take], path: Flight) -> dict[int, str]:
+    """By key, why a take along the most typical `path` should be left out."""
+    if is_hover(path):
+        # A hover's wandering is no shape to compare with.
+        moving = [index for index, take in takes.items() if not is_hover(evenly(take.flight, STEP))]
+        return dict.fromkeys(moving, "it moves, and the most typical one is a hover")
+    motion = _speeds(path) ** 2 + 1e-12
     typical = _centred(path.positions, motion)
     size = _weighted_rms(typical, motion)
+    reasons = {index: reason for index, take in takes.items() if (reason := _compare_extent(take, path, size))}
+    shapes = {index: _centred(take.positions(path), motion) for index, take in takes.items() if index not in reasons}
+
+    # An even split between two manoeuvres has no odd one out, so first the path itself is the standard.
     for index, shape in shapes.items():
         if (distance := _weighted_rms(shape - typical, motion)) > max(DIFFERENT_SHARE * size, DIFFERENT_DISTANCE):
             reasons[index] = f"its shape is {distance:.2g} m RMS from that of the most typical one"
+        elif axis := _compare_turning(takes[index], path):
+            reasons[index] = f"it turns quite differently in {axis} from the most typical one"
 
     rest = [index for index in shapes if index not in reasons]
     common = np.median([shapes[index] for index in rest], axis=0)
@@ -79,6 +103,43 @@ def unlike(takes: Sequence[Take], path: Flight) -> dict[int, str]:
     return reasons
 
 
+def _compare_extent(take: Take, path: Flight, size: float) -> str | None:
+    """How the take holds less of the manoeuvre than the path does, or more. `size` is the path's RMS radius, in m."""
+    first, last = np.flatnonzero(take.flown)[[0, -1]] if take.flown.any() else (0, 0)
+    speeds = _speeds(path)
+    motion = speeds**2 + 1e-12
+    if (share := motion[first : last + 1].sum() / motion.sum()) < LEAST_SHARE:
+        return f"it holds only {share:.0%} of the manoeuvre"
+
+    # With a lap more or less, one of the two waits at an end while the other flies on.
+    even = evenly(take.flight, STEP)
+    own_speeds = _speeds(even)
+    paces = np.c_[np.interp(take.times, even.times, own_speeds), speeds][first : last + 1] / speeds.max()
+    ends = (paces, paces[::-1], paces[:, ::-1], paces[::-1, ::-1])
+    farther = STEP * (own_speeds.sum() - speeds.sum())
+    if abs(farther) > max(HALF_LAP_RADII * size, LEAST_LAP_M) and any(_flies_on(*end.T) for end in ends):
+        length, count = ("longer", "more") if farther > 0 else ("shorter", "fewer")
+        return f"it is {abs(farther):.0f} m {length} than the most typical one, as if it had {count} laps"
+    return None
+
+
+def _compare_turning(take: Take, path: Flight) -> str | None:
+    """The body axis, if any, about which one turns far more than the other, as a flip and a roll do."""
+    rows = np.isfinite(take.states[:, 3:7]).all(axis=1)
+    if not (rows.any() and path.has("orientation")):
+        return None
+    own = continuous(take.states[rows, 3:7]), path.orientations[rows]
+    ours, theirs = (np.abs(_steady(body_rates(each[1:], np.diff(each, axis=0)))).sum(axis=0) for each in own)
+    excess = np.maximum(ours, theirs) - DIFFERENT_TURN_RATIO * np.minimum(ours, theirs)
+    return ("roll", "pitch", "yaw")[excess.argmax()] if excess.max() > DIFFERENT_TURN_RAD else None
+
+
+def _flies_on(waiting: Array, flying: Array) -> bool:
+    """Whether the first starts idle, and the second is under way all that time. Speeds are shares of the peak."""
+    wait = int(np.argmax(waiting > IDLE_SHARE))
+    return bool(wait and flying[:wait].min() > IDLE_SHARE and flying[:wait].max() > 2 * IDLE_SHARE)
+
+
 def follows(take: Take, path: Flight) -> bool:
     """Whether the take flew a completed `path` at its pace and in its attitude, wherever it was placed."""
     if take.flown.sum() < IDLE_KEPT or not take.flight.has("velocity"):
@@ -88,16 +149,20 @@ def follows(take: Take, path: Flight) -> bool:
     return miss < FOLLOWING_SHARE * rms(path.velocities[take.flown]) + FOLLOWING_SPEED and not turn > SMALL_TURN
 
 
-def without_idle_ends(path: Flight) -> Flight:
-    """`path` from just before it first moves to just after it last does. One that never moves is a hover, and whole."""
+def active_rows(path: Flight) -> slice:
+    """From just before `path` first moves to just after it last does. One that never moves is a hover, and whole."""
     moving = np.flatnonzero(~_hovering(path))
     if not len(moving):
-        return path
+        return slice(None)
     # A slow manoeuvre is mostly below a hover's speed, so anything near its own peak counts as well.
     speeds = _speeds(path)
     moving = np.r_[moving, np.flatnonzero(speeds > 2 * IDLE_SHARE * speeds.max())]
     first, last = max(moving.min() - IDLE_KEPT, 0) // 2 * 2, (moving.max() + IDLE_KEPT) // 2 * 2
-    part = path[first : last + 1]
+    return slice(first, last + 1)
+
+
+def without_idle_ends(path: Flight) -> Flight:
+    part = path[active_rows(path)]
     return posed(part.times - part.times[0], part.positions, part.orientations if path.has("orientation") else None)
 
 
@@ -105,6 +170,15 @@ def ends_in_hover(path: Flight) -> tuple[bool, bool]:
     """At its start, and at its end."""
     hovering = _hovering(path)
     return bool(hovering[0]), bool(hovering[-1])
+
+
+def is_hover(path: Flight, count: int = 1) -> bool:
+    """Whether `path`, the mean of `count` takes, wanders no more than the mean of so many hovers, and does not turn."""
+    turned = path.has("orientation") and np.abs(path.orientations @ path.orientations[0]).min() < np.cos(
+        HOVER_TURN_RAD / 2
+    )
+    radius = rms(path.positions - path.positions.mean(axis=0))
+    return bool(radius < HOVER_RADIUS_M / np.sqrt(count) and rms(_speeds(path)[:, None]) < HOVER_SPEED and not turned)
 
 
 def _hovering(path: Flight) -> NDArray[np.bool_]:

@@ -20,6 +20,8 @@ DISSENT = 1.0
 # The power at each frequency is averaged with about this many neighbours: that of the mean, and that of the scatter.
 SIGNAL_SMOOTHING = 0.7
 NOISE_SMOOTHING = 1.5
+# What the filter removes comes back where it is over this many standard errors.
+SIGNIFICANCE = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +81,12 @@ def shrunk_mean(samples: Array) -> Array:
     noise = gaussian_filter1d(spectra[:, 1:].var(axis=0, ddof=1) / len(samples), NOISE_SMOOTHING, axis=0)
     power = gaussian_filter1d(mean[1:] ** 2, SIGNAL_SMOOTHING, axis=0)
     mean[1:] *= np.maximum(1 - noise / (power + 1e-300), 0.0)
-    return np.asarray(idct(mean, axis=0, norm="ortho"))
+    shrunk = idct(mean, axis=0, norm="ortho")
+    # A short detour is weak at every frequency of a long path, but stands out where it happens.
+    removed = samples.mean(axis=0) - shrunk
+    scatter = (samples - samples.mean(axis=1, keepdims=True)).var(axis=0, ddof=1).mean(axis=0)
+    chance = SIGNIFICANCE**2 * scatter / len(samples)
+    return np.asarray(shrunk + removed * np.maximum(1 - chance / (removed**2 + 1e-300), 0.0))
 
 
 def _vote(take: Take, common: Array) -> Array:

@@ -1,0 +1,105 @@
+"""From the flights that a user gives to takes of one manoeuvre, on one heading and one route."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lfd_ros.errors import LfdError
+from lfd_ros.flights.flight import Flight
+from lfd_ros.learning.alignment import find_gaps
+from lfd_ros.learning.trajectory.completion import STEP, grid, posed
+from lfd_ros.learning.trajectory.dropouts import bridge_short_gaps, describe_dropout, patch_dropouts, require_cover
+from lfd_ros.learning.trajectory.ground import find_crash, is_grounded
+from lfd_ros.learning.trajectory.placement import Placement, find_placements, find_turns
+from lfd_ros.learning.trajectory.routes import find_other_routes
+from lfd_ros.learning.trajectory.selection import active_rows, rank_by_typicality, unlike
+from lfd_ros.learning.trajectory.takes import Take
+from lfd_ros.skills.reference import LONGEST_REFERENCE, SHORTEST_PATH
+from lfd_ros.skills.vehicle import Vehicle
+
+
+@dataclass(frozen=True, eq=False)
+class Screening:
+    """Every key is an index into the flights that were given."""
+
+    path: Flight
+    """The most typical take."""
+    takes: dict[int, Take]
+    """Those that count, along `path`. Their flights hold only poses, which are placed, with short gaps bridged."""
+    placements: dict[int, Placement]
+    left_out: list[int]
+    notes: list[str]
+
+
+def screen_flights(flights: Sequence[Flight], vehicle: Vehicle) -> Screening:
+    """Raises if no flight can be used, or if none shows some stretch of the manoeuvre."""
+    if not flights:
+        raise LfdError("a reference needs at least one demonstration, or supplied times and positions")
+    if not any(map(has_path, flights)):
+        require_path(flights[0])
+    reasons = {index: fault for index, flight in enumerate(flights) if (fault := _find_fault(flight, vehicle))}
+    if len(reasons) == len(flights):
+        faults = "; ".join(f"in {flights[index].name}, {reason}" for index, reason in reasons.items())
+        raise LfdError(f"no take can give a reference: {faults}. Choose a stretch in the air with --from and --to")
+    sound = {index: bridge_short_gaps(flight) for index, flight in enumerate(flights) if index not in reasons}
+
+    turns = find_turns(sound, rank_by_typicality(sound, any_heading=True)[0])
+    path, takes = _lay_out({index: Placement(turns[index]).apply(flight) for index, flight in sound.items()})
+    odd = unlike(takes, path)
+    placements = find_placements({index: take for index, take in takes.items() if index not in odd}, path, turns)
+    placed = sound | {index: placement.apply(sound[index]) for index, placement in placements.items()}
+    if odd or placements:
+        reasons |= odd
+        path, takes = _lay_out({index: placed[index] for index in sound if index not in reasons})
+    while odd := find_other_routes(takes, path):
+        reasons |= odd
+        path, takes = _lay_out({index: placed[index] for index in sound if index not in reasons})
+    require_cover(takes.values(), active_rows(path))
+
+    placements = {index: placement for index, placement in placements.items() if index in takes}
+    notes = [f"{flights[index].name} is left out of the reference: {reasons[index]}." for index in sorted(reasons)]
+    notes += [f"{flights[index].name} {place.describe()} onto the others." for index, place in placements.items()]
+    for take in takes.values():
+        notes += [f"{describe_dropout(take.flight, *gap)}, so it has no say there." for gap in find_gaps(take.flight)]
+    return Screening(path, takes, placements, sorted(reasons), notes)
+
+
+def has_path(flight: Flight) -> bool:
+    return _span(flight) >= SHORTEST_PATH
+
+
+def require_path(flight: Flight) -> None:
+    flight.require("position", purpose="a reference")
+    if not SHORTEST_PATH <= _span(flight) <= LONGEST_REFERENCE:
+        raise LfdError(
+            f"{flight.name} has positions for {_span(flight):g} s, "
+            f"and a reference needs from {SHORTEST_PATH:g} to {LONGEST_REFERENCE:g} s. Is t in seconds?"
+        )
+
+
+def _span(flight: Flight) -> float:
+    """For how long the position is known, in s."""
+    times = flight.times[np.isfinite(flight.positions).all(axis=1)]
+    return float(times[-1] - times[0]) if len(times) else 0.0
+
+
+def _find_fault(flight: Flight, vehicle: Vehicle) -> str | None:
+    """Why the flight is no demonstration, whatever the others show."""
+    if not has_path(flight):
+        return f"the positions last under {SHORTEST_PATH:g} s"
+    if is_grounded(flight, vehicle):
+        return "the vehicle stays on the ground"
+    if (time := find_crash(flight, vehicle)) is not None:
+        return f"the vehicle crashes at {time:.1f} s"
+    return None
+
+
+def _lay_out(flights: Mapping[int, Flight]) -> tuple[Flight, dict[int, Take]]:
+    """The most typical flight as a path, and all of them along it."""
+    typical, *others = (flights[index] for index in rank_by_typicality(flights))
+    even = patch_dropouts(typical, others)
+    times = grid(even.duration - STEP)
+    orientations = even.orientations[: len(times)] if even.has("orientation") else None
+    path = posed(times, even.positions[: len(times)], orientations)
+    return path, {index: Take.along(flight, path) for index, flight in flights.items()}
