@@ -15,7 +15,7 @@ from lfd_ros.compiled.simd import scratch
 from lfd_ros.control.problem import Problem
 from lfd_ros.dynamics.family import ADDITIONS, family
 from lfd_ros.flights.sampling import SAME_TIME
-from lfd_ros.geometry.quaternion import to_world
+from lfd_ros.geometry.quaternion import conjugate, multiply, to_world
 
 # Covers the longest delay at 1 kHz.
 HISTORY = 1024
@@ -37,14 +37,16 @@ THRUST_DEVIATION = 0.025
 CORRELATION_TIME_S = 2.0
 # However exact the state is, no estimate is faster than this. A faster one would answer the model's errors in timing.
 FORCE_BANDWIDTH_RAD_S = 12.0
+# Beyond this noise in the velocity it is slower, so that the noise in the command stays the same.
+QUIET_VELOCITY_M_S = 0.02
 TORQUE_BANDWIDTH_RAD_S = 2.0
 MAX_TORQUE_RAD_S2 = 30.0
 # A greater innovation, in m/s or rad/s beyond the noise, is a jump of the estimator or a touch of the ground.
 MAX_INNOVATION = 0.3
 
-# The position filter allows for this disagreement between the position and the velocity.
-VELOCITY_BIAS_M_S = 0.1
-MIN_POSITION_BANDWIDTH_RAD_S = 5.0
+# Position and attitude are filtered with their slopes, which may disagree with them by this, in m/s or rad/s.
+SLOPE_BIAS = 0.1
+MIN_POSE_BANDWIDTH_RAD_S = 5.0
 # The filtered state stays within this many standard deviations of the measured one.
 NOISE_BAND = 3.0
 # The noise of position and velocity, in m and m/s: before it is measured, and the most that it can grow in one step.
@@ -60,7 +62,7 @@ _integrate = family().integrate
 
 class Observer(NamedTuple):
     state: Array
-    """The model's full state at the last measurement, with position and velocity filtered."""
+    """The model's full state at the last measurement, with its noise filtered."""
     disturbance: Array
     """The model's additions, but that the third is force per unit of thrust, as a changed mass gives."""
     covariance: Array
@@ -135,8 +137,8 @@ def _sensitivity(problem: Problem, state: Array, command: Array, slopes: Array) 
 
 
 @lean
-def _propagate(observer: Observer, slopes: Array, dt: float) -> None:
-    """Carry the covariance `dt` seconds on."""
+def _propagate(observer: Observer, slopes: Array, dt: float, noise: float) -> None:
+    """Carry the covariance `dt` seconds on. `noise` is the velocity's."""
     covariance, disturbance = observer.covariance, observer.disturbance
     for axis in range(3):
         for column in range(SIZE):
@@ -157,13 +159,14 @@ def _propagate(observer: Observer, slopes: Array, dt: float) -> None:
             covariance[j, i] *= kept
     for i in range(len(ESTIMATED)):
         covariance[3 + i, 3 + i] += (1 - kept**2) * sizes[i] ** 2
+    bandwidth = FORCE_BANDWIDTH_RAD_S / math.sqrt(max(noise / QUIET_VELOCITY_M_S, 1.0))
     # What the model misses from moment to moment is taken to be such that no estimate outruns its bandwidth.
     for axis in range(3):
         for other in range(3):
             for i in range(len(ESTIMATED)):
                 for j in range(len(ESTIMATED)):
                     shared = slopes[axis, i] * covariance[3 + i, 3 + j] * slopes[other, j]
-                    covariance[axis, other] += shared * dt / FORCE_BANDWIDTH_RAD_S
+                    covariance[axis, other] += shared * dt / bandwidth
 
 
 @lean
@@ -196,6 +199,13 @@ def _measure_noise(observer: Observer, part: int, innovations: Array, logged: fl
     return max(math.sqrt(observer.variances[part]), logged)
 
 
+@lean
+def _residual(innovation: float, noise: float, slope_noise: float, dt: float) -> float:
+    """The part of an innovation in position or attitude that is put down to noise."""
+    bandwidth = max(math.hypot(slope_noise, SLOPE_BIAS) / (noise + 1e-9), MIN_POSE_BANDWIDTH_RAD_S)
+    return within(innovation * math.exp(-bandwidth * dt), NOISE_BAND * noise)
+
+
 @kernel
 def observe(
     observer: Observer,
@@ -226,19 +236,23 @@ def observe(
         _measure_noise(observer, 1, innovations[1], noise[2], dt),
     )
     _sensitivity(problem, state, observer.history[newest % HISTORY, 1:], slopes)
-    _propagate(observer, slopes, dt)
+    _propagate(observer, slopes, dt, deviations[1])
     _correct(observer, state, measured, deviations[1])
-    bandwidth = max(math.hypot(deviations[1], VELOCITY_BIAS_M_S) / (deviations[0] + 1e-9), MIN_POSITION_BANDWIDTH_RAD_S)
     for axis in range(3):
-        state[axis] += innovations[0, axis] * (1 - math.exp(-bandwidth * dt))
         twist = within(measured[10 + axis] - state[10 + axis], MAX_INNOVATION) / (1 + TORQUE_BANDWIDTH_RAD_S * dt)
         disturbance[3 + axis] = within(disturbance[3 + axis] + TORQUE_BANDWIDTH_RAD_S * twist, MAX_TORQUE_RAD_S2)
-        for part, i in enumerate((axis, 7 + axis)):
-            observer.residuals[part, axis] = within(measured[i] - state[i], NOISE_BAND * deviations[part])
-            state[i] = measured[i] - observer.residuals[part, axis]
+        observer.residuals[0, axis] = _residual(innovations[0, axis], deviations[0], deviations[1], dt)
+        observer.residuals[1, axis] = within(measured[7 + axis] - state[7 + axis], NOISE_BAND * deviations[1])
+        state[axis] = measured[axis] - observer.residuals[0, axis]
+        state[7 + axis] = measured[7 + axis] - observer.residuals[1, axis]
+        state[10 + axis] = measured[10 + axis]
+    orientation = (measured[3], measured[4], measured[5], measured[6])
+    x, y, z, w = multiply(conjugate(orientation), (state[3], state[4], state[5], state[6]))
+    angle = 2 * math.sqrt(x * x + y * y + z * z) + 1e-12
+    share = math.copysign(_residual(angle, noise[1], noise[3], dt) / angle, w)
+    x, y, z = share * x, share * y, share * z
+    state[3], state[4], state[5], state[6] = multiply(orientation, (x, y, z, math.sqrt(abs(1 - x * x - y * y - z * z))))
     for i in range(17):
-        if 3 <= i < 7 or 10 <= i < 13:
-            state[i] = measured[i]
         observer.state[i] = state[i]
     _advance(problem, observer.history, newest, rows, t - delay, t)
     # The quaternion keeps the sign of the plan that it starts.

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.signal import correlate
 
-from lfd_ros.dynamics.model import Model
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
+from lfd_ros.learning.dynamics.learn import Identification
 from lfd_ros.learning.record import STEP, input_step, pooled
 from lfd_ros.skills.vehicle import Vehicle
 
@@ -20,6 +20,9 @@ SMOOTHING_S = 0.03
 LEAST_CORRELATION = 0.5
 # A link and a rate loop may be this much later than the vehicle file says. More is not taken on trust.
 DELAY_TOLERANCE_S = 0.06
+# Lags that are shorter than a model allows look like a negative delay of up to this.
+LATE_TOLERANCE_S = 0.03
+SAME_CLOCK = "Log commands and states on one clock."
 # One take's response may differ by this much from that of the fitted model.
 TAKE_TOLERANCE_S = 0.08
 
@@ -44,12 +47,13 @@ def measure_response(flight: Flight, vehicle: Vehicle) -> tuple[float, float]:
     return float(lags[best]), float(correlations[best])
 
 
-def find_clock_faults(flights: Sequence[Flight], model: Model, vehicle: Vehicle) -> Iterator[str]:
-    """Why the timing of `model`, which was fitted to `flights`, cannot be trusted. Each is a sentence for users."""
+def find_clock_faults(evidence: Identification, vehicle: Vehicle) -> Iterator[str]:
+    """Why the timing that the flights show cannot be trusted. Each is a sentence for users."""
+    model = evidence.model
     allowed = vehicle.nominal.delay + DELAY_TOLERANCE_S
     expected = min(model.delay, allowed) + model.rate_lag + 1 / model.rate_gains.diagonal()[:2].min()
     backwards, early, late = [], [], []
-    for flight in flights:
+    for flight in evidence.flights:
         response, correlation = measure_response(flight, vehicle)
         if correlation < -LEAST_CORRELATION:
             backwards.append(flight.name)
@@ -61,6 +65,11 @@ def find_clock_faults(flights: Sequence[Flight], model: Model, vehicle: Vehicle)
         yield f"In {', '.join(backwards)} the vehicle turns against its commands. Check their signs and frames."
     if late:
         yield f"The vehicle turns before it is told to, by {_list(late)}: the commands are stamped late. {SAME_CLOCK}"
+    elif evidence.apparent_delay < -LATE_TOLERANCE_S:
+        yield (
+            f"The commands act about {-1000 * evidence.apparent_delay:.0f} ms before their stamps, so they are stamped "
+            f"late. {SAME_CLOCK}"
+        )
     if model.delay > allowed:
         yield (
             f"The commands act {1000 * model.delay:.0f} ms after their stamps, where the vehicle file says "
@@ -72,9 +81,6 @@ def find_clock_faults(flights: Sequence[Flight], model: Model, vehicle: Vehicle)
             f"The vehicle answers its commands only after {_list(early)}. If that is real, set nominal.delay in the "
             f"vehicle file. If not, they are stamped early. {SAME_CLOCK}"
         )
-
-
-SAME_CLOCK = "Log commands and states on one clock."
 
 
 def _list(responses: list[tuple[str, float]]) -> str:

@@ -145,4 +145,4 @@ def _widened(flight: Flight, rows: Mask) -> Mask:
 
 def _running_mean(flight: Flight, values: Array, seconds: float) -> Array:
     half = round(seconds / 2 / (flight.times[1] - flight.times[0]))
-    return np.convolve(np.pad(values, half, mode="edge"), np.full(2 * half + 1, 1 / (2 * half + 1)), mode="valid")
+    return np.convolve(np.pad(values, half, mode="symmetric"), np.full(2 * half + 1, 1 / (2 * half + 1)), mode="valid")

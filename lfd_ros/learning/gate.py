@@ -22,7 +22,7 @@ from lfd_ros.skills.skill import Skill
 MAX_ERROR_M = 0.15
 MAX_MARGIN_ERROR_M = 0.5
 MAX_SHAKING_RAD_S = 0.5
-MAX_SATURATION = 0.05
+MAX_SATURATION = 0.08
 # Clearly worse is over this many times the error of the skill in use, plus this distance.
 WORSE_RATIO = 2.0
 WORSE_MARGIN_M = 0.05
@@ -133,7 +133,7 @@ def _find_faults(skill: Skill, scenarios: Scenarios | None) -> Iterator[str]:
     """What is wrong with the logs, which no rehearsal on them can show, and then with the skill itself."""
     yield from map(describe_yaw_offset, find_yaw_offsets(skill.flights))
     if scenarios and scenarios.evidence:
-        yield from find_clock_faults(scenarios.evidence.flights, scenarios.evidence.model, skill.vehicle)
+        yield from find_clock_faults(scenarios.evidence, skill.vehicle)
     try:
         check(skill)
     except LfdError as error:

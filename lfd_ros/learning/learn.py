@@ -14,6 +14,7 @@ from lfd_ros.flights.flight import THROTTLE_NAMES, Flight
 from lfd_ros.flights.formats import read_flight
 from lfd_ros.flights.jumps import stitched
 from lfd_ros.flights.thrust import NO_CURVE, through_curve
+from lfd_ros.learning.noise import denoise
 from lfd_ros.skills.skill import PARTS, Skill
 from lfd_ros.skills.vehicle import Vehicle
 
@@ -86,7 +87,7 @@ def learn_part(
     if method not in METHODS:
         raise LfdError(f"the method must be {' or '.join(METHODS)}, not {method!r}")
     flights = tuple(through_curve(flight, skill.vehicle.thrust_curve) for flight in flights)
-    paths = tuple(map(stitched, flights))
+    paths = tuple(denoise(stitched(flight)) for flight in flights)
     learner = learner_of(part)
     learned: Any
     if part == "dynamics":

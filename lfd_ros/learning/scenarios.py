@@ -21,10 +21,12 @@ WINDS_M_S = (4.0, 8.0, 12.0)
 LEAST_WIND_STEP_M_S = 1.5
 # Gusts as a share of the wind, where the flights do not show it; and the least and the most that they can show.
 USUAL_TURBULENCE = 0.2
-TURBULENCE_RANGE = (0.1, 0.4)
+TURBULENCE_RANGE = (0.1, 0.3)
 # Enough to start any oscillation.
 LIGHT_GUSTS_M_S = 0.3
 EXTRA_DELAY_S = 0.03
+# A log that is too slow to show a lag may hide one as long as this.
+HIDDEN_LAG_S = 0.07
 
 
 @dataclass(frozen=True)
@@ -58,10 +60,15 @@ def draw_scenarios(skill: Skill) -> Scenarios:
     margins = {
         f"10% lighter, livelier and {1000 * EXTRA_DELAY_S:.0f} ms later": _scale(fitted, 1.1, 1.2, 1.0, late),
         "10% heavier and slower": _scale(plants[0], 0.9, 0.8, 1.3, early),
-        "with the nominal rate loop and lags": replace(
-            nominal, force=fitted.force, noise=fitted.noise, delay=max(fitted.delay, nominal.delay, EXTRA_DELAY_S)
-        ),
     }
+    is_timed = evidence is not None and evidence.is_timed
+    # Only flights that show the timing can prove that the vehicle is quicker than its file says.
+    if not is_timed or _response_time(nominal) <= _response_time(fitted):
+        delay = max(fitted.delay, nominal.delay)
+        margins["with the nominal rate loop"] = replace(nominal, force=fitted.force, noise=fitted.noise, delay=delay)
+    if evidence and not is_timed:
+        lags = max(HIDDEN_LAG_S / fitted.rate_lag, 1.0)
+        margins["with lags that the logs would not show"] = _scale(fitted, 1.0, 1.2, lags, late)
     return Scenarios(
         Scenario("in calm air", evidence.refits[0] if evidence else skill.model),
         in_wind(strongest) if windy else None,
@@ -69,6 +76,11 @@ def draw_scenarios(skill: Skill) -> Scenarios:
         [in_wind(speed) for speed in WINDS_M_S if speed > strongest + LEAST_WIND_STEP_M_S],
         evidence,
     )
+
+
+def _response_time(model: Model) -> float:
+    """Of the slower of the roll and pitch rates, in s."""
+    return float(model.delay + 1 / model.rate_gains.diagonal()[:2].min())
 
 
 def _identify(skill: Skill) -> Identification | None:

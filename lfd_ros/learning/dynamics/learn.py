@@ -34,6 +34,10 @@ class Identification:
     refits: list[Model]
     """Each without some of the takes, and moved from `model` to where the jackknife says that the truth may be."""
     winds: list[FlightWind]
+    is_timed: bool
+    """Whether the flights showed the rate loop's lag or the delay. If not, both are nominal."""
+    apparent_delay: float
+    """Roughly, in s. It is negative if the commands are stamped after their effects."""
     findings: dict[str, Any]
 
 
@@ -76,7 +80,8 @@ def identify(flights: Sequence[Flight], vehicle: Vehicle) -> Identification:
 def _identify(flights: Sequence[Flight], vehicle: Vehicle) -> Identification:
     record = pooled(flights, vehicle)
     windows, terms = Windows(record), Terms.of(record, vehicle)
-    fit = refined(windows, terms, regressed(record, terms))
+    starts, apparent_delay = regressed(record, terms)
+    fit = refined(windows, terms, starts)
     winds, names = fit.wind.by_flight(), np.array(terms.names)
     # The prior's drag is there only to carry the wind.
     guessed = ~fit.chosen & all(wind.speed < CALM_M_S for wind in winds)
@@ -95,5 +100,7 @@ def _identify(flights: Sequence[Flight], vehicle: Vehicle) -> Identification:
         model,
         [model_of(fit.values + spread * (values - fit.values)) for values in fit.refits],
         winds,
+        bool(fit.chosen[np.isin(names, ("rate_lag", "delay"))].any()),
+        apparent_delay,
         findings(record, model, winds, method="default", held_out=errors, **choices),
     )

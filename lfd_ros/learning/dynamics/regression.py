@@ -24,7 +24,7 @@ from lfd_ros.learning.dynamics.terms import TIMINGS, Fit, Terms
 from lfd_ros.learning.record import STEP, Record
 
 # The search is coarse, as the refinement finishes it. All in s.
-DELAYS = (0.0, 0.01, 0.02, 0.04, 0.06, 0.09, 0.13, 0.2, 0.3)
+DELAYS = (-0.09, -0.06, -0.04, -0.02, 0.0, 0.01, 0.02, 0.04, 0.06, 0.09, 0.13, 0.2, 0.3)
 LAGS = SHORTEST_LAG * 2.0 ** np.arange(7)
 SMOOTHING = 0.2
 
@@ -47,8 +47,10 @@ def equation_37(record: Record) -> Model:
     return Model(force * ("velocity" in record.channels), torque, SHORTEST_LAG, SHORTEST_LAG, 0.0, flight.input_names)
 
 
-def regressed(record: Record, terms: Terms) -> list[Fit]:
-    """Sparse, robust fits towards the prior, for the refinement to start from.
+def regressed(record: Record, terms: Terms) -> tuple[list[Fit], float]:
+    """Sparse, robust fits towards the prior, for the refinement to start from; and the delay that suits the flights.
+
+    That delay is negative if the commands are stamped after their effects. The fits have no negative delay.
 
     The first has the lags and the delay that suit the flights best. Raw inputs come from a loop that answers the rates
     at once, which gives their prediction error a second minimum, with no delay. So they have a second start there.
@@ -56,12 +58,14 @@ def regressed(record: Record, terms: Terms) -> list[Fit]:
     """
     equations = _Equations(record, terms)
     prior = terms.prior
-    timed = terms.core[-len(TIMINGS) :].any()
-    thrust_lag, rate_lag, delay = equations.best_timing() if timed else (prior.thrust_lag, prior.rate_lag, prior.delay)
+    thrust_lag, rate_lag, delay = prior.thrust_lag, prior.rate_lag, prior.delay
+    apparent = delay
+    if terms.core[-len(TIMINGS) :].any():
+        (thrust_lag, rate_lag, delay), apparent = equations.best_timing()
     fits = [equations.fit(thrust_lag, rate_lag, delay)]
     if not terms.prior.flyable or np.diag(terms.model(fits[0].values).rate_gains).min() <= 0:
         fits.append(equations.fit(thrust_lag + delay, SHORTEST_LAG, 0.0))
-    return fits
+    return fits, apparent
 
 
 class _Equations:
@@ -73,8 +77,8 @@ class _Equations:
         self.window = window / window.sum()
         self.targets = [self._smoothed(changes) for changes in accelerations(self.flight)]
         # Every delay is judged on the same samples.
-        oldest = delayed_inputs(self.flight, self.flight.times, DELAYS[-1])[:-1]
-        self.known = np.isfinite(np.c_[self._smoothed(oldest), self.targets[0], self.targets[1]]).all(axis=1)
+        extremes = np.hstack([delayed_inputs(self.flight, self.flight.times, DELAYS[end])[:-1] for end in (0, -1)])
+        self.known = np.isfinite(np.c_[self._smoothed(extremes), self.targets[0], self.targets[1]]).all(axis=1)
 
     def fit(self, thrust_lag: float, rate_lag: float, delay: float) -> Fit:
         terms = self.terms
@@ -92,8 +96,8 @@ class _Equations:
                 values[own] = folds.solve(free, folds.best_penalty(free, PENALTIES))
         return Fit(values, chosen)
 
-    def best_timing(self) -> tuple[float, float, float]:
-        """The most probable thrust lag, rate lag and delay on the grid."""
+    def best_timing(self) -> tuple[tuple[float, float, float], float]:
+        """The most probable thrust lag, rate lag and delay on the grid; and the delay, if it may be negative."""
         costs = np.zeros((len(DELAYS), 2, len(LAGS)))
         for costs_at_delay, delay in zip(costs, DELAYS, strict=True):
             inputs = delayed_inputs(self.flight, self.flight.times, delay)
@@ -103,9 +107,10 @@ class _Equations:
                 tables = self.tables(part, inputs, LAGS, LAGS[costs_at_delay[0].argmin()])
                 misfits = [self._misfit(part, table) for table in tables]
                 costs_at_delay[part] = misfits + surprise[:, part] + surprise[:, 2] / 2
-        best = int(costs.min(axis=2).sum(axis=1).argmin())
+        totals = costs.min(axis=2).sum(axis=1)
+        best = int(np.where(np.array(DELAYS) < 0, np.inf, totals).argmin())
         thrust_lag, rate_lag = LAGS[costs[best].argmin(axis=1)]
-        return thrust_lag, rate_lag, DELAYS[best]
+        return (thrust_lag, rate_lag, DELAYS[best]), DELAYS[totals.argmin()]
 
     def tables(self, part: int, inputs: Array, lags: Array, thrust_lag: float) -> Iterator[Array]:
         """The smoothed features of the force (part 0) or of the angular acceleration (1), for each of `lags`."""

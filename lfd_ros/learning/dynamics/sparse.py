@@ -20,6 +20,8 @@ PENALTIES = np.logspace(0, 5, 6)
 OUTLIER = 3.0
 # A term has to remove this share of the error that is left.
 LEAST_GAIN = 0.002
+# And this many times the noise's variance, which chance seldom does however short the flights are.
+LEAST_EVIDENCE = 4.0
 # A feature that the others mimic to within this share of its usual size was not explored by the flights.
 LEAST_EXPLORED = 0.01
 # A constraint may be broken by this much. One that binds counts as much as this many standard errors.
@@ -92,7 +94,7 @@ class Folds:
             for term in np.flatnonzero(untried)[np.argsort(-promise)]:
                 untried[term], chosen[term] = False, True
                 gains = errors - self.errors(chosen, penalty)
-                if gains.sum() > max(gains.std() * np.sqrt(len(gains)), LEAST_GAIN * errors.sum()):
+                if gains.sum() > max(gains.std() * np.sqrt(len(gains)), LEAST_GAIN * errors.sum(), LEAST_EVIDENCE):
                     errors = errors - gains
                     break
                 chosen[term] = False

@@ -35,7 +35,7 @@ DELAY_UNIT = 0.05
 # Wind acts only through drag, so the fit starts from that of a common rotorcraft.
 USUAL_DRAG_1_S = 0.3
 # Inputs that are logged less often than this do not show lags and delays.
-SLOWEST_TIMING_STEP_S = 0.045
+SLOWEST_TIMING_STEP_S = 0.0625
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,8 +107,9 @@ class Terms:
         return np.pad(values, (0, len(self.names) - len(values)))
 
     def of_airspeed(self, axes: Mask) -> Mask:
-        """The terms of the airspeed along any of these body axes, (3,)."""
-        return np.array([any(f"v{axis}" in name for axis in compress("xyz", axes)) for name in self.names])
+        """The terms that depend on the airspeed along any of these body axes, (3,)."""
+        factors = [factor for axis in compress("xyz", axes) for factor in (f"v{axis}", "|v|")]
+        return np.array([any(factor in name for factor in factors) for name in self.names])
 
     @cached_property
     def constraints(self) -> tuple[Array, Array]:
