@@ -1,13 +1,13 @@
 """`lfd improve`."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from lfd_ros.cli.logs import Logs, reads_logs
-from lfd_ros.cli.options import AsJson, Seed, SimulatedVehicle, Wind
+from lfd_ros.cli.options import AsJson, Payload, Seed, SimulatedVehicle, Wind
+from lfd_ros.cli.verdict import conclude
 
 if TYPE_CHECKING:
     from lfd_ros.flights.flight import Flight
@@ -23,15 +23,17 @@ def improve(
     vehicle: SimulatedVehicle = None,
     rounds: Annotated[int, typer.Option(metavar="N", min=1, help="The most times to refit.")] = 5,
     alpha: Annotated[
-        float, typer.Option(metavar="M2", help="Stop within half this of the pilot's mean squared error.")
+        float,
+        typer.Option(metavar="M2", help="Go on at least until within half this of the pilot's mean squared error."),
     ] = 0.005,
     wind: Wind = 0.0,
+    payload: Payload = 0.0,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Fly a skill in the simulator, add the flight to its data and refit, until it is as good as the pilot.
+    """Fly a skill in the simulator, add the flight to its data and refit, for as long as that gains.
 
-    With a real vehicle, record flights of the skill and name them.
+    With a real vehicle, record flights of the skill and name them. Exits 1 if the result must not be flown.
 
     Example: lfd improve skill flight-007.mcap
     """
@@ -54,12 +56,10 @@ def improve(
             def fly(flown: Skill, round_: int) -> "tuple[Flight, bool]":
                 status.update(f"Round {round_ + 1}: flying and refitting")
                 trial = trials.fly_skill(
-                    flown, simulated, seed=1000 * seed + len(flown.flights), wind=wind, excite=True
+                    flown, simulated, seed=1000 * seed + len(flown.flights), wind=wind, payload=payload, excite=True
                 )
-                return trial.flight, trial.crashed
+                return trial.flight, trial.crashed or trial.recovered
 
             skill = apprenticeship.improve(skill, fly, alpha=alpha, rounds=rounds)
-        skill.save(folder, force=True)
-
     findings = skill.findings["improve"]
-    print(json.dumps(findings) if as_json else "\n".join([*findings["notes"], f"Saved the skill in {folder}"]))
+    conclude(skill, folder, True, findings["notes"], findings if as_json else None)

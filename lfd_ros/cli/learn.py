@@ -1,6 +1,5 @@
 """`lfd learn`."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +7,7 @@ import typer
 
 from lfd_ros.cli.logs import Logs, reads_logs
 from lfd_ros.cli.options import AsJson, Force, VehicleName
+from lfd_ros.cli.verdict import conclude
 
 
 @reads_logs
@@ -28,12 +28,15 @@ def learn(
 ) -> None:
     """Learn a skill from flights: the model, the reference, the cost and the policy.
 
+    It ends with the gate's verdict, and exits 1 if the skill must not be flown.
+
     Example: lfd learn demonstrations/*.mcap --out skill
     """
     from rich.console import Console
 
     from lfd_ros.learning import learn as learning
     from lfd_ros.skills.folder import check_destination
+    from lfd_ros.skills.skill import PARTS
 
     check_destination(out, force)
     learning.chosen_parts(only)
@@ -44,14 +47,7 @@ def learn(
             only=only,
             reference=reference,
             method=method,
-            announce=lambda part: status.update(f"Learning the {part}"),
+            announce=lambda part: status.update(f"Learning the {part}" if part in PARTS else "Rehearsing"),
         )
-        skill.save(out, force)
-
-    if as_json:
-        print(json.dumps({"skill": str(out), **skill.findings}))
-        return
-    for part, findings in skill.findings.items():
-        for note in findings.get("notes", ()):
-            print(f"{part}: {note}")
-    print(f"Saved the skill in {out}")
+    notes = [f"{part}: {note}" for part in PARTS for note in skill.findings.get(part, {}).get("notes", ())]
+    conclude(skill, out, force, notes, {"skill": str(out), **skill.findings} if as_json else None)

@@ -58,7 +58,7 @@ def preflight(
     with Console(stderr=True).status("Listening to the autopilot") as status, ExitStack() as stack:
         found = examine(skill.vehicle, connection, stack.enter_context(_poses(mocap)) if mocap else None)
         status.update("Rehearsing the skill")
-        problems = list(found.problems)
+        problems, verdict = list(found.problems), None
         if at is None and found.state is not None:
             x, y, z = found.state[:3].tolist()
             height = z if found.flying else float(skill.reference.states[0, 2])
@@ -67,18 +67,22 @@ def preflight(
             start = at_rest(at[:3], math.radians(at[3])) if at else None
             mission = Mission(skill, anchor, speed=speed)
             mission.imitates = policy
-            problems += Clearance(mission).problems(start)
+            clearance = Clearance(mission, winds=True)
+            problems += clearance.problems(start)
+            verdict = clearance.verdict
         except LfdError as error:
             problems.append(str(error))
 
     if as_json:
-        summary = {"ready": not problems, "problems": problems, "firmware": found.firmware, "at": at}
+        summary = {"ready": not problems, "problems": problems, "firmware": found.firmware, "at": at, "gate": verdict}
         print(json.dumps(summary | found.figures))
     else:
         figures = ", ".join(f"{name} {value:g}" for name, value in found.figures.items() if value is not None)
         print(f"{found.firmware}: {figures}")
         if at:
             print("Engaging at x {:.1f}, y {:.1f}, z {:.1f} m, heading {:.0f}°".format(*at))
+        if verdict:
+            print(*verdict["notes"], sep="\n")
         print("\n- ".join(["Not ready:", *problems]) if problems else "Ready to fly.")
     if problems:
         raise typer.Exit(1)

@@ -24,6 +24,7 @@ def push(
 
     skill = Skill.load(folder)
     with ros():
-        pushing.push(Caller(), node, lambda in_use: pushing.on_vehicle(skill, in_use.vehicle))
+        skill = pushing.push(Caller(), node, lambda in_use: pushing.on_vehicle(skill, in_use.vehicle))
+    print(*skill.findings["gate"]["notes"], sep="\n")
     print(f"{node} has taken {folder}.")
     print("A new reference starts from the next hover; on hardware, all of it waits for the next engagement.")

@@ -14,7 +14,7 @@ from lfd_ros.control.excitation import Excitation
 from lfd_ros.control.gate import check
 from lfd_ros.control.ilqr import ILQR, Budget, Stop, Weights
 from lfd_ros.control.monitor import is_usable
-from lfd_ros.control.observer import HISTORY, Observer, observe
+from lfd_ros.control.observer import HISTORY, Observer, choose_bandwidth, observe
 from lfd_ros.control.problem import BARRIER
 from lfd_ros.control.transit import joined, stop_after
 from lfd_ros.dynamics.family import WIND, family
@@ -73,7 +73,7 @@ class Controller:
     def update(self, skill: Skill) -> None:
         """Fly this skill from the next step on."""
         check(skill)
-        self.skill = skill
+        self.skill, self._bandwidth = skill, choose_bandwidth(skill.cost)
         self._knots = horizon.knot_table(joined(skill.reference, stop_after(skill.reference)))
         self._thrust_gain, self._steering = (
             skill.model.thrust_gain,
@@ -92,6 +92,7 @@ class Controller:
     def reset(self) -> None:
         """Forget everything, as before a new flight."""
         self._observer = Observer.new()
+        self._trims = np.zeros((len(DURATIONS), 3))
         self._newest = 0
         self._stepped = self._measured = self._good_time = -math.inf
         self._command: Array = np.clip(self.skill.reference.inputs[0], *self._solver.problem.limits)
@@ -149,7 +150,7 @@ class Controller:
         """Begin as if the reference had been flown until now."""
         self.reset()
         problem, model = self._solver.problem, self.skill.model
-        horizon.aim(problem, self._knots, t, model.thrust_lag, self._observer.disturbance)
+        horizon.aim(problem, self._knots, t, model.thrust_lag, self._observer.disturbance, self._observer.trend)
         self._good_inputs, self._good_time = np.clip(problem.planned, *problem.limits), t
         self._plan.settings[BARRIER] = 0.0
         self._observer.state[:] = problem.reference[0]
@@ -164,20 +165,39 @@ class Controller:
         state[ORIENTATION] /= math.hypot(*state[ORIENTATION].tolist())
         self.tracking_error = horizon.distance(self._knots, t, state)
 
-        horizon.aim(problem, self._knots, t + model.delay, model.thrust_lag, observer.disturbance)
+        horizon.aim(problem, self._knots, t + model.delay, model.thrust_lag, observer.disturbance, observer.trend)
         cold = plan.settings[BARRIER] == 0
         if cold:
             plan.states[:], plan.inputs[:] = problem.reference, problem.planned
         else:
-            horizon.shift_plan(plan, DURATIONS, t - self._stepped)
+            horizon.shift_plan(plan, self._trims, DURATIONS, t - self._stepped)
         if t - self._measured > LONGEST_SILENCE:
             observer.restart(state)
             self._measured = t
-        observe(observer, problem, self._newest, state, self._measured, t, model.delay, model.noise, plan.states[0])
+        observe(
+            observer,
+            problem,
+            self._newest,
+            state,
+            self._measured,
+            t,
+            model.delay,
+            model.noise,
+            self._bandwidth,
+            plan.states[0],
+        )
         self._measured = t
 
         thrust_gain = max(self._thrust_gain + observer.disturbance[2], 0.2 * self._thrust_gain)
-        horizon.trim(problem, self._solver.work.successors, plan.states[0], model.rate_lag, thrust_gain, self._steering)
+        horizon.trim(
+            problem,
+            self._solver.work.successors,
+            self._trims,
+            plan.states[0],
+            model.rate_lag,
+            thrust_gain,
+            self._steering,
+        )
 
         if self.imitates:
             if not self.skill.policy:
@@ -190,6 +210,7 @@ class Controller:
 
         stop = self._solver.advance(plan, FIRST_SOLVE if cold else WARM_SOLVE).stop
         if stop in (Stop.STALLED, Stop.NOT_FINITE):
+            self._trims[:] = 0.0
             if not np.isfinite(np.r_[observer.state, observer.disturbance]).all():
                 observer.forget()
                 self._measured = -math.inf

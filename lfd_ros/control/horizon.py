@@ -9,9 +9,10 @@ from lfd_ros.arrays import Array
 from lfd_ros.compiled.cache import inlined, kernel, lean
 from lfd_ros.compiled.simd import scratch
 from lfd_ros.control.problem import Iterate, Problem
-from lfd_ros.dynamics.balance import PASSES, balance
+from lfd_ros.dynamics.balance import balance
 from lfd_ros.dynamics.family import ADDITIONS, family
-from lfd_ros.geometry.quaternion import multiply, to_body
+from lfd_ros.geometry.quaternion import conjugate, multiply, to_body
+from lfd_ros.geometry.state import GRAVITY
 from lfd_ros.skills.reference import KNOT_PERIOD, Reference
 
 # Columns of the table of knots, after the 13 of the state.
@@ -20,6 +21,7 @@ INPUTS, CORRECTIONS = 13, 17
 REACH = 1.5
 # The change of the tilt is taken over this many nodes on either side, which evens out the interpolation.
 SLOPE_NODES = 3
+LEAD_S = 0.2
 
 _integrate = family().integrate
 
@@ -58,8 +60,12 @@ def distance(knots: Array, t: float, state: Array) -> float:
 
 
 @kernel
-def aim(problem: Problem, knots: Array, t: float, thrust_lag: float, disturbance: Array) -> None:
-    """Set the targets, and the model's additions, for a horizon that starts `t` seconds into the reference."""
+def aim(problem: Problem, knots: Array, t: float, thrust_lag: float, disturbance: Array, trend: Array) -> None:
+    """Set the targets, and the model's additions, for a horizon that starts `t` seconds into the reference.
+
+    The wind goes on at its `trend`, in m/s², for a moment, which makes up for the lag of its estimate.
+    """
+    now = t
     for k in range(len(problem.reference)):
         target = problem.reference[k]
         for i in range(13):
@@ -72,9 +78,11 @@ def aim(problem: Problem, knots: Array, t: float, thrust_lag: float, disturbance
             middle = t + problem.durations[k] / 2
             for j in range(4):
                 problem.planned[k, j] = _held(knots, middle, INPUTS + j)
-            additions = problem.node_parameters[k]
+            additions, lead = problem.node_parameters[k], min(t - now, LEAD_S)
             for i in range(ADDITIONS):
                 additions[i] = disturbance[i] if i >= 3 else 0.0
+            for axis in range(3):
+                additions[ADDITIONS - 3 + axis] += lead * trend[axis]
             for i in range(6):
                 additions[i] += _held(knots, middle, CORRECTIONS + i)
             additions[2] += disturbance[2] * target[16]
@@ -88,57 +96,83 @@ def _predict(problem: Problem, successors: Array) -> None:
     _integrate(problem.reference, problem.planned, *data, successors, scratch(1, 1).reshape(1, 1, 1), 0)
 
 
-@lean
-def _balance_forces(problem: Problem, successors: Array, turns: Array, thrust_gain: float) -> None:
-    """Correct the targets' tilt and thrust for the force that they miss. `turns` holds the tilts so far, (N + 1, 4)."""
-    turn = (0.0, 0.0, 0.0, 1.0)
-    for k in range(len(problem.reference)):
-        target, undo = problem.reference[k], (-turns[k, 0], -turns[k, 1], -turns[k, 2], turns[k, 3])
-        orientation = (target[3], target[4], target[5], target[6])
-        if k < len(problem.planned):
-            dt, wanted, reached = problem.durations[k], problem.reference[k + 1], successors[k]
-            missed = ((wanted[7] - reached[7]) / dt, (wanted[8] - reached[8]) / dt, (wanted[9] - reached[9]) / dt)
-            x, y, z = to_body(orientation, missed)
-            thrust = thrust_gain * target[16]
-            # The tilt is from the reference's own attitude, so that the passes do not add up where thrust is weak.
-            turn, needed = balance(to_body(undo, (x, y, z + thrust)))
-            problem.planned[k, 0] += (needed - thrust) / thrust_gain
-            target[16] = needed / thrust_gain
-        change = multiply(undo, turn)
-        target[3], target[4], target[5], target[6] = multiply(orientation, change)
-        target[10], target[11], target[12] = to_body(change, (target[10], target[11], target[12]))
-        turns[k, 0], turns[k, 1], turns[k, 2], turns[k, 3] = turn
+@inlined
+def _turn(trims: Array, k: int) -> Any:
+    """The tilt at node k, as a quaternion."""
+    x, y = trims[min(k, len(trims) - 1), 0], trims[min(k, len(trims) - 1), 1]
+    return x, y, 0.0, math.sqrt(1 - x * x - y * y)
 
 
 @lean
-def _follow_turns(problem: Problem, turns: Array) -> None:
+def _apply(problem: Problem, k: int, turn: Any, thrust: float) -> None:
+    """Turn the target at node k, and add to its thrust."""
+    target = problem.reference[k]
+    target[3], target[4], target[5], target[6] = multiply((target[3], target[4], target[5], target[6]), turn)
+    target[10], target[11], target[12] = to_body(turn, (target[10], target[11], target[12]))
+    target[16] += thrust
+    if k < len(problem.planned):
+        problem.planned[k, 0] += thrust
+
+
+@lean
+def _balance_forces(problem: Problem, successors: Array, trims: Array, thrust_gain: float) -> None:
+    """Correct the targets, and the `trims` that they already hold, for the force that they still miss."""
+    for k in range(len(problem.planned)):
+        dt, target, wanted, reached = (
+            problem.durations[k],
+            problem.reference[k],
+            problem.reference[k + 1],
+            successors[k],
+        )
+        missed = ((wanted[7] - reached[7]) / dt, (wanted[8] - reached[8]) / dt, (wanted[9] - reached[9]) / dt)
+        x, y, z = to_body((target[3], target[4], target[5], target[6]), missed)
+        # The tilt is from the reference's own attitude, so that the passes do not add up where thrust is weak.
+        undo = conjugate(_turn(trims, k))
+        turn, needed = balance(to_body(undo, (x, y, z + thrust_gain * target[16])))
+        extra = (
+            min(max(needed / thrust_gain, 2 * problem.limits[0, 0] - GRAVITY), 2 * problem.limits[1, 0]) - target[16]
+        )
+        _apply(problem, k, multiply(undo, turn), extra)
+        trims[k, 0], trims[k, 1], trims[k, 2] = turn[0], turn[1], trims[k, 2] + extra
+        if k == len(problem.planned) - 1:
+            _apply(problem, k + 1, multiply(undo, turn), extra)
+
+
+@lean
+def _follow_turns(problem: Problem, trims: Array) -> None:
     """Add the body rates at which the tilts change along the horizon."""
     for k in range(len(problem.reference)):
         first, last = max(k - SLOPE_NODES, 0), min(k + SLOPE_NODES, len(problem.planned) - 1)
         span = 0.0
         for node in range(first, last):
             span += problem.durations[node]
-        undo = (-turns[first, 0], -turns[first, 1], -turns[first, 2], turns[first, 3])
-        change = multiply(undo, (turns[last, 0], turns[last, 1], turns[last, 2], turns[last, 3]))
+        change = multiply(conjugate(_turn(trims, first)), _turn(trims, last))
         for axis in range(3):
             problem.reference[k, 10 + axis] += 2 * change[axis] / span
 
 
 @kernel
 def trim(
-    problem: Problem, successors: Array, start: Array, rate_lag: float, thrust_gain: float, steering: Array
+    problem: Problem,
+    successors: Array,
+    trims: Array,
+    start: Array,
+    rate_lag: float,
+    thrust_gain: float,
+    steering: Array,
 ) -> None:
     """Move the targets of attitude and input to what the model, with the disturbance, needs to stay on the path.
 
     Otherwise the cost would trade a position error against the tilt and thrust that wind or a payload calls for.
-    `successors` is memory to work in, and `steering` turns angular acceleration into rate commands.
+    `successors` is memory to work in, and `steering` turns angular acceleration into rate commands. Each row of `trims`
+    is x and y of a tilt's quaternion, and the added thrust. A tilt changes the drag that it is meant to balance, so
+    each call improves those of the last.
     """
-    turns = np.zeros((len(problem.reference), 4))
-    turns[:, 3] = 1.0
-    for _ in range(PASSES):
-        _predict(problem, successors)
-        _balance_forces(problem, successors, turns, thrust_gain)
-    _follow_turns(problem, turns)
+    for k in range(len(problem.reference)):
+        _apply(problem, k, _turn(trims, k), trims[min(k, len(trims) - 1), 2])
+    _predict(problem, successors)
+    _balance_forces(problem, successors, trims, thrust_gain)
+    _follow_turns(problem, trims)
     _predict(problem, successors)
     for k in range(len(problem.planned)):
         settled = 1 - math.exp(-problem.durations[k] / rate_lag)
@@ -169,6 +203,7 @@ def _shift(values: Array, durations: Array, elapsed: float) -> None:
 
 
 @kernel
-def shift_plan(now: Iterate, durations: Array, elapsed: float) -> None:
+def shift_plan(now: Iterate, trims: Array, durations: Array, elapsed: float) -> None:
     _shift(now.states, durations, elapsed)
     _shift(now.inputs, durations, elapsed)
+    _shift(trims, durations, elapsed)

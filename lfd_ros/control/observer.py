@@ -16,6 +16,7 @@ from lfd_ros.control.problem import Problem
 from lfd_ros.dynamics.family import ADDITIONS, family
 from lfd_ros.flights.sampling import SAME_TIME
 from lfd_ros.geometry.quaternion import conjugate, multiply, to_world
+from lfd_ros.skills.cost import Cost
 
 # Covers the longest delay at 1 kHz.
 HISTORY = 1024
@@ -37,8 +38,10 @@ THRUST_DEVIATION = 0.025
 CORRELATION_TIME_S = 2.0
 # However exact the state is, no estimate is faster than this. A faster one would answer the model's errors in timing.
 FORCE_BANDWIDTH_RAD_S = 12.0
+LEAST_SOFTNESS = 1 / 16
 # Beyond this noise in the velocity it is slower, so that the noise in the command stays the same.
 QUIET_VELOCITY_M_S = 0.02
+TREND_TIME_S = 0.3
 TORQUE_BANDWIDTH_RAD_S = 2.0
 MAX_TORQUE_RAD_S2 = 30.0
 # A greater innovation, in m/s or rad/s beyond the noise, is a jump of the estimator or a touch of the ground.
@@ -65,6 +68,8 @@ class Observer(NamedTuple):
     """The model's full state at the last measurement, with its noise filtered."""
     disturbance: Array
     """The model's additions, but that the third is force per unit of thrust, as a changed mass gives."""
+    trend: Array
+    """(3,): the recent slope of the wind, in m/s²."""
     covariance: Array
     """(SIZE, SIZE)."""
     residuals: Array
@@ -80,6 +85,7 @@ class Observer(NamedTuple):
         return cls(
             np.zeros(17),
             np.zeros(ADDITIONS),
+            np.zeros(3),
             covariance,
             np.zeros((2, 3)),
             np.full(2, FIRST_NOISE**2),
@@ -94,6 +100,13 @@ class Observer(NamedTuple):
         """Forget all but the commands."""
         for own, new in zip(self[:-1], Observer.new(), strict=False):
             own[:] = new
+
+
+def choose_bandwidth(cost: Cost) -> float:
+    """The fastest estimate, in rad/s. A cost that is softer than the default slows it too, to gain the same margin."""
+    default = Cost.default()
+    softness = (cost.q[:2].mean() / cost.r[1:3].mean()) / (default.q[:2].mean() / default.r[1:3].mean())
+    return FORCE_BANDWIDTH_RAD_S * math.sqrt(np.clip(softness, LEAST_SOFTNESS, 1.0))
 
 
 @lean
@@ -137,8 +150,8 @@ def _sensitivity(problem: Problem, state: Array, command: Array, slopes: Array) 
 
 
 @lean
-def _propagate(observer: Observer, slopes: Array, dt: float, noise: float) -> None:
-    """Carry the covariance `dt` seconds on. `noise` is the velocity's."""
+def _propagate(observer: Observer, slopes: Array, dt: float, bandwidth: float) -> None:
+    """Carry the covariance `dt` seconds on."""
     covariance, disturbance = observer.covariance, observer.disturbance
     for axis in range(3):
         for column in range(SIZE):
@@ -159,7 +172,6 @@ def _propagate(observer: Observer, slopes: Array, dt: float, noise: float) -> No
             covariance[j, i] *= kept
     for i in range(len(ESTIMATED)):
         covariance[3 + i, 3 + i] += (1 - kept**2) * sizes[i] ** 2
-    bandwidth = FORCE_BANDWIDTH_RAD_S / math.sqrt(max(noise / QUIET_VELOCITY_M_S, 1.0))
     # What the model misses from moment to moment is taken to be such that no estimate outruns its bandwidth.
     for axis in range(3):
         for other in range(3):
@@ -216,12 +228,13 @@ def observe(
     t: float,
     delay: float,
     noise: Array,
+    bandwidth: float,
     out: Array,
 ) -> None:
     """Take in the state measured at `t`, and set `out` to the full state that a command issued now will act on.
 
     `last` is the time of the measurement before, `newest` counts the commands in the history from zero, and `noise` is
-    the model's.
+    the model's. `bandwidth` is that of `choose_bandwidth`.
     """
     rows, slopes, innovations = scratch(1, 17), scratch(3, len(ESTIMATED)), scratch(2, 3)
     state, dt, disturbance = rows[0], t - last, observer.disturbance
@@ -236,9 +249,11 @@ def observe(
         _measure_noise(observer, 1, innovations[1], noise[2], dt),
     )
     _sensitivity(problem, state, observer.history[newest % HISTORY, 1:], slopes)
-    _propagate(observer, slopes, dt, deviations[1])
+    _propagate(observer, slopes, dt, bandwidth / math.sqrt(max(deviations[1] / QUIET_VELOCITY_M_S, 1.0)))
+    wind = (disturbance[9], disturbance[10], disturbance[11])
     _correct(observer, state, measured, deviations[1])
     for axis in range(3):
+        observer.trend[axis] += (disturbance[9 + axis] - wind[axis] - dt * observer.trend[axis]) / (TREND_TIME_S + dt)
         twist = within(measured[10 + axis] - state[10 + axis], MAX_INNOVATION) / (1 + TORQUE_BANDWIDTH_RAD_S * dt)
         disturbance[3 + axis] = within(disturbance[3 + axis] + TORQUE_BANDWIDTH_RAD_S * twist, MAX_TORQUE_RAD_S2)
         observer.residuals[0, axis] = _residual(innovations[0, axis], deviations[0], deviations[1], dt)

@@ -9,8 +9,6 @@ from lfd_ros.geometry.quaternion import Quaternion
 
 # Below this thrust, tilting does little against a side force, so the body tilts less.
 USEFUL_THRUST_M_S2 = 6.0
-# A tilt changes the drag that it is meant to balance, so it is found this many times over.
-PASSES = 2
 
 
 @inlined

@@ -1,20 +1,24 @@
-"""Apprenticeship learning: fly the skill, add the flight to the data, refit, until it is as good as the pilot.
+"""Apprenticeship learning: fly the skill, add the flight to the data, and refit, for as long as that gains.
 
-A flight's value is minus its mean squared distance from the reference, in m². The loop stops once the skill's value is
-within alpha / 2 of the pilot's. Where no demonstration flew the reference, the pilot counts as perfect.
+A flight's value is minus its mean squared distance from the reference, in m². The loop goes on until the
+skill's value is within alpha / 2 of the pilot's, and beyond that while a refit promises a clear gain. Where no
+demonstration flew the reference, the pilot counts as perfect.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
+from lfd_ros.control.gate import check
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
 from lfd_ros.learning.dynamics import learn_dynamics
-from lfd_ros.learning.gate import gate
+from lfd_ros.learning.gate import Verdict, certify, compare
 from lfd_ros.learning.scoring import path_distance, tracking_error
 from lfd_ros.learning.trajectory import learn_reference
 from lfd_ros.skills.skill import Skill
@@ -22,59 +26,97 @@ from lfd_ros.skills.skill import Skill
 # Against a perfect pilot, this stops at 0.05 m RMS.
 ALPHA = 0.005
 ROUNDS = 5
+# A clear gain is at least this share of the error, and this distance.
+LEAST_GAIN = 0.15
+LEAST_GAIN_M = 0.001
+
+CRASHED = "The last flight crashed, or had to be rescued."
+NO_GAIN = "Another refit would gain little."
 
 Fly = Callable[[Skill, int], tuple[Flight, bool]]
 """From a skill and the round's number, the flight from the start of the reference, and whether it crashed."""
 
 
 def improve(skill: Skill, fly: Fly, *, alpha: float = ALPHA, rounds: int = ROUNDS) -> Skill:
-    """The best skill that was flown in up to `rounds` refits, holding every flight. Its findings hold the curve."""
+    """The best skill that was flown in up to `rounds` refits, holding every flight.
+
+    Its findings hold the curve and the gate's verdict. No skill that fails the gate is flown.
+    """
     if not (alpha >= 0 and rounds >= 1):
         raise LfdError(f"alpha must not be negative, and rounds must be 1 or more, not {alpha:g} and {rounds}")
-    gate(skill)
-    pilot = pilot_error(skill)
+    if not skill.model.flyable:
+        check(skill)
+    pilot, notes = pilot_error(skill), []
+    if not _passes(skill := certify(skill, winds=False)):
+        with suppress(LfdError):
+            skill = refit(skill, skill.flights)
+        if not _passes(skill):
+            return _with_curve(skill, [], pilot, ["It was not flown, because it fails the gate."])
+        notes.append("It failed the gate, so it was first refitted on its own flights.")
     goal = (pilot**2 + alpha / 2) ** 0.5
     errors: list[float] = []
-    best, least, ending = skill, float("inf"), f"It is not within {goal:.3f} m yet. Run more rounds, or fly more."
+    best, least, ending = skill, math.inf, "It may gain from more rounds."
     for round_ in range(rounds + 1):
         flight, crashed = fly(skill, round_)
         errors.append(tracking_error(flight, skill.reference))
+        stalled = least <= goal and errors[-1] >= least
         if not crashed and errors[-1] < least:
             best, least = skill, errors[-1]
         flights = (*skill.flights, replace(flight, name=f"trial-{len(skill.flights) + 1}"))
-        if crashed or least <= goal or round_ == rounds:
-            ending = (
-                "The last flight crashed." if crashed else f"It is within {goal:.3f} m." if least <= goal else ending
-            )
+        if crashed or stalled or round_ == rounds:
+            ending = CRASHED if crashed else NO_GAIN if stalled else ending
             break
         try:
-            skill = refit(skill, flights)
+            refitted = refit(skill, flights)
         except LfdError as error:
-            ending = f"The refitted skill was not flown: {error}."
+            ending = f"The refit failed: {error}."
             break
-    summary = f"Flight by flight, the distance from the reference was {', '.join(f'{e:.3f}' for e in errors)} m RMS."
-    return _with_curve(replace(best, flights=flights), errors, pilot, [summary, ending])
+        if not _passes(refitted):
+            ending = f"The refitted skill was not flown. {refitted.findings['gate']['notes'][-2]}"
+            break
+        if least <= goal and not _promises_gain(refitted, skill):
+            ending = NO_GAIN
+            break
+        skill = refitted
+    notes += [
+        f"Flight by flight, the distance from the reference was {', '.join(f'{e:.3f}' for e in errors)} m RMS.",
+        f"It is {'within' if least <= goal else 'not within'} {goal:.3f} m. {ending}",
+    ]
+    best = replace(best, flights=flights)
+    if least == math.inf:
+        best = replace(best, findings={**best.findings, "gate": Verdict([CRASHED]).findings})
+    return _with_curve(certify(best) if least < math.inf else best, errors, pilot, notes)
 
 
 def improve_from(skill: Skill, flights: Sequence[Flight]) -> Skill:
-    """One round, on flights that were recorded with the skill. Raises if the result is unstable or clearly worse."""
+    """One round, on flights that were recorded with the skill. The findings hold the gate's verdict."""
     known = {(len(flight), flight.states.tobytes()) for flight in skill.flights}
     if repeated := [flight.name for flight in flights if (len(flight), flight.states.tobytes()) in known]:
         raise LfdError(f"the skill has already learned from {', '.join(repeated)}")
     errors = [path_distance(flight, skill.reference.as_flight()) for flight in flights]
     note = f"Refitted on new flights that were {', '.join(f'{e:.3f}' for e in errors)} m RMS from the reference."
-    return _with_curve(refit(skill, (*skill.flights, *flights)), errors, pilot_error(skill), [note])
+    return _with_curve(refit(skill, (*skill.flights, *flights), winds=True), errors, pilot_error(skill), [note])
 
 
-def refit(skill: Skill, flights: tuple[Flight, ...]) -> Skill:
-    """Learn the model again, and plan the same path on it. The cost and the policy stay the pilot's."""
-    model, findings = learn_dynamics(
-        flights, skill.vehicle, skill.findings.get("dynamics", {}).get("method", "default")
-    )
-    refitted = replace(skill, model=model, flights=flights, findings={**skill.findings, "dynamics": findings})
-    refitted = replace(refitted, reference=learn_reference(flights, refitted, skill.reference.as_flight())[0])
-    gate(refitted, skill)
-    return refitted
+def refit(skill: Skill, flights: tuple[Flight, ...], winds: bool = False) -> Skill:
+    """Learn the model again, plan the same path on it, and `certify` it. The cost and the policy stay the pilot's."""
+    method = skill.findings.get("dynamics", {}).get("method", "default")
+    model, dynamics = learn_dynamics(flights, skill.vehicle, method)
+    refitted = replace(skill, model=model, flights=flights)
+    reference, planned = learn_reference(flights, refitted, skill.reference.as_flight())
+    # The rest of what was found is about the pilot's takes, and still holds.
+    trajectory = {"left_out": [], **skill.findings.get("trajectory", {}), "flyable": planned["flyable"]}
+    findings = {**skill.findings, "dynamics": dynamics, "trajectory": trajectory}
+    return certify(replace(refitted, reference=reference, findings=findings), winds=winds)
+
+
+def _passes(certified: Skill) -> bool:
+    return bool(certified.findings["gate"]["passed"])
+
+
+def _promises_gain(refitted: Skill, skill: Skill) -> bool:
+    before = compare(skill, refitted)
+    return before - compare(refitted, refitted) > max(LEAST_GAIN * before, LEAST_GAIN_M)
 
 
 def pilot_error(skill: Skill) -> float:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from lfd_ros.arrays import Array
-from lfd_ros.dynamics.balance import PASSES, balance
+from lfd_ros.dynamics.balance import balance
 from lfd_ros.dynamics.family import ADDITIONS, SPIN_UP, WIND, family
 from lfd_ros.dynamics.model import Model
 from lfd_ros.errors import LfdError
@@ -18,8 +19,11 @@ from lfd_ros.geometry.state import ORIENTATION, RATES, VELOCITY, body_rates
 from lfd_ros.learning.dynamics.wind import CALM_M_S, Wind
 from lfd_ros.learning.dynamics.windows import Windows
 from lfd_ros.learning.record import STEP, pooled
+from lfd_ros.skills.skill import Skill
 from lfd_ros.skills.vehicle import Vehicle
 
+# A tilt changes the drag that it is meant to balance, so it is found this many times over.
+PASSES = 4
 SMOOTHING_S = 0.05
 INSTANT_S = 1e-4
 
@@ -40,8 +44,12 @@ def steady_wind(flight: Flight, model: Model, vehicle: Vehicle) -> Array:
     return winds
 
 
-def in_calm_air(flight: Flight, model: Model, vehicle: Vehicle) -> Flight:
-    """`flight` with the attitude, rates and commands that give `model` the same accelerations with no steady wind."""
+def in_calm_air(flights: Sequence[Flight], skill: Skill) -> list[Flight]:
+    """Each with the attitude, rates and commands that give the model the same accelerations with no steady wind."""
+    return [_without_wind(flight, skill.model, skill.vehicle) for flight in flights]
+
+
+def _without_wind(flight: Flight, model: Model, vehicle: Vehicle) -> Flight:
     winds = steady_wind(flight, model, vehicle)
     if not winds.any():
         return flight

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 from lfd_ros.arrays import Array
 from lfd_ros.control.mission import Mission
 from lfd_ros.control.monitor import is_usable
@@ -14,8 +17,10 @@ from lfd_ros.skills.skill import Skill
 class Clearance:
     """Does the slow checks once for each skill of the mission, and the quick ones whenever it is asked."""
 
-    def __init__(self, mission: Mission) -> None:
-        self._mission = mission
+    def __init__(self, mission: Mission, winds: bool = False) -> None:
+        self._mission, self._winds = mission, winds
+        self.verdict: Mapping[str, Any] | None = None
+        """The gate's findings, once the skill has passed. With `winds`, they say how much wind it can fly in."""
         self._checked: tuple[Skill, bool] | None = None
         self._problems: list[str] = []
         self._slowness: list[str] = []
@@ -27,8 +32,9 @@ class Clearance:
             if not thorough:
                 return ["a new skill is being checked: engage again in a moment"]
             self._footprint, self._problems = Footprint(skill), limit_problems(skill) + lift_problems(skill)
+            self.verdict = None
             try:
-                gate(skill)
+                self.verdict = gate(skill, winds=self._winds).findings["gate"]
                 if imitates:
                     gate_policy(skill)
             except LfdError as error:

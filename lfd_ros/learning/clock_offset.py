@@ -11,7 +11,7 @@ from scipy.signal import correlate
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
 from lfd_ros.learning.dynamics.learn import Identification
-from lfd_ros.learning.record import STEP, input_step, pooled
+from lfd_ros.learning.record import STEP, pooled
 from lfd_ros.skills.vehicle import Vehicle
 
 LONGEST_OFFSET_S = 3.0
@@ -20,8 +20,6 @@ SMOOTHING_S = 0.03
 LEAST_CORRELATION = 0.5
 # A link and a rate loop may be this much later than the vehicle file says. More is not taken on trust.
 DELAY_TOLERANCE_S = 0.06
-# Lags that are shorter than a model allows look like a negative delay of up to this.
-LATE_TOLERANCE_S = 0.03
 SAME_CLOCK = "Log commands and states on one clock."
 # One take's response may differ by this much from that of the fitted model.
 TAKE_TOLERANCE_S = 0.08
@@ -57,7 +55,7 @@ def find_clock_faults(evidence: Identification, vehicle: Vehicle) -> Iterator[st
         response, correlation = measure_response(flight, vehicle)
         if correlation < -LEAST_CORRELATION:
             backwards.append(flight.name)
-        elif correlation > LEAST_CORRELATION and response < -input_step(flight) / 4:
+        elif correlation > LEAST_CORRELATION and response < 0:
             late.append((flight.name, response))
         elif correlation > LEAST_CORRELATION and response > expected + TAKE_TOLERANCE_S:
             early.append((flight.name, response))
@@ -65,11 +63,6 @@ def find_clock_faults(evidence: Identification, vehicle: Vehicle) -> Iterator[st
         yield f"In {', '.join(backwards)} the vehicle turns against its commands. Check their signs and frames."
     if late:
         yield f"The vehicle turns before it is told to, by {_list(late)}: the commands are stamped late. {SAME_CLOCK}"
-    elif evidence.apparent_delay < -LATE_TOLERANCE_S:
-        yield (
-            f"The commands act about {-1000 * evidence.apparent_delay:.0f} ms before their stamps, so they are stamped "
-            f"late. {SAME_CLOCK}"
-        )
     if model.delay > allowed:
         yield (
             f"The commands act {1000 * model.delay:.0f} ms after their stamps, where the vehicle file says "

@@ -13,7 +13,7 @@ from lfd_ros.errors import LfdError
 from lfd_ros.learning.clock_offset import find_clock_faults
 from lfd_ros.learning.hovering import check_policy
 from lfd_ros.learning.rehearsal import Outcome, Rehearsal, Scenario
-from lfd_ros.learning.scenarios import Scenarios, draw_scenarios
+from lfd_ros.learning.scenarios import LIGHT_GUSTS_M_S, Scenarios, draw_scenarios
 from lfd_ros.learning.yaw_offset import describe_yaw_offset, find_yaw_offsets
 from lfd_ros.skills.cost import Cost
 from lfd_ros.skills.skill import Skill
@@ -27,7 +27,7 @@ MAX_SATURATION = 0.08
 WORSE_RATIO = 2.0
 WORSE_MARGIN_M = 0.05
 # Each softer cost that is tried has its weights on the state divided by one of these.
-SOFTENINGS = (4.0, 16.0)
+SOFTENINGS = (4.0, 16.0, 64.0)
 
 
 @dataclass(frozen=True)
@@ -82,38 +82,38 @@ def judge(skill: Skill, *, winds: bool = True) -> Verdict:
     return _rehearse(skill, scenarios, winds)
 
 
-def certify(skill: Skill) -> Skill:
+def certify(skill: Skill, *, winds: bool = True, soften: bool = True) -> Skill:
     """`skill` with the verdict in its findings. If only a softer cost or a more nominal model passes, it gets that."""
-    verdict = judge(skill)
-    if verdict.is_shaky:
+    verdict = judge(skill, winds=winds)
+    if soften and verdict.is_shaky:
         scenarios = draw_scenarios(skill)
         for change, safer in _safer(skill):
-            if (second := _rehearse(safer, scenarios, winds=True)).passed:
+            if (second := _rehearse(safer, scenarios, winds)).passed:
                 remark = f"{change}, because as learned it failed. {verdict.problems[0]}"
                 skill, verdict = safer, replace(second, remarks=[remark, *second.remarks])
                 break
     return replace(skill, findings={**skill.findings, "gate": verdict.findings})
 
 
-def gate(skill: Skill, in_use: Skill | None = None) -> None:
-    """Raise, with the reason, if `skill` fails, or is clearly worse than `in_use`."""
+def gate(skill: Skill, in_use: Skill | None = None, *, winds: bool = False, soften: bool = False) -> Skill:
+    """`certify`, for what is about to fly. Raises, with the reason, if it fails or is clearly worse than `in_use`."""
     check(skill)
-    if in_use and all(getattr(skill, part) is getattr(in_use, part) for part in ("model", "reference", "cost")):
-        # A new policy alone does not change how iLQR flies.
-        return
-    if not (verdict := judge(skill, winds=False)).passed:
-        raise LfdError(" ".join(verdict.problems).removesuffix("."))
-    if in_use is not None:
-        scenario = draw_scenarios(skill).margins[0]
-        rivals = skill, replace(in_use, reference=skill.reference)
-        outcomes = (Rehearsal(each).fly(scenario) for each in rivals)
-        if (error := next(outcomes).error) > WORSE_MARGIN_M and error > (
-            WORSE_RATIO * (before := next(outcomes).error) + WORSE_MARGIN_M
-        ):
+    certified = certify(skill, winds=winds, soften=soften)
+    if not (verdict := certified.findings["gate"])["passed"]:
+        raise LfdError(" ".join(verdict["notes"]).removesuffix("."))
+    if in_use is not None and (error := compare(certified, certified)) > WORSE_MARGIN_M:
+        before = compare(replace(in_use, reference=skill.reference), certified)
+        if error > WORSE_RATIO * before + WORSE_MARGIN_M:
             raise LfdError(
                 f"in rehearsal it flies {error:.2f} m RMS from the reference, "
                 f"clearly worse than the {before:.2f} m of the model and cost in use"
             )
+    return certified
+
+
+def compare(rival: Skill, skill: Skill) -> float:
+    """The RMS error, in m, of `rival` in light gusts on the vehicle that the flights of `skill` show."""
+    return Rehearsal(rival).fly(replace(draw_scenarios(skill).calm, gusts=LIGHT_GUSTS_M_S)).error
 
 
 def gate_policy(skill: Skill) -> None:
@@ -141,9 +141,7 @@ def _find_faults(skill: Skill, scenarios: Scenarios | None) -> Iterator[str]:
 
 
 def _rehearse(skill: Skill, scenarios: Scenarios, winds: bool) -> Verdict:
-    rehearsal, expected, remarks = Rehearsal(skill), {}, []
-    if not scenarios.evidence:
-        remarks.append("No flight shows this vehicle, so the skill was rehearsed only on changes of its own model.")
+    rehearsal, expected, remarks = Rehearsal(skill), {}, scenarios.remarks
     required = [scenarios.calm, *filter(None, [scenarios.taught]), *scenarios.margins]
     for scenario in required + scenarios.stronger * winds:
         outcome, is_margin = rehearsal.fly(scenario), scenario in scenarios.margins

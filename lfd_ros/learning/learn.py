@@ -89,6 +89,9 @@ def learn_part(
     flights = tuple(through_curve(flight, skill.vehicle.thrust_curve) for flight in flights)
     paths = tuple(denoise(stitched(flight)) for flight in flights)
     learner = learner_of(part)
+    # Like the learners, it is slow to import.
+    from lfd_ros.learning.calm import in_calm_air
+
     learned: Any
     if part == "dynamics":
         field, (learned, findings) = "model", learner.learn_dynamics(flights, skill.vehicle, method)
@@ -97,22 +100,15 @@ def learn_part(
     elif part == "cost":
         field, (learned, findings) = (
             "cost",
-            learner.learn_cost(_calm(paths, skill), _as_demonstrated(flights, skill), method),
+            learner.learn_cost(in_calm_air(paths, skill), _as_demonstrated(flights, skill), method),
         )
     else:
         field, (learned, findings) = (
             "policy",
-            learner.learn_policy(_calm(paths, skill), _as_demonstrated(flights, skill)),
+            learner.learn_policy(in_calm_air(paths, skill), _as_demonstrated(flights, skill)),
         )
     findings = {**skill.findings, part: {"method": method, **findings}}
     return replace(skill, flights=flights, findings=findings, **{field: learned})
-
-
-def _calm(flights: tuple[Flight, ...], skill: Skill) -> list[Flight]:
-    """What a pilot does against a steady wind is no answer to an error."""
-    from lfd_ros.learning.calm import in_calm_air
-
-    return [in_calm_air(flight, skill.model, skill.vehicle) for flight in flights]
 
 
 def _as_demonstrated(flights: tuple[Flight, ...], skill: Skill) -> Skill:

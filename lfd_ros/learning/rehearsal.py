@@ -6,7 +6,6 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 from scipy.signal import lfilter
 
 from lfd_ros.arrays import Array
@@ -19,17 +18,12 @@ from lfd_ros.dynamics.model import Model
 from lfd_ros.dynamics.system import NO_JACOBIANS
 from lfd_ros.geometry.state import COMMAND_NAMES, COMMAND_PERIOD, GRAVITY, POSITION, RATES, at_rest, heading
 from lfd_ros.learning.dynamics.wind import GUST_SHAPE
-from lfd_ros.learning.scoring import rms
+from lfd_ros.learning.scoring import find_saturation, measure_shaking, rms
 from lfd_ros.skills.reference import Reference
 from lfd_ros.skills.skill import Skill
 
 # The hover before the reference, in which the controller learns the wind, and that after it, in which shaking shows.
 HOVER_S = 1.5
-# Shaking is the RMS of the unplanned body rates that are quicker than the first time, in any stretch of the second.
-SHAKING_PERIOD_S = 0.1
-SHAKING_STRETCH_S = 2.0
-# A command is at a limit within this share of its range.
-LIMIT_BAND = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,16 +98,13 @@ class Rehearsal:
         return self._score(states[:-1, 0, :13] - self._targets, noise, commands[late:])
 
     def _score(self, errors: Array, noise: Array, commands: Array) -> Outcome:
-        rates = errors[self._times > HOVER_S, RATES]
-        quick = np.sum((rates - gaussian_filter1d(rates, SHAKING_PERIOD_S / COMMAND_PERIOD, axis=0)) ** 2, axis=1)
-        shaking = uniform_filter1d(quick, round(SHAKING_STRETCH_S / COMMAND_PERIOD)).max() ** 0.5
-        limits, commands = self._controller.skill.vehicle.limits, commands[self._tracked]
-        room = np.minimum(commands - limits.lower, limits.upper - commands) / np.subtract(limits.upper, limits.lower)
-        saturated, offsets = room < LIMIT_BAND, errors[self._tracked, POSITION]
+        shaking = measure_shaking(errors[self._times > HOVER_S, RATES], COMMAND_PERIOD)
+        saturated = find_saturation(commands[self._tracked], self._controller.skill.vehicle.limits)
+        offsets = errors[self._tracked, POSITION]
         return Outcome(
             rms(offsets),
             rms(offsets + noise[self._tracked, POSITION]),
-            float(shaking),
+            shaking,
             float(saturated.any(axis=1).mean()),
             COMMAND_NAMES[saturated.sum(axis=0).argmax()],
         )

@@ -27,6 +27,9 @@ LIGHT_GUSTS_M_S = 0.3
 EXTRA_DELAY_S = 0.03
 # A log that is too slow to show a lag may hide one as long as this.
 HIDDEN_LAG_S = 0.07
+# Lags that are shorter than a model allows look like a negative delay of up to this.
+LATE_TOLERANCE_S = 0.03
+NO_EVIDENCE = "No flight shows this vehicle, so the skill was rehearsed only on changes of its own model."
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,8 @@ class Scenarios:
     """In ever more wind."""
     evidence: Identification | None
     """None if no flight shows the vehicle. The plants are then the skill's own model."""
+    remarks: list[str]
+    """For users."""
 
 
 def draw_scenarios(skill: Skill) -> Scenarios:
@@ -61,20 +66,29 @@ def draw_scenarios(skill: Skill) -> Scenarios:
         f"10% lighter, livelier and {1000 * EXTRA_DELAY_S:.0f} ms later": _scale(fitted, 1.1, 1.2, 1.0, late),
         "10% heavier and slower": _scale(plants[0], 0.9, 0.8, 1.3, early),
     }
+    remarks = [] if evidence else [NO_EVIDENCE]
     is_timed = evidence is not None and evidence.is_timed
-    # Only flights that show the timing can prove that the vehicle is quicker than its file says.
-    if not is_timed or _response_time(nominal) <= _response_time(fitted):
-        delay = max(fitted.delay, nominal.delay)
-        margins["with the nominal rate loop"] = replace(nominal, force=fitted.force, noise=fitted.noise, delay=delay)
+    plain = replace(nominal, force=fitted.force, noise=fitted.noise, delay=max(fitted.delay, nominal.delay))
+    # Only flights that show the timing, on one clock, can prove that the vehicle is quicker than its file says.
+    if not (evidence and is_timed) or _response_time(nominal) <= _response_time(fitted):
+        margins["with the nominal rate loop"] = plain
+    elif evidence.apparent_delay < -LATE_TOLERANCE_S:
+        margins["with the nominal rate loop"] = replace(plain, delay=plain.delay + EXTRA_DELAY_S)
+        remarks.append(
+            f"The rates answer in {1000 * _response_time(fitted):.0f} ms, where the vehicle file says "
+            f"{1000 * _response_time(nominal):.0f} ms. The commands may be stamped late, so the skill must also fly "
+            "a vehicle that is as slow as that. If it really is so quick, raise nominal.rate_gains."
+        )
     if evidence and not is_timed:
-        lags = max(HIDDEN_LAG_S / fitted.rate_lag, 1.0)
-        margins["with lags that the logs would not show"] = _scale(fitted, 1.0, 1.2, lags, late)
+        hidden = replace(fitted, rate_lag=max(HIDDEN_LAG_S, fitted.rate_lag))
+        margins["with a lag that the logs would not show"] = _scale(hidden, 1.0, 1.2, 1.0, (fitted.delay + late) / 2)
     return Scenarios(
         Scenario("in calm air", evidence.refits[0] if evidence else skill.model),
         in_wind(strongest) if windy else None,
         [Scenario(f"on a vehicle {name}", plant, gusts=LIGHT_GUSTS_M_S) for name, plant in margins.items()],
         [in_wind(speed) for speed in WINDS_M_S if speed > strongest + LEAST_WIND_STEP_M_S],
         evidence,
+        remarks,
     )
 
 

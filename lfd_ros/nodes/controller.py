@@ -81,6 +81,9 @@ class ControllerNode(FlierNode):
             raise LfdError(STALE)
         fields = {name: value for name, value in changes.items() if name in FIELDS}
         skill = with_parameters(self._skill, fields) if fields else self._skill
+        if REPLACES in changes and "model.force" in fields:
+            # A push has passed the gate on its own flights. Ours, and their faults, are of the skill before.
+            skill = replace(skill, flights=(), findings={})
         imitates = self._imitates(changes[MODE], skill) if MODE in changes else self._mission.imitates
         if fields:
             if imitates:

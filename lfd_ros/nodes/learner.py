@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -59,10 +60,12 @@ class LearnerNode(BaseNode):
 
     def _learn(self) -> str:
         flights = self._read_flights()
-        skill = push(
-            self._caller, self._controller, lambda in_use: learn_part(self._part, flights, in_use, self._method)
+        learn = partial(learn_part, self._part, flights, method=self._method)
+        skill = push(self._caller, self._controller, learn, is_part=True)
+        changes = skill.findings.get("gate", {}).get("notes", [])[:-1]
+        outcome = ". ".join([f"learned the {self._part} from {len(flights)} flights and pushed it", *changes]).rstrip(
+            "."
         )
-        outcome = f"learned the {self._part} from {len(flights)} flights and pushed it"
         if not self._folder:
             return outcome
         self._save(Path(self._folder), flights, skill.findings.get(self._part, {}))
@@ -78,6 +81,8 @@ class LearnerNode(BaseNode):
         """Save the skill now in use, which may hold newer parts of other learners, and keep their findings."""
         with _locked(folder.absolute().parent):
             earlier = Skill.load(folder).findings if folder.exists() else {}
+            # An earlier verdict was on another skill.
+            earlier = {part: found for part, found in earlier.items() if part != "gate"}
             in_use, _ = fetch(self._caller, self._controller)
             replace(in_use, flights=flights, findings={**earlier, self._part: findings}).save(folder, force=True)
 

@@ -50,10 +50,11 @@ def fetch(caller: Caller, controller: str) -> tuple[Skill, str]:
     return with_parameters(Skill.default(Vehicle.model_validate_json(vehicle)), values), digest(values)
 
 
-def push(caller: Caller, controller: str, merge: Callable[[Skill], Skill]) -> Skill:
+def push(caller: Caller, controller: str, merge: Callable[[Skill], Skill], *, is_part: bool = False) -> Skill:
     """Replace the skill in use with `merge` of it, gated as a whole, in one atomic call. Returns the new skill.
 
     If another update lands in between, the controller refuses this one, and `merge` is called again on the newer skill.
+    A learner's part may be softened to pass, and is not tried in more wind than it must fly in.
     """
     # The controller's own process imports this module, and has no use for the gate.
     from lfd_ros.learning.gate import gate, gate_policy
@@ -61,7 +62,9 @@ def push(caller: Caller, controller: str, merge: Callable[[Skill], Skill]) -> Sk
     for _ in range(ATTEMPTS):
         in_use, its_digest = fetch(caller, controller)
         skill = merge(in_use)
-        gate(skill, in_use)
+        # A new policy alone does not change how iLQR flies.
+        if any(getattr(skill, part) is not getattr(in_use, part) for part in ("model", "reference", "cost")):
+            skill = gate(skill, in_use, winds=not is_part, soften=is_part)
         modes = caller.call(GetParameters, f"{controller}/get_parameters", GetParameters.Request(names=[MODE])).values
         if any(mode.string_value == "policy" for mode in modes):
             gate_policy(skill)

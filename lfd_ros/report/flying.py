@@ -6,7 +6,7 @@ from lfd_ros.arrays import Array
 from lfd_ros.flights.flight import CHANNELS, Flight
 from lfd_ros.flights.sampling import gaps, usual_step
 from lfd_ros.geometry.state import COMMAND_NAMES
-from lfd_ros.learning.scoring import rms
+from lfd_ros.learning.scoring import find_saturation, rms
 from lfd_ros.report.charts import Line, time_chart
 from lfd_ros.report.evidence import Evidence
 from lfd_ros.report.section import Section, Table
@@ -15,8 +15,6 @@ from lfd_ros.skills.vehicle import Limits
 RATE_TITLES = ("Roll rate, rad/s", "Pitch rate, rad/s", "Yaw rate, rad/s")
 COMMAND_TITLES = ("Thrust, m/s²", *RATE_TITLES)
 ERROR_TITLES = ("Position, m", "Attitude, °", "Velocity, m/s", "Rates, rad/s")
-# A command this close to a limit, as a share of its range, counts as at it.
-AT_LIMIT = 0.005
 
 
 def error_sizes(errors: Array) -> Array:
@@ -34,8 +32,7 @@ def figure(value: float) -> str:
 
 def share_at_limits(flight: Flight, limits: Limits) -> Array:
     """For each of the four commands, the share of the rows in which it is at a limit or beyond."""
-    margin = AT_LIMIT * np.subtract(limits.upper, limits.lower)
-    return np.asarray(np.mean((flight.inputs <= limits.lower + margin) | (flight.inputs >= limits.upper - margin), 0))
+    return np.asarray(find_saturation(flight.inputs, limits).mean(axis=0))
 
 
 def is_commanded(flight: Flight) -> bool:

@@ -11,8 +11,11 @@ from typing import Literal
 import numpy as np
 
 from lfd_ros.arrays import Array
+from lfd_ros.control.supervisor import LARGEST_TRACKING_ERROR
+from lfd_ros.flights.sampling import usual_step
 from lfd_ros.geometry.state import POSITION
-from lfd_ros.learning.scoring import path_distance, rms
+from lfd_ros.learning.gate import MAX_SATURATION, MAX_SHAKING_RAD_S, judge
+from lfd_ros.learning.scoring import measure_shaking, path_distance, rms
 from lfd_ros.report.evidence import Evidence, Track, comparable
 from lfd_ros.report.flying import is_commanded, share_at_limits
 from lfd_ros.report.learned import COMMAND_LABELS, unidentified_weights
@@ -22,8 +25,8 @@ from lfd_ros.skills.skill import PARTS
 
 Grade = Literal["good", "doubtful", "bad", "untried"]
 
-# In metres: a flight this far off has lost its reference, and one within this RMS is close, whatever the pilot did.
-LOST, CLOSE = 2.0, 0.1
+# A flight within this RMS, in m, is close, whatever the pilot did.
+CLOSE = 0.1
 # A flight that is this many seconds shorter than the reference did not finish it.
 CUT_SHORT = 0.5
 ENOUGH_TAKES = 3
@@ -48,8 +51,11 @@ def verdict(evidence: Evidence, prediction: Prediction | None) -> Verdict:
     pilot = [rms(offsets[track]) for track in evidence.demonstrations if track in offsets]
     flown = {track: offsets[track] for track in evidence.flown if track in offsets}
     grade, headline = _judge_flying(evidence, flown, pilot) if flown else _judge_untried(evidence)
+    gate = judge(skill) if (skill := evidence.skill) and skill.model.flyable else None
     if not evidence.findings("trajectory").get("flyable", True):
         grade, headline = "bad", "This vehicle cannot fly the manoeuvre, so the skill must not be flown."
+    elif gate and not gate.passed and grade != "bad":
+        grade, headline = "bad", "The skill fails the gate, so it must not be flown."
     flown_off, pilot_off = (_from_intended(evidence, each) for each in (evidence.flown, evidence.demonstrations))
     if grade == "good" and flown_off > max(pilot_off, CLOSE):
         grade, headline = "doubtful", "The controller tracks well, but farther from the intended path than the pilot."
@@ -69,9 +75,8 @@ def verdict(evidence: Evidence, prediction: Prediction | None) -> Verdict:
     # Even good takes leave a few unknown.
     if len(unknown := unidentified_weights(evidence)) > len(WEIGHT_NAMES) / 2:
         advice.append(f"Fly more takes: these leave {len(unknown)} of the cost's weights undetermined.")
-    return Verdict(
-        _subject(evidence), grade, headline, figures, {"What to fly next": advice, "The learners say": notes}
-    )
+    remarks = {"The gate says": gate.notes if gate else [], "What to fly next": advice, "The learners say": notes}
+    return Verdict(_subject(evidence), grade, headline, figures, remarks)
 
 
 def _offsets(evidence: Evidence) -> dict[Track, Array]:
@@ -93,11 +98,13 @@ def _judge_flying(evidence: Evidence, flown: dict[Track, Array], pilot: list[flo
     assert evidence.reference
     duration = evidence.reference.flight.duration
     for track, offsets in flown.items():
-        if (farthest := np.nanmax(np.linalg.norm(offsets, axis=1))) > LOST:
+        if (farthest := np.nanmax(np.linalg.norm(offsets, axis=1))) > LARGEST_TRACKING_ERROR:
             return "bad", f"The controller lost the reference: {track.flight.name} strays {farthest:.1f} m from it."
         if track.flight.duration < duration - CUT_SHORT:
             ending = f"{track.flight.name} ends after {track.flight.duration:.1f} of {duration:.1f} s"
             return "bad", f"The manoeuvre was not finished: {ending}."
+        if roughness := _roughness(evidence, track):
+            return "bad", f"The controller flew roughly: in {track.flight.name} {roughness}."
     worst = max(map(rms, flown.values()))
     flew = f"The controller flew the manoeuvre within {worst:.3f} m RMS of its reference"
     if not pilot:
@@ -105,6 +112,19 @@ def _judge_flying(evidence: Evidence, flown: dict[Track, Array], pilot: list[flo
     if worst <= mean(pilot):
         return "good", f"{flew}, closer than the pilot."
     return "good" if worst <= CLOSE else "doubtful", f"{flew}, less closely than the pilot."
+
+
+def _roughness(evidence: Evidence, track: Track) -> str | None:
+    """By the gate's limits."""
+    times, errors = evidence.errors[track]
+    rates = errors[np.isfinite(errors[:, -3:]).all(axis=1), -3:]
+    if len(rates) > 1 and (shaking := measure_shaking(rates, usual_step(times))) > MAX_SHAKING_RAD_S:
+        return f"the vehicle shakes at {shaking:.1f} rad/s"
+    if evidence.skill and is_commanded(track.flight):
+        shares = share_at_limits(track.flight, evidence.skill.vehicle.limits)
+        if shares.max() > MAX_SATURATION:
+            return f"the {COMMAND_LABELS[shares.argmax()]} is at its limit {shares.max():.0%} of the time"
+    return None
 
 
 def _judge_untried(evidence: Evidence) -> tuple[Grade, str]:

@@ -29,12 +29,12 @@ def prediction_errors(windows: Windows, held_out: Sequence[Model], nominal: Mode
     """Mean errors at the end of the windows. Each fold of them is predicted by its own model, fitted without it."""
     folds = zip(held_out, blocks(len(windows)), strict=True)
     predictions = {
-        "model": np.concatenate([windows.predicted(model, winds)[rows, -1] for model, rows in folds]),
+        "model": np.concatenate([windows.predicted(model, winds)[1][rows] for model, rows in folds]),
         "constant_velocity": coasted(windows.first_states, HORIZON),
     }
     if nominal.input_names == windows.record.flight.input_names:
-        predictions["nominal"] = windows.predicted(nominal, winds)[:, -1]
-    actual = blanked(windows.actual[:, -1], windows.record.channels)
+        predictions["nominal"] = windows.predicted(nominal, winds)[1]
+    actual = blanked(windows.last_states, windows.record.channels)
     errors: dict[str, Any] = {"horizon_s": HORIZON}
     for name, states in predictions.items():
         states[:, ORIENTATION] /= np.linalg.norm(states[:, ORIENTATION], axis=1, keepdims=True)

@@ -23,12 +23,15 @@ MOST_COUPLING = 0.5
 STILL = np.zeros(3)
 
 
-def inequalities(limits: Limits) -> Iterator[tuple[Array, float]]:
-    """Pairs (w, least) with w @ coefficients ≥ least, where the coefficients are the force's and then the torque's."""
+def inequalities(limits: Limits, most_gains: Array) -> Iterator[tuple[Array, float]]:
+    """Pairs (w, least) with w @ coefficients ≥ least, where the coefficients are the force's and then the torque's.
+
+    `most_gains`, (3,), bound those of the rate loop, in 1/s.
+    """
     force_size, torque_size = 3 * len(_force(STILL, 0.0)), 3 * len(_torque(STILL, STILL, 0.0))
     for weights in _dissipation(limits), _thrust_slope(limits):
         yield from ((np.r_[each.ravel(), np.zeros(torque_size)], 0.0) for each in weights)
-    for weights, least in _rate_loop():
+    for weights, least in _rate_loop(most_gains):
         yield np.r_[np.zeros(force_size), weights.ravel()], least
 
 
@@ -48,11 +51,12 @@ def _thrust_slope(limits: Limits) -> Iterator[Array]:
         yield np.outer([0.0, 0.0, 1.0], weights)
 
 
-def _rate_loop() -> Iterator[tuple[Array, float]]:
+def _rate_loop(most_gains: Array) -> Iterator[tuple[Array, float]]:
     rest, axes = _torque(STILL, STILL, GRAVITY), np.eye(3)
     for index, axis in enumerate(axes):
         gain, damping = _torque(STILL, axis, GRAVITY) - rest, rest - _torque(axis, STILL, GRAVITY)
         yield np.outer(axis, gain), LEAST_RATE_GAIN_1_S
+        yield np.outer(axis, -gain), -most_gains[index]
         yield np.outer(axis, gain - SETTLED_RANGE[0] * damping), 0.0
         yield np.outer(axis, SETTLED_RANGE[1] * damping - gain), 0.0
         for other, sign in product(np.delete(axes, index, axis=0), (-1, 1)):

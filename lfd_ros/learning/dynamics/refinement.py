@@ -13,11 +13,13 @@ import numpy as np
 
 from lfd_ros.arrays import Array
 from lfd_ros.learning.dynamics.sparse import PENALTIES, Folds, Mask, blocks, explored, robust_loss, robust_weights
-from lfd_ros.learning.dynamics.terms import Fit, Terms
+from lfd_ros.learning.dynamics.terms import TIMINGS, Fit, Terms
 from lfd_ros.learning.dynamics.wind import Wind
 from lfd_ros.learning.dynamics.windows import SMALLEST_ERROR, Windows, mean_squares
 
-SELECTIONS = 2
+MOST_SELECTIONS = 4
+# A choice that changes no more terms than this is the last.
+SETTLED_TERMS = 2
 ITERATIONS = 8
 # A step that gains less than this share of the loss is the last.
 TOLERANCE = 1e-3
@@ -60,13 +62,20 @@ def _select(windows: Windows, terms: Terms, starts: Sequence[Fit], seen: Mask) -
         problem.descend(problem.chosen & seen, PENALTIES[0])
     problem = min(problems, key=_Problem.misfit)
     possible = terms.core | explored(terms.moments, terms.core & (terms.rows >= 0))
-    for _ in range(SELECTIONS):
+    for _ in range(MOST_SELECTIONS):
         folds = Folds.of(*problem.linearise((possible | problem.chosen) & seen))
-        chosen = folds.choose(terms.core & seen, terms.moments * np.outer(seen, seen), PENALTIES[0])
-        penalty = folds.best_penalty(chosen, PENALTIES)
+        # A lag that is at its bound must not seem to do the work of a term.
+        bounded = folds.constrain(
+            problem.chosen, PENALTIES[0], *(part[: 2 * len(TIMINGS)] for part in terms.constraints)
+        )
+        chosen = bounded.choose(terms.core & seen, terms.moments * np.outer(seen, seen), PENALTIES[0])
+        penalty = bounded.best_penalty(chosen, PENALTIES)
         chosen &= ~problem.doubtful(folds, chosen, penalty)
+        changed = np.flatnonzero(chosen != problem.chosen)
         problem.values = problem.solve(folds, chosen, penalty)
         equations = problem.descend(chosen, penalty)
+        if len(changed) <= SETTLED_TERMS:
+            break
     undetermined = terms.shown & ~chosen & (terms.essential | ~seen | ~explored(terms.moments, chosen))
     held_out, refits = (
         Folds.of(*equations, rows).constrain(chosen, penalty, *terms.constraints).held_out(chosen, penalty)

@@ -8,6 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import nnls
 
 from lfd_ros.arrays import Array
 
@@ -46,19 +47,20 @@ class Folds:
         return cls(np.array([table.T @ table for table in tables]))
 
     def constrain(self, chosen: Mask, penalty: float, weights: Array, least: Array) -> Folds:
-        """The problem whose solution obeys weights @ x ≥ least. Broken rows, worst first, become stiff equations."""
-        folds, weights = self, weights * chosen
-        gram = self.grams.sum(axis=0)[:-1, :-1] * np.outer(chosen, chosen) + penalty * np.eye(len(chosen))
-        variances = np.sum(weights.T * np.linalg.solve(gram, weights.T), axis=0)
-        scales = np.where(variances > 0, variances, np.inf) ** -0.5
-        for _ in range(chosen.sum()):
-            shortfalls = least - weights @ folds.solve(chosen, penalty)
-            if (shortfalls * (scales > 0)).max() < SLACK:
-                break
-            worst = np.argmax(shortfalls * scales * (shortfalls >= SLACK))
-            row = STIFFNESS * scales[worst] * np.append(weights[worst], least[worst])
-            folds, scales[worst] = Folds(folds.grams + np.outer(row, row) / len(self.grams)), 0.0
-        return folds
+        """The problem whose solution obeys weights @ x ≥ least. The rows that bind become stiff equations."""
+        shortfalls = least - weights @ self.solve(chosen, penalty)
+        gram = self.grams.sum(axis=0)[:-1, :-1][np.ix_(chosen, chosen)] + penalty * np.eye(chosen.sum())
+        white = np.linalg.solve(np.linalg.cholesky(gram), weights[:, chosen].T)
+        sizes = np.linalg.norm(white, axis=0)
+        if not (shortfalls[sizes > 0] > SLACK).any():
+            return self
+        # Lawson and Hanson's least-distance program: the rows that bind are those with a multiplier.
+        rows = np.flatnonzero(sizes > 0)
+        distances = shortfalls[rows] / sizes[rows]
+        table = np.vstack([white[:, rows] / sizes[rows], distances / distances.max()])
+        binding = rows[nnls(table, np.eye(len(table))[-1], maxiter=30 * len(rows))[0] > 0]
+        stiff = STIFFNESS * np.c_[weights, least][binding] / sizes[binding, None]
+        return Folds(self.grams + stiff.T @ stiff / len(self.grams))
 
     def solve(self, chosen: Mask, penalty: float) -> Array:
         return _ridge(self.grams.sum(axis=0)[None], chosen, penalty).ravel()

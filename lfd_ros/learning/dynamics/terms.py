@@ -61,6 +61,8 @@ class Terms:
     moments: Array
     """The mean products of the terms' features, in their usual sizes. Zero unless they are excited."""
     limits: Limits
+    most_gains: Array
+    """(3,): a rate loop that is quicker than this, in 1/s, would not show in the logs."""
 
     @classmethod
     def of(cls, record: Record, vehicle: Vehicle) -> Terms:
@@ -89,8 +91,20 @@ class Terms:
             own = np.ix_(rows == row, rows == row)
             moments[own] = excited[rows == row] * (columns.T @ products[row // 3] @ columns) / UNITS[row // 3] ** 2
         names = [f"{name}.{feature}" for row, name in enumerate(ROWS) for feature in features[row // 3]]
+        most_gains = np.maximum(vehicle.nominal.rate_gains, 1 / SHORTEST_LAG if timed else 1 / SLOWEST_TIMING_STEP_S)
         needed = np.concatenate([*essential, [True] * len(TIMINGS)])
-        return cls(prior, [*names, *TIMINGS], rows, list(directions), needed, shown, excited, moments, vehicle.limits)
+        return cls(
+            prior,
+            [*names, *TIMINGS],
+            rows,
+            list(directions),
+            needed,
+            shown,
+            excited,
+            moments,
+            vehicle.limits,
+            most_gains,
+        )
 
     @property
     def core(self) -> Mask:
@@ -118,7 +132,7 @@ class Terms:
         weights, least = np.r_[timings, -timings], np.r_[lower[-len(TIMINGS) :], -upper[-len(TIMINGS) :]]
         if not self.prior.flyable:
             return weights, least
-        laws, floors = map(np.array, zip(*inequalities(self.limits), strict=True))
+        laws, floors = map(np.array, zip(*inequalities(self.limits, self.most_gains), strict=True))
         by_term = np.pad(laws @ block_diag(*self.directions), [(0, 0), (0, len(TIMINGS))])
         return np.r_[weights, by_term], np.r_[least, np.minimum(floors - laws @ self.prior.parameters[:-2], 0.0)]
 

@@ -37,6 +37,8 @@ CALM_M_S = 0.5
 MOST_STEPS = 8
 # How often each step estimates the sizes again.
 ROUNDS = 2
+# However well the effects explain the errors of an exact log, the model is wrong by this share of them.
+LEAST_UNEXPLAINED = 0.1
 NUDGE = 1e-5
 
 
@@ -133,6 +135,7 @@ class Wind:
             self.whiten.typical,
             self.whiten.trust,
         )
+        least = LEAST_UNEXPLAINED * typical_errors(errors)
         for _ in range(ROUNDS):
             scales = np.broadcast_to(typical, errors.shape[1:]).reshape(-1, 1)
             deviations = (sizes[:, :, None] * SHAPES).reshape(-1, 1, EFFECTS)[windows.spells]
@@ -149,7 +152,7 @@ class Wind:
             effects = (axes / roots**2) @ _inner(turned, target)
             left = ((target - design @ effects) * scales).reshape(errors.shape)
             surprise = mean_squares(left / typical).mean(axis=(1, 2)) + np.mean(effects[..., 0] ** 2, axis=1)
-            trust, typical = robust_weights(surprise / 2), typical_errors(left)
+            trust, typical = robust_weights(surprise / 2), np.maximum(typical_errors(left), least)
             # MacKay's update: the sum of the squares, over the number of them that the flights determine.
             squares, counts = (
                 windows.sum_spells(trust[:, None] * each.reshape(len(windows), -1, 3).sum(axis=2))

@@ -22,6 +22,8 @@ LENGTH = 50
 CHECK_EVERY = 10
 START_EVERY = 25
 LEAD_IN = 35
+# Once they are whitened, about this many checks of a window still count as one.
+CORRELATED_CHECKS = 2
 # In s. More flying would cost time and change little, as the regression has seen all of it.
 MOST_FLYING = 500.0
 HORIZON = LENGTH * STEP
@@ -44,9 +46,13 @@ class Windows:
         possible = np.flatnonzero(unusable_before[span:] == unusable_before[:-span]) + LEAD_IN
         self.starts = possible[::START_EVERY]
         self.first_states = record.flight.states[self.starts]
-        self.actual = record.flight.states[self.starts[:, None] + np.arange(CHECK_EVERY, LENGTH + 1, CHECK_EVERY)]
+        self.last_states = record.flight.states[self.starts + LENGTH]
+        # Where noise is a random effect, each check is a mean over the steps up to it, which has less noise.
+        self._averaged = CHECK_EVERY if record.shows_wind else 1
+        rows = np.arange(1, LENGTH + 1).reshape(-1, CHECK_EVERY)[:, -self._averaged :]
+        self.actual = record.flight.states[self.starts[:, None, None] + rows].mean(axis=2)
         """(windows, checks, 13)."""
-        self.repeats = self.actual.shape[1] * LENGTH / START_EVERY
+        self.repeats = (CORRELATED_CHECKS if record.shows_wind else len(rows)) * LENGTH / START_EVERY
         """How many errors are compared for each independent one."""
         self.takes = record.takes[self.starts]
         """The flight that each window is in."""
@@ -69,8 +75,8 @@ class Windows:
         """From a row for each window, the sum over each spell."""
         return np.asarray(np.add.reduceat(values, self.spell_starts))
 
-    def predicted(self, model: Model, winds: Array, effects: Array = NO_EFFECTS) -> Array:
-        """The states at the checks, like `actual`. A window that diverges is not finite.
+    def predicted(self, model: Model, winds: Array, effects: Array = NO_EFFECTS) -> tuple[Array, Array]:
+        """The states at the checks, like `actual`, and at the ends. A window that diverges is not finite.
 
         `winds`, (windows, 3), are those in each window. The `effects` act in all windows alike.
         """
@@ -80,18 +86,18 @@ class Windows:
         )
         integrate = family(model.input_names).integrate
         data = np.full(len(self), STEP), model.parameters, additions
-        checks, changing = np.empty_like(self.actual), effects[3:GUST_EFFECTS].any()
+        checks, changing = np.zeros_like(self.actual), effects[3:GUST_EFFECTS].any()
         for step in range(LENGTH):
             if changing:
                 additions[:, WIND] = winds + effects[:3] + effects[3:GUST_EFFECTS] * ((step + 0.5) / LENGTH - 0.5)
             integrate(states, inputs[step], *data, states, NO_JACOBIANS, 0)
-            if (step + 1) % CHECK_EVERY == 0:
-                checks[:, step // CHECK_EVERY] = states[:, :13]
-        return np.asarray(checks)
+            if step % CHECK_EVERY >= CHECK_EVERY - self._averaged:
+                checks[:, step // CHECK_EVERY] += states[:, :13]
+        return checks / self._averaged, states[:, :13]
 
     def errors(self, model: Model, winds: Array, effects: Array = NO_EFFECTS) -> Array:
         """(windows, checks, the record's channels, 3). The attitude's is 2 sin(angle / 2) about the axis."""
-        predicted = self.predicted(model, winds, effects)
+        predicted = self.predicted(model, winds, effects)[0]
         with np.errstate(all="ignore"):
             turn = multiply(conjugate(self.actual[..., ORIENTATION].T), predicted[..., ORIENTATION].T)
             errors = [

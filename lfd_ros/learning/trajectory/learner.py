@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from lfd_ros.flights.flight import Flight
+from lfd_ros.learning.calm import in_calm_air
 from lfd_ros.learning.scoring import path_distance, rms
 from lfd_ros.learning.trajectory.completion import completed, posed
 from lfd_ros.learning.trajectory.corrections import local_corrections
@@ -69,7 +70,7 @@ def learn_reference(
 
 def _demonstrated(flights: Sequence[Flight], skill: Skill, corrections: bool) -> tuple[Reference, Findings]:
     model, limits = skill.model, skill.vehicle.limits
-    screening = screen_flights(flights, skill.vehicle)
+    screening = screen_flights(in_calm_air(flights, skill), skill.vehicle)
     path, takes = screening.path, screening.takes
 
     # The first alignment was to one flight and its errors. The next is to what the model makes of them all.
@@ -104,7 +105,7 @@ def _supplied(
     whole = completed(path_through(supplied), limits)
     result = plan(whole, model, limits, SUPPLIED)
     flown = result.flight if result.solved else whole
-    takes, placements = _find_followers(flights, flown)
+    takes, placements = _find_followers(in_calm_air(flights, skill), flown)
     if corrections and (additions := local_corrections(_as_flown(takes, flights), model, skill.vehicle)) is not None:
         result = plan(whole, model, limits, SUPPLIED, additions)
 

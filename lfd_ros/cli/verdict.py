@@ -1,0 +1,44 @@
+"""How a command that makes a skill ends: it saves what it may, and says what the gate said."""
+
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from lfd_ros.skills.skill import Skill
+
+
+def conclude(
+    skill: "Skill", folder: Path, force: bool, notes: Iterable[str], figures: Mapping[str, Any] | None
+) -> None:
+    """Save the skill unless it would replace a better one, print `figures` as JSON or else `notes`, and exit.
+
+    The exit code is 1 if the skill must not be flown.
+    """
+    verdict = skill.findings.get("gate")
+    failed = verdict is not None and not verdict["passed"]
+    saved = not (failed and _holds_passing_skill(folder))
+    if saved:
+        skill.save(folder, force)
+    if figures is not None:
+        print(json.dumps({**figures, "gate": verdict, "saved": saved}))
+    else:
+        outcome = f"Saved the skill in {folder}" + ", only to be looked at" * failed
+        print(*notes, outcome if saved else f"Not saved: the skill in {folder} passes, and stays as it is.", sep="\n")
+        print(*(verdict["notes"] if verdict else ["This model only predicts. It cannot be flown."]), sep="\n")
+    if failed:
+        raise typer.Exit(1)
+
+
+def _holds_passing_skill(folder: Path) -> bool:
+    from lfd_ros.errors import LfdError
+    from lfd_ros.learning.gate import judge
+    from lfd_ros.skills.skill import Skill
+
+    try:
+        return judge(Skill.load(folder), winds=False).passed
+    except LfdError:
+        return False
