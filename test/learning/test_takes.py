@@ -246,6 +246,18 @@ def test_of_two_manoeuvres_one_is_named(names):
     assert findings["flyable"]
 
 
+def test_two_small_manoeuvres_are_not_averaged():
+    times = np.arange(0, 8, 0.01)
+    shapes = [np.c_[np.cos(2 * times), np.sin(2 * times)], np.c_[np.sin(2 * times), np.sin(4 * times)]]
+    flights = [flight_of(times, np.c_[0.6 * shape, 1 + 0 * times]) for shape in shapes]
+    assert learn_reference(flights, SKILL)[1]["left_out"] == [1]
+
+
+def test_one_stray_among_many_takes_is_no_route():
+    takes = takes_of([past_a_pole(0)] * 11 + [past_a_pole(2)], 0.12)
+    assert learn_reference(takes, SKILL)[1]["left_out"] == []
+
+
 def test_a_path_under_the_floor_says_how_deep_it_goes():
     times = np.arange(0, 8, 0.01)
     flight = flight_of(times, np.c_[np.cos(1.5 * times), np.sin(1.5 * times), 0.4 + 0.7 * np.cos(0.8 * times)])

@@ -14,7 +14,7 @@ from lfd_ros.learning.trajectory.corrections import local_corrections
 from lfd_ros.learning.trajectory.placement import Placement, find_turn, list_placements, place_flights
 from lfd_ros.learning.trajectory.planning import DEMONSTRATED, SUPPLIED, Plan, knots, plan
 from lfd_ros.learning.trajectory.screening import has_path, require_path, screen_flights
-from lfd_ros.learning.trajectory.selection import ends_in_hover, follows, is_hover, without_idle_ends
+from lfd_ros.learning.trajectory.selection import HOVER_RADIUS_M, ends_in_hover, follows, is_hover, without_idle_ends
 from lfd_ros.learning.trajectory.takes import Take, consensus
 from lfd_ros.learning.trajectory.waypoints import path_through
 from lfd_ros.skills.reference import Reference
@@ -88,8 +88,10 @@ def _demonstrated(flights: Sequence[Flight], skill: Skill, corrections: bool) ->
     whole = completed(path, limits)
     result = plan(whole, model, limits, DEMONSTRATED, additions, ends_in_hover(path))
     notes = list(screening.notes)
-    if is_hover(path, len(takes)):
-        notes.append("The demonstrations stay in one place, so this skill is a hover.")
+    # The wandering of hovers cancels in their mean, and a small manoeuvre does not.
+    if is_hover(path, HOVER_RADIUS_M / np.sqrt(len(takes))):
+        reach = np.linalg.norm(path.positions - path.positions.mean(axis=0), axis=1).max()
+        notes.append(f"The path drifts within {reach:.2f} m of one place, so this skill is a hover, or little more.")
     if not oriented:
         notes.append("The demonstrations have no orientation, so the reference faces east and tilts as its path needs.")
     flyable = _is_faithful(result, path)

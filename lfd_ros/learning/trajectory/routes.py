@@ -23,7 +23,9 @@ MOST_WITNESSES = 3
 USUAL_QUANTILE = 0.25
 # The scatter within the routes at one row takes its place where it is clearly more. So few samples count only in part.
 SCATTER_SHARE = 0.6
-# Beyond 1 g, a pilot's errors grow with the sideways force, g·tan(tilt), for about this long before and after.
+# A pilot's errors grow with the speed beyond this, and with the sideways force, g·tan(tilt), beyond 1 g.
+FAST_M_S = 6.0
+# They stay large for about this long before and after.
 UPSET_S = 3.0
 # What is quicker than this is noise.
 SMOOTHING_S = 0.1
@@ -46,10 +48,13 @@ def find_other_routes(takes: Mapping[int, Take], path: Flight) -> dict[int, str]
     residuals = offsets - np.where(sides[..., None], *means)
     across = np.sum(residuals * (means[0] - means[1]), axis=2) / (separations + 1e-12)
     scatter = np.sqrt(np.sum(across**2, axis=0) / max(len(takes) - 2, 1))
-    errors = np.maximum(SCATTER_SHARE * scatter, _usual_distance(offsets) * _difficulty(path))
+    usual = _usual_distance(offsets)
+    errors = np.maximum(SCATTER_SHARE * scatter, usual * _difficulty(path))
     errors *= np.sqrt(np.mean(1 / np.minimum(counts, MOST_WITNESSES), axis=0))
     significance = LEAST_SIGNIFICANCE + PAIR_SIGNIFICANCE / (len(takes) - 1)
     parted = separations > np.maximum(LEAST_SEPARATION_M, significance * errors)
+    # A few strays among many do no harm if they move the mean by less than takes usually differ.
+    parted &= separations * counts.min(axis=0) / len(takes) > usual
     if not parted.any():
         return {}
 
@@ -97,8 +102,8 @@ def _usual_distance(offsets: Array) -> float:
 
 def _difficulty(path: Flight) -> Array:
     """At each row, how many times the usual errors to expect."""
-    if not path.has("orientation"):
-        return np.ones(len(path))
-    east, north, up = to_world(path.orientations.T, (0.0, 0.0, 1.0))
-    forces = np.hypot(east, north) / np.maximum(up, 1e-3)
-    return np.asarray(np.maximum(maximum_filter1d(forces, 2 * round(UPSET_S / STEP) + 1), 1.0))
+    factors = np.maximum(np.linalg.norm(derivative(path.positions), axis=1) / FAST_M_S, 1.0)
+    if path.has("orientation"):
+        east, north, up = to_world(path.orientations.T, (0.0, 0.0, 1.0))
+        factors *= np.maximum(np.hypot(east, north) / np.maximum(up, 1e-3), 1.0)
+    return np.asarray(maximum_filter1d(factors, 2 * round(UPSET_S / STEP) + 1))

@@ -27,6 +27,8 @@ IDLE_KEPT = 50
 # A take that is all hover keeps within this RMS distance of its middle, and within this angle of its first attitude.
 HOVER_RADIUS_M = 0.8
 HOVER_TURN_RAD = 0.7
+# Among hovers, one may wander this many times as far.
+HOVER_MARGIN = 1.5
 # A take with other laps differs in length by at least this many times the path's RMS radius, and by this much.
 HALF_LAP_RADII = 3.0
 LEAST_LAP_M = 3.0
@@ -74,8 +76,9 @@ def rank_by_typicality(flights: Mapping[int, Flight], any_heading: bool = False)
 def unlike(takes: Mapping[int, Take], path: Flight) -> dict[int, str]:
     """By key, why a take along the most typical `path` should be left out."""
     if is_hover(path):
-        # A hover's wandering is no shape to compare with.
-        moving = [index for index, take in takes.items() if not is_hover(evenly(take.flight, STEP))]
+        # Its wandering is no shape to compare with. The test for the others is wider, so that none is on the edge.
+        paths = {index: evenly(take.flight, STEP) for index, take in takes.items()}
+        moving = [index for index, own in paths.items() if not is_hover(own, HOVER_MARGIN * HOVER_RADIUS_M)]
         return dict.fromkeys(moving, "it moves, and the most typical one is a hover")
     motion = _speeds(path) ** 2 + 1e-12
     typical = _centred(path.positions, motion)
@@ -87,6 +90,8 @@ def unlike(takes: Mapping[int, Take], path: Flight) -> dict[int, str]:
     for index, shape in shapes.items():
         if (distance := _weighted_rms(shape - typical, motion)) > max(DIFFERENT_SHARE * size, DIFFERENT_DISTANCE):
             reasons[index] = f"its shape is {distance:.2g} m RMS from that of the most typical one"
+        elif _moves_otherwise(shape, path):
+            reasons[index] = "it moves quite differently from the most typical one"
         elif axis := _compare_turning(takes[index], path):
             reasons[index] = f"it turns quite differently in {axis} from the most typical one"
 
@@ -121,6 +126,18 @@ def _compare_extent(take: Take, path: Flight, size: float) -> str | None:
         length, count = ("longer", "more") if farther > 0 else ("shorter", "fewer")
         return f"it is {abs(farther):.0f} m {length} than the most typical one, as if it had {count} laps"
     return None
+
+
+def _moves_otherwise(positions: Array, path: Flight) -> bool:
+    """Whether the velocities are unrelated, which tells apart manoeuvres that are too small for their shapes to.
+
+    A hover's velocity is mostly the pilot's error, and so is that of a flip or a roll.
+    """
+    if path.has("orientation") and to_world(path.orientations.T, (0.0, 0.0, 1.0))[2].min() < 0:
+        return False
+    ours, theirs = _steady(derivative(positions)), _steady(derivative(path.positions))
+    speed = max(rms(ours), rms(theirs))
+    return speed > HOVER_SPEED and rms(ours - theirs) > DIFFERENT_SHARE * speed
 
 
 def _compare_turning(take: Take, path: Flight) -> str | None:
@@ -172,13 +189,13 @@ def ends_in_hover(path: Flight) -> tuple[bool, bool]:
     return bool(hovering[0]), bool(hovering[-1])
 
 
-def is_hover(path: Flight, count: int = 1) -> bool:
-    """Whether `path`, the mean of `count` takes, wanders no more than the mean of so many hovers, and does not turn."""
+def is_hover(path: Flight, radius: float = HOVER_RADIUS_M) -> bool:
+    """Whether `path` wanders slowly within `radius`, in m RMS, and does not turn."""
     turned = path.has("orientation") and np.abs(path.orientations @ path.orientations[0]).min() < np.cos(
         HOVER_TURN_RAD / 2
     )
-    radius = rms(path.positions - path.positions.mean(axis=0))
-    return bool(radius < HOVER_RADIUS_M / np.sqrt(count) and rms(_speeds(path)[:, None]) < HOVER_SPEED and not turned)
+    wander = rms(path.positions - path.positions.mean(axis=0))
+    return bool(wander < radius and rms(_speeds(path)[:, None]) < HOVER_SPEED and not turned)
 
 
 def _hovering(path: Flight) -> NDArray[np.bool_]:
