@@ -17,7 +17,7 @@ from lfd_ros.control.monitor import is_usable
 from lfd_ros.control.observer import HISTORY, Observer, choose_bandwidth, observe
 from lfd_ros.control.problem import BARRIER
 from lfd_ros.control.transit import joined, stop_after
-from lfd_ros.dynamics.family import WIND, family
+from lfd_ros.dynamics.family import THRUST_GAIN, WIND, family
 from lfd_ros.errors import LfdError
 from lfd_ros.geometry.state import ORIENTATION, at_rest
 from lfd_ros.skills.policy import NO_POLICY
@@ -188,7 +188,7 @@ class Controller:
         )
         self._measured = t
 
-        thrust_gain = max(self._thrust_gain + observer.disturbance[2], 0.2 * self._thrust_gain)
+        thrust_gain = max(self._thrust_gain + observer.disturbance[THRUST_GAIN], 0.2 * self._thrust_gain)
         horizon.trim(
             problem,
             self._solver.work.successors,

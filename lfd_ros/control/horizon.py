@@ -10,7 +10,7 @@ from lfd_ros.compiled.cache import inlined, kernel, lean
 from lfd_ros.compiled.simd import scratch
 from lfd_ros.control.problem import Iterate, Problem
 from lfd_ros.dynamics.balance import balance
-from lfd_ros.dynamics.family import ADDITIONS, family
+from lfd_ros.dynamics.family import ADDITIONS, WIND, family
 from lfd_ros.geometry.quaternion import conjugate, multiply, to_body
 from lfd_ros.geometry.state import GRAVITY
 from lfd_ros.skills.reference import KNOT_PERIOD, Reference
@@ -21,7 +21,9 @@ INPUTS, CORRECTIONS = 13, 17
 REACH = 1.5
 # The change of the tilt is taken over this many nodes on either side, which evens out the interpolation.
 SLOPE_NODES = 3
+# The wind is taken to go on changing for this long.
 LEAD_S = 0.2
+FIRST_WIND = WIND.start
 
 _integrate = family().integrate
 
@@ -80,12 +82,11 @@ def aim(problem: Problem, knots: Array, t: float, thrust_lag: float, disturbance
                 problem.planned[k, j] = _held(knots, middle, INPUTS + j)
             additions, lead = problem.node_parameters[k], min(t - now, LEAD_S)
             for i in range(ADDITIONS):
-                additions[i] = disturbance[i] if i >= 3 else 0.0
-            for axis in range(3):
-                additions[ADDITIONS - 3 + axis] += lead * trend[axis]
+                additions[i] = disturbance[i]
             for i in range(6):
                 additions[i] += _held(knots, middle, CORRECTIONS + i)
-            additions[2] += disturbance[2] * target[16]
+            for axis in range(3):
+                additions[FIRST_WIND + axis] += lead * trend[axis]
             t += problem.durations[k]
 
 

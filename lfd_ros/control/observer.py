@@ -13,7 +13,7 @@ from lfd_ros.arrays import Array, within
 from lfd_ros.compiled.cache import kernel, lean
 from lfd_ros.compiled.simd import scratch
 from lfd_ros.control.problem import Problem
-from lfd_ros.dynamics.family import ADDITIONS, family
+from lfd_ros.dynamics.family import ADDITIONS, THRUST_GAIN, family
 from lfd_ros.flights.sampling import SAME_TIME
 from lfd_ros.geometry.quaternion import conjugate, multiply, to_world
 from lfd_ros.skills.cost import Cost
@@ -23,7 +23,7 @@ HISTORY = 1024
 LONGEST_STEP = 0.02
 
 # The filter's states are the velocity (3) and then these additions: the wind (3), the force (3) and the thrust's gain.
-ESTIMATED = (9, 10, 11, 6, 7, 8, 2)
+ESTIMATED = (9, 10, 11, 6, 7, 8, THRUST_GAIN)
 SIZE = 3 + len(ESTIMATED)
 UPDRAFT = 2
 FIRST_DEVIATIONS = np.array([0.1, 0.1, 0.1, 5.0, 5.0, 0.1, 0.3, 0.3, 0.3, 0.1])
@@ -67,7 +67,7 @@ class Observer(NamedTuple):
     state: Array
     """The model's full state at the last measurement, with its noise filtered."""
     disturbance: Array
-    """The model's additions, but that the third is force per unit of thrust, as a changed mass gives."""
+    """The model's additions. A changed mass shows in the thrust's gain."""
     trend: Array
     """(3,): the recent slope of the wind, in m/s²."""
     covariance: Array

@@ -22,6 +22,9 @@ SHORTEST_STOP = 1.0
 SLOWEST, LEAST_SUPPORT = 0.1, 3.0
 # Rest to rest in unit time and distance, the seventh-degree polynomial peaks at this speed and acceleration.
 PEAK_SPEED, PEAK_ACCELERATION = 35 / 16, 7.52
+# Snap is what the rate loop has to follow. Without a limit on it, a move of a centimetre would be a violent one.
+PEAK_SNAP = 840.0
+CRUISE_SNAP_M_S4 = 60.0
 
 
 def joined(*pieces: Reference) -> Reference:
@@ -39,6 +42,7 @@ def transit(start: Array, end: Array) -> Reference:
     duration = max(
         PEAK_SPEED * max(distance / CRUISE_SPEED, abs(turn) / TURN_RATE),
         math.sqrt(PEAK_ACCELERATION * distance / CRUISE_ACCELERATION),
+        (PEAK_SNAP * distance / CRUISE_SNAP_M_S4) ** 0.25,
     )
     points = np.repeat([[*start[POSITION], heading(start)], [*end[POSITION], heading(start) + turn]], 4, axis=0)
     return _curve(points, _whole_knots(duration))

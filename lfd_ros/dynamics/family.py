@@ -1,7 +1,8 @@
 """The one family of models, written symbolically, and prediction with it. `Model` gives the equations.
 
-The full state is the 13 of a state, the angular acceleration (3), then the lagged inputs. Each step also takes twelve
-additions: body-frame force per mass, angular acceleration asked for, world-frame force per mass, and the wind.
+The full state is the 13 of a state, the angular acceleration (3), then the lagged inputs. Each step also takes 13
+additions: body-frame force per mass, angular acceleration asked for, world-frame force per mass, the wind, and a change
+of the thrust's gain.
 """
 
 from functools import cache
@@ -16,8 +17,9 @@ from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY, ORIENTATION, POSITION
 
 SPIN_UP = slice(13, 16)
 LAGGED = slice(16, None)
-ADDITIONS = 12
+ADDITIONS = 13
 WIND = slice(9, 12)
+THRUST_GAIN = 12
 
 
 def family(input_names: tuple[str, ...] = COMMAND_NAMES) -> System:
@@ -47,7 +49,8 @@ def _family(input_names: tuple[str, ...]) -> System:
     named_lagged = dict(zip(lagged_names(input_names), lagged, strict=True))
     forcing = force_features(airspeed, rates, spin_up, input_names, named_lagged)
     turning = torque_features(airspeed, rates, dict(zip(input_names, inputs, strict=True)), named_lagged)
-    force = to_world(orientation, [linear_in(forcing, addition) for addition in additions[:3]])
+    pushes = (*additions[:2], additions[2] + additions[THRUST_GAIN] * lagged[0])
+    force = to_world(orientation, [linear_in(forcing, push) for push in pushes])
     asked = [linear_in(turning, addition) for addition in additions[3:6]]
     derivative = [
         *state[VELOCITY],

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,9 @@ from lfd_ros.flights.flight import THROTTLE_NAMES, Flight
 from lfd_ros.flights.thrust import ThrustCurve, through_curve, with_throttle
 from lfd_ros.geometry.quaternion import to_body
 from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY, body_velocity
+from lfd_ros.learning.clock_offset import DELAY_TOLERANCE_S, LEAST_CORRELATION, measure_response
 from lfd_ros.learning.dynamics import learn_dynamics
+from lfd_ros.learning.dynamics.findings import describe_nominal_parts
 from lfd_ros.learning.record import STEP, pooled
 from lfd_ros.skills.vehicle import Limits, Nominal, Vehicle
 
@@ -29,8 +32,6 @@ LEAST_RATE = 1.0
 # The limits lie this many times as far from hover as the commands. Planning keeps a tenth clear, and feedback in
 # wind needs the rest.
 HEADROOM = 1.5
-# A rate loop with less gain than this, in 1/s, was not seen at work.
-LEAST_GAIN = 1.0
 # Wide enough that nothing which a vehicle can do counts as a fault of the log.
 ANY_VEHICLE = Vehicle(name="any", limits=Limits(thrust=(-30.0, 30.0), rates=(12.0, 12.0, 6.0)))
 
@@ -61,15 +62,20 @@ def draft_vehicle(flights: Sequence[Flight], name: str, helicopter: bool = False
         notes.append("The logs hold thrust, not an autopilot's throttle, so there is no thrust curve.")
 
     limits = _limits(flown.inputs[record.usable], curve)
-    model, _ = learn_dynamics(flights, Vehicle(name=name, limits=limits, thrust_curve=curve))
+    if any(measure_response(flight, ANY_VEHICLE)[1] < -LEAST_CORRELATION for flight in flights):
+        raise LfdError("in these logs a command acts the wrong way. Check their signs and frames.")
+    model, findings = learn_dynamics(flights, Vehicle(name=name, limits=limits, thrust_curve=curve))
+    notes += describe_nominal_parts(record, findings["undetermined"])
     # The nominal thrust is in proportion to its command, so it is made right in a hover, and not in its slope.
     gains, lift = model.rate_gains.diagonal(), model.lift(GRAVITY) / GRAVITY
-    if (gains < -LEAST_GAIN).any() or min(model.thrust_gain, lift) <= 0:
-        raise LfdError("in these logs a command acts the wrong way. Check their signs and frames.")
-    if (unclear := gains < LEAST_GAIN).any():
-        gains = np.where(unclear, Nominal().rate_gains, gains)
-        axes = " and ".join(np.array(["roll", "pitch", "yaw"])[unclear])
-        notes.append(f"The logs show no response in {axes}, which keeps the default gain. Fly sharper turns.")
+    if lift <= 0:
+        raise LfdError("in these logs the thrust acts the wrong way. Check their signs and frames.")
+    if model.delay > DELAY_TOLERANCE_S:
+        notes.append(
+            f"The commands act {1000 * model.delay:.0f} ms after their stamps, which may be an offset of their clock. "
+            f"If that delay is real, confirm it with nominal.delay: {model.delay:.3f}."
+        )
+        model = replace(model, delay=0.0)
     timings = {key: round(getattr(model, key), 3) for key in ("thrust_lag", "rate_lag", "delay")}
     nominal = Nominal(rate_gains=gains.round(1).tolist(), thrust_gain=rounded(lift), **timings)
     notes += [

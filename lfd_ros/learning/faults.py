@@ -79,8 +79,8 @@ def _broken(flight: Flight, channels: Sequence[str], noise: Array) -> dict[str, 
 
 def _disagree(flight: Flight, measured: Array, implied: Array, noise: float) -> Mask:
     """`implied` is the slope of a signal that has this `noise`."""
-    allowed = LARGEST_MISMATCH + NOISE_DEVIATIONS * min(noise, MOST_NOISE) / AVERAGING
-    allowed += np.minimum(_size(flight, measured), _size(flight, implied)) / 2
+    least = LARGEST_MISMATCH + NOISE_DEVIATIONS * min(noise, MOST_NOISE) / AVERAGING
+    allowed = least + np.minimum(_size(flight, measured), _size(flight, implied)) / 2
     return _widened(flight, _size(flight, measured - implied) > allowed)
 
 

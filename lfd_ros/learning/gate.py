@@ -10,6 +10,7 @@ import numpy as np
 
 from lfd_ros.control.gate import check
 from lfd_ros.errors import LfdError
+from lfd_ros.geometry.state import COMMAND_NAMES
 from lfd_ros.learning.clock_offset import find_clock_faults
 from lfd_ros.learning.hovering import check_policy
 from lfd_ros.learning.rehearsal import Outcome, Rehearsal, Scenario
@@ -21,13 +22,15 @@ from lfd_ros.skills.skill import Skill
 # RMS distances from the reference. The first leaves room for worse gusts, and the second is for plants that are wrong.
 MAX_ERROR_M = 0.15
 MAX_MARGIN_ERROR_M = 0.5
-MAX_SHAKING_RAD_S = 0.5
+MAX_SHAKING_RAD_S = 0.6
+# Shares of the time with a command at a limit.
 MAX_SATURATION = 0.08
+MAX_MARGIN_SATURATION = 0.1
 # Clearly worse is over this many times the error of the skill in use, plus this distance.
 WORSE_RATIO = 2.0
 WORSE_MARGIN_M = 0.05
 # Each softer cost that is tried has its weights on the state divided by one of these.
-SOFTENINGS = (4.0, 16.0, 64.0)
+SOFTENINGS = (3.0, 10.0, 30.0, 100.0)
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,8 @@ class Verdict:
     expected: dict[float, float] = field(default_factory=dict)
     """By each wind that it flew, in m/s, the RMS distance of the measured position from the reference, in m."""
     remarks: list[str] = field(default_factory=list)
-    is_shaky: bool = False
-    """Whether the fault may lie in the feedback, and not in the flights or the reference."""
+    failed_in: Scenario | None = None
+    """The rehearsal that it failed, unless the fault is in the flights or the reference."""
 
     @property
     def passed(self) -> bool:
@@ -85,13 +88,16 @@ def judge(skill: Skill, *, winds: bool = True) -> Verdict:
 def certify(skill: Skill, *, winds: bool = True, soften: bool = True) -> Skill:
     """`skill` with the verdict in its findings. If only a softer cost or a more nominal model passes, it gets that."""
     verdict = judge(skill, winds=winds)
-    if soften and verdict.is_shaky:
+    if soften and (hardest := verdict.failed_in):
         scenarios = draw_scenarios(skill)
         for change, safer in _safer(skill):
+            if _find_problem(hardest, Rehearsal(safer).fly(hardest)):
+                continue
             if (second := _rehearse(safer, scenarios, winds)).passed:
                 remark = f"{change}, because as learned it failed. {verdict.problems[0]}"
                 skill, verdict = safer, replace(second, remarks=[remark, *second.remarks])
                 break
+            hardest = second.failed_in or hardest
     return replace(skill, findings={**skill.findings, "gate": verdict.findings})
 
 
@@ -141,26 +147,30 @@ def _find_faults(skill: Skill, scenarios: Scenarios | None) -> Iterator[str]:
 
 
 def _rehearse(skill: Skill, scenarios: Scenarios, winds: bool) -> Verdict:
-    rehearsal, expected, remarks = Rehearsal(skill), {}, scenarios.remarks
+    rehearsal, remarks = Rehearsal(skill), scenarios.remarks
+    expected: dict[float, float] = {}
     required = [scenarios.calm, *filter(None, [scenarios.taught]), *scenarios.margins]
     for scenario in required + scenarios.stronger * winds:
-        outcome, is_margin = rehearsal.fly(scenario), scenario in scenarios.margins
-        if problem := _find_problem(scenario, outcome, is_margin):
+        outcome = rehearsal.fly(scenario)
+        if problem := _find_problem(scenario, outcome):
             if scenario in required:
-                return Verdict([problem], expected, remarks, is_shaky=True)
+                return Verdict([problem], expected, remarks, scenario)
             break
-        if not is_margin:
+        if not scenario.is_margin:
             expected[scenario.wind] = outcome.measured_error
     return Verdict([], expected, remarks)
 
 
-def _find_problem(scenario: Scenario, outcome: Outcome, is_margin: bool) -> str | None:
+def _find_problem(scenario: Scenario, outcome: Outcome) -> str | None:
+    is_margin = scenario.is_margin
     if cause := _instability(outcome):
         return f"It is unstable in rehearsal {scenario.name}: {cause}."
-    if outcome.saturation > MAX_SATURATION and not is_margin:
+    # A plant that is heavier on purpose may need all the thrust.
+    saturated = outcome.saturated & [not is_margin, True, True, True]
+    if (share := saturated.any(axis=1).mean()) > (MAX_MARGIN_SATURATION if is_margin else MAX_SATURATION):
         return (
-            f"In rehearsal {scenario.name}, {outcome.saturated} is at its limit {outcome.saturation:.0%} of the time. "
-            "Demonstrate it more gently, or widen the vehicle's limits."
+            f"In rehearsal {scenario.name}, {COMMAND_NAMES[saturated.sum(axis=0).argmax()]} is at its limit "
+            f"{share:.0%} of the time. Demonstrate it more gently, or widen the vehicle's limits."
         )
     if outcome.error > (MAX_MARGIN_ERROR_M if is_margin else MAX_ERROR_M):
         return f"In rehearsal {scenario.name}, it flies {outcome.error:.2f} m RMS from the reference."
@@ -186,8 +196,8 @@ def _safer(skill: Skill) -> Iterator[tuple[str, Skill]]:
             replace(skill, cost=Cost(skill.cost.q / factor, skill.cost.r)),
         )
     yield "The rate loop and the lags were set to the nominal ones", plain
-    softer = Cost(skill.cost.q / SOFTENINGS[0], skill.cost.r)
+    softer = Cost(skill.cost.q / SOFTENINGS[1], skill.cost.r)
     yield (
-        f"The rate loop was set to the nominal one, and the cost made {SOFTENINGS[0]:g} times softer",
+        f"The rate loop was set to the nominal one, and the cost made {SOFTENINGS[1]:g} times softer",
         replace(plain, cost=softer),
     )

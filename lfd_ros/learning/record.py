@@ -27,7 +27,7 @@ LEAST_FLYING = 3.0
 SLOWEST_LOG = 0.25
 PIECE = 20.0
 # Commands change faster than this, so a log with longer steps holds only samples of them.
-SAMPLED_STEP_S = 0.025
+SAMPLED_STEP_S = 0.015
 # The rows between two flights, so that no delay reaches from one to the other.
 SEPARATION = round(LONGEST_DELAY / STEP)
 TOO_SHORT = "too little lies between other faults"
@@ -171,7 +171,7 @@ def _evened(flight: Flight) -> tuple[Flight, NDArray[np.float64]]:
 
 def input_step(flight: Flight) -> float:
     """The time between samples of the inputs, in s, also where a log repeats each sample over several rows."""
-    known = flight[np.isfinite(flight.inputs).all(axis=1)]
+    known = flight[np.flatnonzero(np.isfinite(flight.inputs).all(axis=1))]
     holds = np.diff(known.times[_new_samples(known)])
     # A stick that is held still makes long steps too, but not even ones.
     if len(holds) and (usual := np.median(holds)) < min(1.5 * np.quantile(holds, 0.1), 1.1 * SLOWEST_LOG):
@@ -180,7 +180,7 @@ def input_step(flight: Flight) -> float:
 
 
 def _new_samples(flight: Flight) -> Mask:
-    return np.diff(flight.inputs, axis=0, prepend=np.nan).any(axis=1)
+    return np.asarray(np.diff(flight.inputs, axis=0, prepend=np.nan).any(axis=1))
 
 
 def _inputs_at(flight: Flight, times: Array) -> Array:
@@ -188,7 +188,7 @@ def _inputs_at(flight: Flight, times: Array) -> Array:
     held = delayed_inputs(flight, times, 0.0)
     if flight.input_names not in (COMMAND_NAMES, THROTTLE_NAMES) or input_step(flight) < SAMPLED_STEP_S:
         return held
-    known = flight[np.isfinite(flight.inputs).all(axis=1)]
+    known = flight[np.flatnonzero(np.isfinite(flight.inputs).all(axis=1))]
     samples = known[_new_samples(known)]
     smooth = interpolated(samples.times, samples.inputs, times)
     return np.where(np.isnan(held + smooth), held, smooth)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.signal import lfilter
 
 from lfd_ros.arrays import Array
@@ -16,7 +17,7 @@ from lfd_ros.control.transit import joined, run_up_to, stop_after
 from lfd_ros.dynamics.family import ADDITIONS, WIND, family
 from lfd_ros.dynamics.model import Model
 from lfd_ros.dynamics.system import NO_JACOBIANS
-from lfd_ros.geometry.state import COMMAND_NAMES, COMMAND_PERIOD, GRAVITY, POSITION, RATES, at_rest, heading
+from lfd_ros.geometry.state import COMMAND_PERIOD, GRAVITY, POSITION, RATES, at_rest, heading
 from lfd_ros.learning.dynamics.wind import GUST_SHAPE
 from lfd_ros.learning.scoring import find_saturation, measure_shaking, rms
 from lfd_ros.skills.reference import Reference
@@ -37,9 +38,11 @@ class Scenario:
     gusts: float = 0.0
     """The standard deviation on a level axis, in m/s."""
     seed: int = 0
+    is_margin: bool = False
+    """Whether the plant is wrong on purpose."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Outcome:
     """Errors are RMS distances from the reference while it lasts, in m."""
 
@@ -48,10 +51,8 @@ class Outcome:
     """With the noise of the position, as a log would show it."""
     shaking: float = 0.0
     """In rad/s."""
-    saturation: float = 0.0
-    """The share of the manoeuvre with any command at a limit."""
-    saturated: str = ""
-    """The command that was there most."""
+    saturated: NDArray[np.bool_] = field(default_factory=lambda: np.zeros((1, 4), dtype=bool))
+    """At each step of the reference, which commands were at a limit."""
     abort: str | None = None
     """Why the flight ended early, if it did."""
 
@@ -101,13 +102,7 @@ class Rehearsal:
         shaking = measure_shaking(errors[self._times > HOVER_S, RATES], COMMAND_PERIOD)
         saturated = find_saturation(commands[self._tracked], self._controller.skill.vehicle.limits)
         offsets = errors[self._tracked, POSITION]
-        return Outcome(
-            rms(offsets),
-            rms(offsets + noise[self._tracked, POSITION]),
-            shaking,
-            float(saturated.any(axis=1).mean()),
-            COMMAND_NAMES[saturated.sum(axis=0).argmax()],
-        )
+        return Outcome(rms(offsets), rms(offsets + noise[self._tracked, POSITION]), shaking, saturated)
 
 
 def _blow(scenario: Scenario, steps: int, random: np.random.Generator) -> Array:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lfd_ros.dynamics.library import AIRSPEED
+from lfd_ros.dynamics.library import AIRSPEED, feature_names
 from lfd_ros.dynamics.model import LONGEST_DELAY, LONGEST_LAG, SHORTEST_LAG, Model
 from lfd_ros.errors import LfdError
-from lfd_ros.geometry.state import COMMAND_NAMES
+from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY
 from lfd_ros.learning.dynamics.findings import NOTABLE_WIND_M_S
 from lfd_ros.learning.dynamics.learn import Identification, identify
-from lfd_ros.learning.dynamics.terms import USUAL_DRAG_1_S
+from lfd_ros.learning.dynamics.terms import FLAP_HEIGHT_M, FLAP_TERMS, USUAL_DRAG_1_S
 from lfd_ros.learning.rehearsal import Scenario
 from lfd_ros.skills.skill import Skill
 
@@ -21,15 +22,17 @@ WINDS_M_S = (4.0, 8.0, 12.0)
 LEAST_WIND_STEP_M_S = 1.5
 # Gusts as a share of the wind, where the flights do not show it; and the least and the most that they can show.
 USUAL_TURBULENCE = 0.2
-TURBULENCE_RANGE = (0.1, 0.3)
-# Enough to start any oscillation.
+TURBULENCE_RANGE = (0.1, 0.25)
+# Enough to wake the controller's estimate of the wind, and to start any oscillation.
+BREEZE_M_S = 3.0
 LIGHT_GUSTS_M_S = 0.3
-EXTRA_DELAY_S = 0.03
+EXTRA_DELAY_S = 0.04
 # A log that is too slow to show a lag may hide one as long as this.
 HIDDEN_LAG_S = 0.07
 # Lags that are shorter than a model allows look like a negative delay of up to this.
 LATE_TOLERANCE_S = 0.03
-NO_EVIDENCE = "No flight shows this vehicle, so the skill was rehearsed only on changes of its own model."
+# Late stamps matter once the rates seem to answer in less than this share of their nominal time.
+SUSPICIOUS_RESPONSE = 0.7
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class Scenarios:
 
     calm: Scenario
     taught: Scenario | None
-    """In the strongest wind of the flights, if they had any."""
+    """In the median wind of the flights, unless that is calm."""
     margins: list[Scenario]
     """Plants that are wrong on purpose."""
     stronger: list[Scenario]
@@ -51,45 +54,65 @@ class Scenarios:
 
 def draw_scenarios(skill: Skill) -> Scenarios:
     evidence = _identify(skill)
-    plants = [_with_drag(model) for model in (evidence.refits if evidence else [skill.model] * 3)]
-    windy = [wind for wind in evidence.winds if wind.speed >= NOTABLE_WIND_M_S] if evidence else []
-    strongest, turbulence = max((wind.speed for wind in windy), default=0.0), USUAL_TURBULENCE
-    if windy:
-        turbulence = np.clip(sum(wind.gusts for wind in windy) / sum(wind.speed for wind in windy), *TURBULENCE_RANGE)
+    models = evidence.refits if evidence else [skill.model] * 3
+    plants = list(map(_with_drag, models))
+    winds = evidence.winds if evidence else []
+    usual, turbulence = float(np.median([wind.speed for wind in winds] or [0.0])), USUAL_TURBULENCE
+    if is_windy := usual >= NOTABLE_WIND_M_S:
+        turbulence = np.clip(sum(wind.gusts for wind in winds) / sum(wind.speed for wind in winds), *TURBULENCE_RANGE)
 
     def in_wind(speed: float) -> Scenario:
         return Scenario(f"in {speed:.1f} m/s of wind", plants[1], speed, turbulence * speed, seed=round(speed))
 
-    fitted, nominal = plants[2], skill.vehicle.nominal.model
-    late, early = min(fitted.delay + EXTRA_DELAY_S, LONGEST_DELAY), min(fitted.delay, nominal.delay)
-    margins = {
-        f"10% lighter, livelier and {1000 * EXTRA_DELAY_S:.0f} ms later": _scale(fitted, 1.1, 1.2, 1.0, late),
-        "10% heavier and slower": _scale(plants[0], 0.9, 0.8, 1.3, early),
-    }
-    remarks = [] if evidence else [NO_EVIDENCE]
-    is_timed = evidence is not None and evidence.is_timed
-    plain = replace(nominal, force=fitted.force, noise=fitted.noise, delay=max(fitted.delay, nominal.delay))
+    nominal = skill.vehicle.nominal.model
+    margins = _draw_margins(plants[2], plants[0], nominal, evidence)
+    return Scenarios(
+        Scenario("in calm air", models[0]),
+        in_wind(usual) if is_windy else None,
+        [
+            Scenario(f"on a vehicle {name}", plant, BREEZE_M_S, LIGHT_GUSTS_M_S, is_margin=True)
+            for name, plant in margins.items()
+        ],
+        [in_wind(speed) for speed in WINDS_M_S if speed > usual + LEAST_WIND_STEP_M_S],
+        evidence,
+        list(_remark(evidence, nominal)),
+    )
+
+
+def _draw_margins(fitted: Model, other: Model, nominal: Model, evidence: Identification | None) -> dict[str, Model]:
+    """Plants that are wrong on purpose, from two refits, by name."""
+    fitted = _with_flapping(fitted, evidence.unfitted if evidence else ())
+    late = min(fitted.delay + EXTRA_DELAY_S, LONGEST_DELAY)
+    slower = _scale(other, 0.9, 0.8, 1.3, min(other.delay, nominal.delay))
+    margins = {f"10% lighter, livelier and {1000 * EXTRA_DELAY_S:.0f} ms later": _scale(fitted, 1.1, 1.2, 1.0, late)}
+    if evidence and not evidence.is_timed:
+        slower, hidden = (replace(each, rate_lag=max(each.rate_lag, HIDDEN_LAG_S)) for each in (slower, fitted))
+        margins["with a lag that the logs would not show"] = _scale(hidden, 1.0, 1.2, 1.0, (fitted.delay + late) / 2)
+    margins["10% heavier and slower"] = slower
     # Only flights that show the timing, on one clock, can prove that the vehicle is quicker than its file says.
-    if not (evidence and is_timed) or _response_time(nominal) <= _response_time(fitted):
-        margins["with the nominal rate loop"] = plain
-    elif evidence.apparent_delay < -LATE_TOLERANCE_S:
-        margins["with the nominal rate loop"] = replace(plain, delay=plain.delay + EXTRA_DELAY_S)
-        remarks.append(
-            f"The rates answer in {1000 * _response_time(fitted):.0f} ms, where the vehicle file says "
+    is_quicker = evidence and evidence.is_timed and _response_time(evidence.model) < _response_time(nominal)
+    if (maybe_late := _may_be_stamped_late(evidence, nominal)) or not is_quicker:
+        delay = max(late if maybe_late else fitted.delay, nominal.delay)
+        margins["with the nominal rate loop"] = replace(nominal, force=fitted.force, noise=fitted.noise, delay=delay)
+    return margins
+
+
+def _may_be_stamped_late(evidence: Identification | None, nominal: Model) -> bool:
+    """Smooth commands cannot tell a quick vehicle from late stamps."""
+    if evidence is None or _response_time(evidence.model) > SUSPICIOUS_RESPONSE * _response_time(nominal):
+        return False
+    return evidence.apparent_delay < -LATE_TOLERANCE_S
+
+
+def _remark(evidence: Identification | None, nominal: Model) -> Iterator[str]:
+    if evidence is None:
+        yield "No flight shows this vehicle, so the skill was rehearsed only on changes of its own model."
+    elif _may_be_stamped_late(evidence, nominal):
+        yield (
+            f"The rates answer in {1000 * _response_time(evidence.model):.0f} ms, where the vehicle file says "
             f"{1000 * _response_time(nominal):.0f} ms. The commands may be stamped late, so the skill must also fly "
             "a vehicle that is as slow as that. If it really is so quick, raise nominal.rate_gains."
         )
-    if evidence and not is_timed:
-        hidden = replace(fitted, rate_lag=max(HIDDEN_LAG_S, fitted.rate_lag))
-        margins["with a lag that the logs would not show"] = _scale(hidden, 1.0, 1.2, 1.0, (fitted.delay + late) / 2)
-    return Scenarios(
-        Scenario("in calm air", evidence.refits[0] if evidence else skill.model),
-        in_wind(strongest) if windy else None,
-        [Scenario(f"on a vehicle {name}", plant, gusts=LIGHT_GUSTS_M_S) for name, plant in margins.items()],
-        [in_wind(speed) for speed in WINDS_M_S if speed > strongest + LEAST_WIND_STEP_M_S],
-        evidence,
-        remarks,
-    )
 
 
 def _response_time(model: Model) -> float:
@@ -112,7 +135,15 @@ def _with_drag(model: Model) -> Model:
     return replace(model, force=force)
 
 
+def _with_flapping(model: Model, unfitted: Collection[str]) -> Model:
+    """A rotor that tilts takes away margin, so the plant has one unless the flights show how little it does."""
+    force, features = model.force.copy(), feature_names(COMMAND_NAMES)[0]
+    for axis, (term, sign) in enumerate(zip(FLAP_TERMS, (1, -1), strict=True)):
+        force[axis, features.index(term.split(".")[2])] += sign * FLAP_HEIGHT_M / GRAVITY * (term in unfitted)
+    return replace(model, force=force)
+
+
 def _scale(model: Model, force: float, torque: float, lags: float, delay: float) -> Model:
     thrust_lag, rate_lag = np.clip(lags * np.array([model.thrust_lag, model.rate_lag]), SHORTEST_LAG, LONGEST_LAG)
-    scaled = {"force": force * model.force, "torque": torque * model.torque}
-    return replace(model, **scaled, thrust_lag=thrust_lag, rate_lag=rate_lag, delay=delay)
+    model = replace(model, force=force * model.force, torque=torque * model.torque)
+    return replace(model, thrust_lag=thrust_lag, rate_lag=rate_lag, delay=delay)

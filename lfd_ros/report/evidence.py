@@ -15,6 +15,7 @@ from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
 from lfd_ros.geometry.state import POSITION, RATES, difference
 from lfd_ros.learning.alignment import align
+from lfd_ros.learning.trajectory.placement import place_flights
 from lfd_ros.report.charts import BLUE, INK, ORANGE, Line, Pen
 from lfd_ros.skills.skill import Skill
 
@@ -56,9 +57,11 @@ class Evidence:
         if not (skill or flights or flown):
             raise LfdError("a report needs a skill or at least one flight")
         taught = skill.reference.as_flight() if skill and _has_maneuver(skill) else None
+        if skill and not flights:
+            flights = place_flights(skill.flights, skill.findings.get("trajectory", {}))
         return cls(
             skill,
-            _tracks(flights or (skill.flights if skill else ()), DEMONSTRATION_COLOURS, 1.1),
+            _tracks(flights, DEMONSTRATION_COLOURS, 1.1),
             _tracks(flown, FLOWN_COLOURS, 1.8),
             Track.of(taught, Pen("reference", BLUE, 2.4)) if taught else None,
             Track.of(intended, Pen("intended", INK, 1.4, "dash")) if intended else None,

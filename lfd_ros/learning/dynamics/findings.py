@@ -21,6 +21,7 @@ from lfd_ros.learning.dynamics.windows import HORIZON, Windows
 from lfd_ros.learning.record import STEP, Record
 
 MOST_SPANS_NAMED = 3
+RATE_GAIN_TERMS = {"roll": "torque.x.u_wx", "pitch": "torque.y.u_wy", "yaw": "torque.z.u_wz"}
 MOST_WINDS_NAMED = 5
 NOTABLE_WIND_M_S = 1.0
 
@@ -103,14 +104,25 @@ def _warnings(record: Record, model: Model, found: dict[str, Any]) -> Iterator[s
         yield f"The inputs are {inputs}, not the standard command: the model predicts, but cannot be flown."
     elif model.thrust_gain <= 0 or (model.rate_gains.diagonal() <= 0).any():
         yield "In this model an input acts the wrong way. Check the signs and the frame of the logs."
-    if model.flyable and not shows_timing(record):
+    else:
+        yield from describe_nominal_parts(record, found["undetermined"])
+    errors = found["held_out"]
+    if all(errors["model"].get(channel, np.inf) >= error for channel, error in errors["constant_velocity"].items()):
+        yield "The model predicts no better than constant velocity. Check the logs' frames, units and clocks."
+
+
+def describe_nominal_parts(record: Record, undetermined: Sequence[str]) -> Iterator[str]:
+    """Sentences on the parts of a rate loop that the record cannot show."""
+    if unclear := [axis for axis, gain in RATE_GAIN_TERMS.items() if gain in undetermined]:
+        yield (
+            f"The logs cannot show the rate gain in {' and '.join(unclear)}, which stays nominal. "
+            "Fly sharper turns, in calmer air."
+        )
+    if not shows_timing(record):
         yield (
             f"The commands are logged at under {1 / SLOWEST_TIMING_STEP_S:.0f} Hz, too slowly to show the lags and the "
             "delay, which stay nominal. Log them faster."
         )
-    errors = found["held_out"]
-    if all(errors["model"].get(channel, np.inf) >= error for channel, error in errors["constant_velocity"].items()):
-        yield "The model predicts no better than constant velocity. Check the logs' frames, units and clocks."
 
 
 def _omissions(record: Record) -> Iterator[str]:

@@ -34,11 +34,16 @@ class Identification:
     refits: list[Model]
     """Each without some of the takes, and moved from `model` to where the jackknife says that the truth may be."""
     winds: list[FlightWind]
-    is_timed: bool
-    """Whether the flights showed the rate loop's lag or the delay. If not, both are nominal."""
+    unfitted: frozenset[str]
+    """The names of the terms that kept their first guess."""
     apparent_delay: float
     """Roughly, in s. It is negative if the commands are stamped after their effects."""
     findings: dict[str, Any]
+
+    @property
+    def is_timed(self) -> bool:
+        """Whether the flights showed the rate loop's lag or the delay."""
+        return not {"rate_lag", "delay"} <= self.unfitted
 
 
 _latest: dict[bytes, Identification] = {}
@@ -100,7 +105,7 @@ def _identify(flights: Sequence[Flight], vehicle: Vehicle) -> Identification:
         model,
         [model_of(fit.values + spread * (values - fit.values)) for values in fit.refits],
         winds,
-        bool(fit.chosen[np.isin(names, ("rate_lag", "delay"))].any()),
+        frozenset(names[~fit.chosen].tolist()),
         apparent_delay,
         findings(record, model, winds, method="default", held_out=errors, **choices),
     )

@@ -29,8 +29,8 @@ def inequalities(limits: Limits, most_gains: Array) -> Iterator[tuple[Array, flo
     `most_gains`, (3,), bound those of the rate loop, in 1/s.
     """
     force_size, torque_size = 3 * len(_force(STILL, 0.0)), 3 * len(_torque(STILL, STILL, 0.0))
-    for weights in _dissipation(limits), _thrust_slope(limits):
-        yield from ((np.r_[each.ravel(), np.zeros(torque_size)], 0.0) for each in weights)
+    for weights in *_dissipation(limits), *_thrust_slope(limits):
+        yield np.r_[weights.ravel(), np.zeros(torque_size)], 0.0
     for weights, least in _rate_loop(most_gains):
         yield np.r_[np.zeros(force_size), weights.ravel()], least
 

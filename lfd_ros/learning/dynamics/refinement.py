@@ -24,8 +24,6 @@ ITERATIONS = 8
 # A step that gains less than this share of the loss is the last.
 TOLERANCE = 1e-3
 NUDGE = 1e-5
-# A term is undetermined if its standard error is above this share of a large difference, and half of its own value.
-LARGEST_DOUBT = 0.25
 REFITS = 3
 # A gust moves the vehicle its own way, which looks like negative drag. So drag is fitted only along an axis whose
 # airspeed varies by more than this share of the gusts, or by this much.
@@ -146,7 +144,7 @@ class _Problem:
             constrained = folds.constrain(kept, penalty, *self.terms.constraints)
             doubts = constrained.standard_errors(kept, penalty)
             doubts[~self.terms.core | (np.abs(constrained.solve(kept, penalty)) > 2 * doubts)] = 0.0
-            if doubts.max() <= LARGEST_DOUBT:
+            if (doubts := doubts / self.terms.largest_doubts).max() <= 1:
                 return chosen & ~kept
             kept[doubts.argmax()] = False
 

@@ -19,6 +19,7 @@ from lfd_ros.flights.flight import Flight
 from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY
 from lfd_ros.learning.dynamics.physics import inequalities
 from lfd_ros.learning.dynamics.sparse import Mask
+from lfd_ros.learning.dynamics.steering import find_steered_axes
 from lfd_ros.learning.record import Record, input_step
 from lfd_ros.skills.vehicle import Limits, Vehicle
 
@@ -34,6 +35,15 @@ UNITS = (GRAVITY, USUAL_SPIN_UP)
 DELAY_UNIT = 0.05
 # Wind acts only through drag, so the fit starts from that of a common rotorcraft.
 USUAL_DRAG_1_S = 0.3
+# Any rotorcraft may have these terms, and experience says by how much they differ from the prior: drag in 1/s, and the
+# side force of a rotor that tilts, which is like that on a sensor this far above the centre of mass.
+DRAG_SIZES_1_S = {"force.x.vx": 0.25, "force.y.vy": 0.25, "force.z.vz": 0.8}
+FLAP_TERMS = ("force.x.u_thrust*alpha_y", "force.y.u_thrust*alpha_x")
+FLAP_HEIGHT_M = 0.05
+KNOWN_SIZES = DRAG_SIZES_1_S | dict.fromkeys(FLAP_TERMS, FLAP_HEIGHT_M / GRAVITY)
+# A term is undetermined if its standard error is above a share of its unit, and half of its own value.
+LARGEST_DOUBT = 0.25
+LARGEST_DOUBTS = dict.fromkeys(DRAG_SIZES_1_S, 0.8)
 # Inputs that are logged less often than this do not show lags and delays.
 SLOWEST_TIMING_STEP_S = 0.0625
 
@@ -80,7 +90,7 @@ class Terms:
         products = [table.T @ table / len(table) for table in (t[np.isfinite(t).all(axis=1)] for t in tables)]
         directions, essential = zip(*_directions(prior, flight), strict=True)
 
-        has_force, steered = "velocity" in record.channels, _steered(flight)
+        has_force, steered = "velocity" in record.channels, find_steered_axes(flight)
         counts = [len(features[row // 3]) for row in range(len(ROWS))] + [1] * len(TIMINGS)
         rows = np.repeat([*range(len(ROWS)), -1, -1, -1], counts)
         shown = np.repeat([*[has_force] * 3, True, True, True, has_force or not prior.flyable, True, True], counts)
@@ -110,6 +120,10 @@ class Terms:
     def core(self) -> Mask:
         """The terms that a fit starts from."""
         return self.essential & self.excited & ((self.rows < 0) | (self.moments.diagonal() > 0))
+
+    @property
+    def largest_doubts(self) -> Array:
+        return np.array([LARGEST_DOUBTS.get(name, LARGEST_DOUBT) for name in self.names])
 
     @property
     def without_drag(self) -> Array:
@@ -193,21 +207,14 @@ def _directions(prior: Model, flight: Flight) -> Iterator[tuple[Array, Mask]]:
         columns[features.index("1"), driven] = -centre[: driven.sum()] * columns.diagonal()[driven]
         if prior.flyable:
             essential = driven & (nominal != 0)
-            drag = np.isin(features, ("vx", "vy", "vz")) & (nominal != 0)
-            columns[:, essential] = (nominal * ~drag)[:, None]
-            essential |= drag
+            known = np.array([KNOWN_SIZES.get(f"{ROWS[row]}.{name}", 0.0) for name in features])
+            columns[:, essential] = (nominal * (known == 0))[:, None]
+            columns[:, known > 0] = np.diag(known)[:, known > 0]
+            essential |= known > 0
         else:
             damping, raw = ROWS[row].replace("torque.", "w"), np.char.startswith(features, "u_")
             essential = np.isin(features, ("1", damping)) | (raw & (ROWS[row] not in ("force.x", "force.y")))
         yield columns, essential
-
-
-def _steered(flight: Flight) -> Mask:
-    """The axes whose rate command stands out from the gyro's noise, which alone would look like a very fast loop."""
-    if flight.input_names != COMMAND_NAMES:
-        return np.ones(3, dtype=bool)
-    noise = np.nanstd(np.diff(flight.rates, 2, axis=0), axis=0) / np.sqrt(6)
-    return np.asarray(np.nanstd(flight.inputs[:, 1:], axis=0) > noise)
 
 
 def _feature_sizes(names: tuple[str, ...], usual_inputs: Array) -> tuple[Array, Array]:

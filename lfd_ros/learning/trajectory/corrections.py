@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
 from lfd_ros.arrays import Array
-from lfd_ros.dynamics.family import SPIN_UP, WIND, family
+from lfd_ros.dynamics.family import ADDITIONS, SPIN_UP, WIND, family
 from lfd_ros.dynamics.history import lagged_inputs
 from lfd_ros.dynamics.model import Model
 from lfd_ros.flights.flight import CHANNELS, Flight
@@ -73,9 +73,9 @@ def _residuals(flight: Flight, times: Array, model: Model, winds: Array) -> Arra
 
     thrust = lagged_inputs(Flight(times, states, inputs), inputs, model.thrust_lag)
     full = np.c_[states, np.gradient(states[:, 10:], STEP, axis=0), thrust]
-    missed = full[1:] - family().step(
-        full[:-1], inputs[:-1], STEP, model.parameters, np.pad(winds, [(0, 0), (WIND.start, 0)])
-    )
+    additions = np.zeros((len(winds), ADDITIONS))
+    additions[:, WIND] = winds
+    missed = full[1:] - family().step(full[:-1], inputs[:-1], STEP, model.parameters, additions)
     force = np.array(to_body(states[1:, 3:7].T, missed[:, VELOCITY].T)).T / STEP
     torque = missed[:, SPIN_UP] / (1 - np.exp(-STEP / model.rate_lag))
     residuals = gaussian_filter1d(np.c_[force, torque], DETAIL, axis=0)

@@ -20,6 +20,9 @@ from lfd_ros.skills.vehicle import Limits
 HOVER = np.array([GRAVITY, 0.0, 0.0, 0.0])
 # The share of the room between hover and each limit that is left for feedback.
 MARGIN = 0.1
+# Feedback also answers noise. Each m/s of it in the velocity takes this much more room, up to a share.
+ROOM_PER_NOISE = np.array([6.0, 6.0, 6.0, 0.0])
+MOST_MARGIN = 0.3
 
 # Each weight is 1 / tolerance², in SI units: position, attitude, velocity and rates; then thrust and rate commands.
 DEMONSTRATED = np.repeat([0.03, 0.2, 0.5, 2.0], 3) ** -2.0
@@ -82,7 +85,8 @@ def plan(
             if settles:
                 additions *= np.clip((distance - STILL) / SETTLING, 0.0, 1.0)[:, None]
 
-    room = HOVER + (1 - MARGIN) * (np.array([limits.lower, limits.upper]) - HOVER)
+    reach = np.array([limits.lower, limits.upper]) - HOVER
+    room = HOVER + reach * (1 - np.minimum(MARGIN + ROOM_PER_NOISE * model.noise[2] / np.abs(reach), MOST_MARGIN))
     inputs = np.clip(inputs, *room)
     targets = np.c_[states, derivative(states[:, RATES]), inputs[:, 0]]
     solver = ILQR(
