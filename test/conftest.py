@@ -17,7 +17,7 @@ def lfd_command(monkeypatch, capsys):
         with pytest.raises(SystemExit) as end:
             main()
         printed = capsys.readouterr()
-        return end.value.code, printed.err if end.value.code else printed.out
+        return end.value.code, printed.err if end.value.code == 2 else printed.out
 
     return run
 

@@ -52,8 +52,8 @@ class History(NamedTuple):
         if flight.input_names != COMMAND_NAMES:
             force, spin_up = accelerations(flight)
             recent = np.c_[
-                _mean_in_motion(flight, np.c_[force, force_table(flight, midpoints(thrust))], FORCE_MEMORY),
-                _mean_in_motion(flight, np.c_[spin_up, midpoints(turning)], TORQUE_MEMORY),
+                mean_in_motion(flight, np.c_[force, force_table(flight, midpoints(thrust))], FORCE_MEMORY),
+                mean_in_motion(flight, np.c_[spin_up, midpoints(turning)], TORQUE_MEMORY),
             ]
         return cls(thrust, np.nan_to_num(turning), recent)
 
@@ -133,7 +133,7 @@ def _motion(flight: Flight) -> tuple[Array, Array]:
     return midpoints(body_velocity(flight.states)).T, midpoints(flight.states[:, RATES]).T
 
 
-def _mean_in_motion(flight: Flight, steps: Array, memory: float) -> Array:
+def mean_in_motion(flight: Flight, steps: Array, memory: float) -> Array:
     """A fading mean of `steps` at each row. Time at rest does not count, as the ground may be holding the vehicle."""
     motion = np.linalg.norm(np.c_[flight.velocities, flight.rates], axis=1, keepdims=True)
     weights = np.where(np.isnan(steps).any(axis=1, keepdims=True), np.nan, 1.0)

@@ -98,6 +98,11 @@ class Model:
         return np.array([columns[f"u_{rate}"] + GRAVITY * columns.get(f"u_thrust*u_{rate}", 0.0) for rate in rates]).T
 
     @property
+    def response_time(self) -> float:
+        """Of a flyable model: how far the slower of the roll and pitch rates follows behind its command, in s."""
+        return float(self.delay + 1 / self.rate_gains.diagonal()[:2].min())
+
+    @property
     def parameters(self) -> Array:
         """The coefficients and lags, in the order that the compiled family takes them."""
         return np.concatenate([self.force.ravel(), self.torque.ravel(), [self.thrust_lag, self.rate_lag]])

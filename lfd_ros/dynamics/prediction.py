@@ -12,6 +12,7 @@ from lfd_ros.dynamics.family import family
 from lfd_ros.dynamics.history import History, Rows
 from lfd_ros.dynamics.library import feature_names
 from lfd_ros.dynamics.model import SHORTEST_LAG, Model
+from lfd_ros.dynamics.recent_wind import estimate_recent_wind
 from lfd_ros.dynamics.system import NO_JACOBIANS
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
@@ -37,12 +38,13 @@ def predict(model: Model, flight: Flight, horizon: float) -> Flight:
         raise LfdError(f"{flight.name} needs rows that hold its {', '.join(channels)} together")
     inputs = delayed_inputs(timed, times[known], model.delay)
     history = History.of(timed[known], inputs, model.thrust_lag, model.rate_lag)
+    winds = estimate_recent_wind(model, timed[known], history.thrust) * ("velocity" in channels)
 
     rows = np.flatnonzero(times >= horizon - SAME_TIME)
     latest = np.searchsorted(times[known], times[rows] - horizon + SAME_TIME, side="right") - 1
     # A derived velocity or rate has seen the row after its own.
     latest -= bool(flight.derived)
-    start = history.at(latest).start(model, timed.states[known[latest]], np.zeros((len(latest), 3)))
+    start = history.at(latest).start(model, timed.states[known[latest]], winds[latest])
     states = _flown(model, timed, start, known[latest], np.where(latest < 0, 0, rows))[:, :13]
     stale = np.r_[gaps(times[known]), True][latest] & (times[rows] - horizon > times[known][latest] + SAME_TIME)
     states[(latest < 0) | stale | ~np.isfinite(states).all(axis=1)] = np.nan

@@ -49,7 +49,7 @@ def find_clock_faults(evidence: Identification, vehicle: Vehicle) -> Iterator[st
     """Why the timing that the flights show cannot be trusted. Each is a sentence for users."""
     model = evidence.model
     allowed = vehicle.nominal.delay + DELAY_TOLERANCE_S
-    expected = min(model.delay, allowed) + model.rate_lag + 1 / model.rate_gains.diagonal()[:2].min()
+    expected = model.response_time + model.rate_lag
     backwards, early, late = [], [], []
     for flight in evidence.flights:
         response, correlation = measure_response(flight, vehicle)

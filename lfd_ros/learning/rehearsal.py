@@ -19,7 +19,7 @@ from lfd_ros.dynamics.model import Model
 from lfd_ros.dynamics.system import NO_JACOBIANS
 from lfd_ros.geometry.state import COMMAND_PERIOD, GRAVITY, POSITION, RATES, at_rest, heading
 from lfd_ros.learning.dynamics.wind import GUST_SHAPE
-from lfd_ros.learning.scoring import find_saturation, measure_shaking, rms
+from lfd_ros.learning.scoring import find_saturation, measure_shaking, rms, worst_rms
 from lfd_ros.skills.reference import Reference
 from lfd_ros.skills.skill import Skill
 
@@ -70,6 +70,7 @@ class Rehearsal:
         self._targets = np.column_stack([np.interp(self._times, route.times, column) for column in route.states.T])
         knots = route.as_flight().resampled(self._times[self._times <= route.duration])
         self._targets[: len(knots)] = knots.states
+        self._briskness = worst_rms(np.gradient(self._targets[:, RATES], COMMAND_PERIOD, axis=0), COMMAND_PERIOD)
         self._start = hover.duration + run_up.duration
         self._tracked = (self._times >= self._start) & (self._times <= self._start + reference.duration)
 
@@ -96,7 +97,11 @@ class Rehearsal:
                 )
             acting = part * commands[k : k + 1] + (1 - part) * commands[k + 1 : k + 2]
             integrate(states[k], acting, period, parameters, additions[k], states[k + 1], NO_JACOBIANS, 0)
-        return self._score(states[:-1, 0, :13] - self._targets, noise, commands[late:])
+        outcome = self._score(states[:-1, 0, :13] - self._targets, noise, commands[late:])
+        # A plant that is late on purpose begins and ends each planned turn late, which is not shaking.
+        model = controller.skill.model
+        lateness = abs(plant.response_time - model.response_time) + abs(plant.rate_lag - model.rate_lag) / 2
+        return replace(outcome, shaking=outcome.shaking - scenario.is_margin * lateness * self._briskness)
 
     def _score(self, errors: Array, noise: Array, commands: Array) -> Outcome:
         shaking = measure_shaking(errors[self._times > HOVER_S, RATES], COMMAND_PERIOD)

@@ -23,9 +23,10 @@ LEAST_WIND_STEP_M_S = 1.5
 # Gusts as a share of the wind, where the flights do not show it; and the least and the most that they can show.
 USUAL_TURBULENCE = 0.2
 TURBULENCE_RANGE = (0.1, 0.25)
-# Enough to wake the controller's estimate of the wind, and to start any oscillation.
-BREEZE_M_S = 3.0
+# Enough to start any oscillation.
 LIGHT_GUSTS_M_S = 0.3
+# The controller follows the wind more keenly once there is some, which takes away margin.
+BREEZE_M_S = 3.0
 EXTRA_DELAY_S = 0.04
 # A log that is too slow to show a lag may hide one as long as this.
 HIDDEN_LAG_S = 0.07
@@ -65,41 +66,43 @@ def draw_scenarios(skill: Skill) -> Scenarios:
         return Scenario(f"in {speed:.1f} m/s of wind", plants[1], speed, turbulence * speed, seed=round(speed))
 
     nominal = skill.vehicle.nominal.model
-    margins = _draw_margins(plants[2], plants[0], nominal, evidence)
     return Scenarios(
         Scenario("in calm air", models[0]),
         in_wind(usual) if is_windy else None,
-        [
-            Scenario(f"on a vehicle {name}", plant, BREEZE_M_S, LIGHT_GUSTS_M_S, is_margin=True)
-            for name, plant in margins.items()
-        ],
+        list(_draw_margins(plants[2], plants[0], nominal, evidence)),
         [in_wind(speed) for speed in WINDS_M_S if speed > usual + LEAST_WIND_STEP_M_S],
         evidence,
         list(_remark(evidence, nominal)),
     )
 
 
-def _draw_margins(fitted: Model, other: Model, nominal: Model, evidence: Identification | None) -> dict[str, Model]:
-    """Plants that are wrong on purpose, from two refits, by name."""
-    fitted = _with_flapping(fitted, evidence.unfitted if evidence else ())
+def _draw_margins(fitted: Model, other: Model, nominal: Model, evidence: Identification | None) -> Iterator[Scenario]:
+    """Plants that are wrong on purpose, from two refits."""
+
+    def margin(name: str, plant: Model, wind: float = 0.0) -> Scenario:
+        return Scenario(f"on a vehicle {name}", plant, wind, LIGHT_GUSTS_M_S, is_margin=True)
+
     late = min(fitted.delay + EXTRA_DELAY_S, LONGEST_DELAY)
+    livelier = _scale(_with_flapping(fitted, evidence.unfitted if evidence else ()), 1.1, 1.2, 1.0, late)
+    yield margin(f"10% lighter, livelier and {1000 * EXTRA_DELAY_S:.0f} ms later", livelier, BREEZE_M_S)
     slower = _scale(other, 0.9, 0.8, 1.3, min(other.delay, nominal.delay))
-    margins = {f"10% lighter, livelier and {1000 * EXTRA_DELAY_S:.0f} ms later": _scale(fitted, 1.1, 1.2, 1.0, late)}
     if evidence and not evidence.is_timed:
         slower, hidden = (replace(each, rate_lag=max(each.rate_lag, HIDDEN_LAG_S)) for each in (slower, fitted))
-        margins["with a lag that the logs would not show"] = _scale(hidden, 1.0, 1.2, 1.0, (fitted.delay + late) / 2)
-    margins["10% heavier and slower"] = slower
+        hidden = _scale(hidden, 1.0, 1.2, 1.0, (fitted.delay + late) / 2)
+        yield margin("with a lag that the logs would not show", hidden, BREEZE_M_S)
+    yield margin("10% heavier and slower", slower)
     # Only flights that show the timing, on one clock, can prove that the vehicle is quicker than its file says.
-    is_quicker = evidence and evidence.is_timed and _response_time(evidence.model) < _response_time(nominal)
+    is_quicker = evidence and evidence.is_timed and evidence.model.response_time < nominal.response_time
     if (maybe_late := _may_be_stamped_late(evidence, nominal)) or not is_quicker:
         delay = max(late if maybe_late else fitted.delay, nominal.delay)
-        margins["with the nominal rate loop"] = replace(nominal, force=fitted.force, noise=fitted.noise, delay=delay)
-    return margins
+        yield margin(
+            "with the nominal rate loop", replace(nominal, force=fitted.force, noise=fitted.noise, delay=delay)
+        )
 
 
 def _may_be_stamped_late(evidence: Identification | None, nominal: Model) -> bool:
     """Smooth commands cannot tell a quick vehicle from late stamps."""
-    if evidence is None or _response_time(evidence.model) > SUSPICIOUS_RESPONSE * _response_time(nominal):
+    if evidence is None or evidence.model.response_time > SUSPICIOUS_RESPONSE * nominal.response_time:
         return False
     return evidence.apparent_delay < -LATE_TOLERANCE_S
 
@@ -109,15 +112,10 @@ def _remark(evidence: Identification | None, nominal: Model) -> Iterator[str]:
         yield "No flight shows this vehicle, so the skill was rehearsed only on changes of its own model."
     elif _may_be_stamped_late(evidence, nominal):
         yield (
-            f"The rates answer in {1000 * _response_time(evidence.model):.0f} ms, where the vehicle file says "
-            f"{1000 * _response_time(nominal):.0f} ms. The commands may be stamped late, so the skill must also fly "
+            f"The rates answer in {1000 * evidence.model.response_time:.0f} ms, where the vehicle file says "
+            f"{1000 * nominal.response_time:.0f} ms. The commands may be stamped late, so the skill must also fly "
             "a vehicle that is as slow as that. If it really is so quick, raise nominal.rate_gains."
         )
-
-
-def _response_time(model: Model) -> float:
-    """Of the slower of the roll and pitch rates, in s."""
-    return float(model.delay + 1 / model.rate_gains.diagonal()[:2].min())
 
 
 def _identify(skill: Skill) -> Identification | None:

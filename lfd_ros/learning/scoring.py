@@ -37,8 +37,12 @@ def tracking_error(flight: Flight, reference: Reference) -> float:
 
 def measure_shaking(rate_errors: Array, step: float) -> float:
     """The RMS of the quick part of `rate_errors`, (N, 3) and `step` seconds apart, where it is worst, in rad/s."""
-    quick = np.sum((rate_errors - gaussian_filter1d(rate_errors, SHAKING_TIME_S / step, axis=0)) ** 2, axis=1)
-    return float(uniform_filter1d(quick, max(round(SHAKING_STRETCH_S / step), 1)).max() ** 0.5)
+    return worst_rms(rate_errors - gaussian_filter1d(rate_errors, SHAKING_TIME_S / step, axis=0), step)
+
+
+def worst_rms(vectors: Array, step: float) -> float:
+    """The greatest RMS length of rows that are `step` seconds apart, over any `SHAKING_STRETCH_S`."""
+    return float(uniform_filter1d(np.sum(vectors**2, axis=1), max(round(SHAKING_STRETCH_S / step), 1)).max() ** 0.5)
 
 
 def find_saturation(commands: Array, limits: Limits) -> NDArray[np.bool_]:

@@ -1,9 +1,11 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import lfd_ros as lfd
+from lfd_ros.learning.apprenticeship import refit
 from lfd_ros.learning.scoring import path_distance, tracking_error
 from lfd_ros.simulation.maneuvers import maneuver
 from lfd_ros.simulation.trials import fly_skill
@@ -66,7 +68,22 @@ def test_improve_refits_on_recorded_flights_and_refuses_one_twice(eight_takes, l
     )
 
 
-def test_improve_stops_at_once_when_the_skill_beats_the_pilot(eight_skill):
+def test_improve_goes_on_with_a_payload_though_it_beats_the_pilot(eight_skill, lfd_command):
+    eight_skill.save("skill")
+    before = figures(lfd_command, "fly", "--skill", "skill", "--payload", 0.3, "--out", "before.csv")
+    improved = figures(lfd_command, "improve", "skill", "--payload", 0.3)
+    after = figures(lfd_command, "fly", "--skill", "skill", "--payload", 0.3, "--out", "after.csv")
+    assert improved["rms_reference_m"][0] < improved["pilot_rms_reference_m"]
+    assert after["rms_reference_m"] < before["rms_reference_m"] / 2
+
+
+def test_a_refit_says_anew_whether_the_reference_can_be_flown(eight_skill):
+    trajectory = eight_skill.findings["trajectory"] | {"flyable": False}
+    stale = replace(eight_skill, findings={**eight_skill.findings, "trajectory": trajectory})
+    assert refit(stale, stale.flights).findings["trajectory"] == eight_skill.findings["trajectory"]
+
+
+def test_improve_stops_at_once_when_a_refit_would_gain_nothing(eight_skill):
     improved = lfd.improve(eight_skill, lambda skill, _: (fly_skill(skill, "quadrotor").flight, False))
     assert len(improved.findings["improve"]["rms_reference_m"]) == 1
     assert improved.model is eight_skill.model

@@ -5,6 +5,7 @@ import pytest
 
 import lfd_ros as lfd
 from lfd_ros.control.mission import Mission
+from lfd_ros.control.transit import transit
 from lfd_ros.dynamics.family import family
 from lfd_ros.geometry.state import at_rest, heading
 from lfd_ros.simulation.maneuvers import maneuver
@@ -39,9 +40,39 @@ def fly(controller, plant, seconds, start=None, additions=None, sense=lambda k, 
 )
 def test_a_steady_disturbance_leaves_no_offset(mass, additions):
     plant = replace(HOVER.model, force=HOVER.model.force / mass)
-    errors, _, _ = fly(lfd.Controller(HOVER), plant, 10, additions=[additions])
+    errors, _, _ = fly(lfd.Controller(HOVER), plant, 10, additions=[[*additions, 0, 0, 0, 0]])
     assert errors.max() > 0.02
     assert errors[-1] < 0.001
+
+
+def with_drag(model):
+    force = model.force.copy()
+    force[:, 1:4] = -np.diag([0.3, 0.6, 1.0])
+    return replace(model, force=force)
+
+
+def test_the_wind_is_found_through_the_drag_and_predicted_as_the_vehicle_turns():
+    model, wind = with_drag(HOVER.model), [7.0, -4.0, 0.0]
+    controller = lfd.Controller(replace(HOVER, model=model, reference=CIRCLE))
+    errors, _, _ = fly(controller, model, 5, additions=[[0] * 9 + wind + [0]])
+    assert controller.wind == pytest.approx(wind, abs=0.3)
+    assert errors[300:].max() < 0.01
+
+
+def test_noise_reaches_the_command_less_when_the_model_knows_of_it():
+    sizes = np.repeat([0.1, 0.005, 0.1, 0.02], [3, 4, 3, 3])
+
+    def jitter(noise):
+        random = np.random.default_rng(0)
+        controller = lfd.Controller(replace(HOVER, model=replace(HOVER.model, noise=noise)))
+        return fly(controller, HOVER.model, 4, sense=lambda k, state: random.normal(state, sizes))[1][100:, 1:3].std()
+
+    # The default gains alone would turn this noise into about 0.7 rad/s.
+    assert jitter([0.1, 0.01, 0.1, 0.02]) < jitter([0, 0, 0, 0]) < 0.25
+
+
+def test_a_move_of_a_centimetre_is_gentle():
+    assert np.abs(transit(HERE, at_rest(HERE[:3] + np.array([0.01, 0, 0]))).inputs[:, 1:]).max() < 0.5
 
 
 def test_a_known_delay_and_lag_are_compensated():

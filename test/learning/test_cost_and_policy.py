@@ -96,18 +96,25 @@ def test_the_pilot_s_weights_are_recovered_across_a_gap(flights, method, regret)
     assert yaml.safe_load(yaml.safe_dump(findings)) == findings
 
 
-def test_the_stiffness_is_at_the_edge_of_its_delay_margin():
-    cost = lfd.Cost.default()
+def test_the_stiffness_of_each_axis_is_at_the_edge_of_its_delay_margin():
+    cost = stiffest(lfd.Cost.default(), SKILL.model)
     a, b = hover_dynamics(SKILL.model)
 
-    def growth(factor):
-        gain, states = hover_gain(factor * cost.q, cost.r), [np.ones(16)] * 3
+    def growth(factors):
+        gain, states = hover_gain(factors * cost.q, cost.r), [np.ones(16)] * 3
         for _ in range(1000):
             states.append(a @ states[-1] - b @ gain @ states[-3])
         return np.linalg.norm(states[-1]) / np.linalg.norm(states[0])
 
-    factor = stiffest(cost, SKILL.model)
-    assert growth(factor / 1.3) < 1 < growth(factor * 1.3)
+    level, vertical = np.tile([1.3, 1.3, 1.0], 4), np.tile([1.0, 1.0, 1.3, 1.0, 1.0, 1.0], 2)
+    assert growth(1 / 1.3) < 1 < min(growth(level), growth(vertical))
+
+
+def test_a_model_that_no_weights_can_hover_is_refused():
+    torque = SKILL.model.torque.copy()
+    torque[0, 4] = 40.0
+    with pytest.raises(lfd.LfdError, match="no weights hover"):
+        stiffest(lfd.Cost.default(), replace(SKILL.model, torque=torque))
 
 
 def test_a_late_pilot_s_sparse_law_is_recovered():

@@ -3,11 +3,13 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+import cvxpy
 import numpy as np
 import pytest
 from oracle_vehicle import DELAY, DRAG, RATE_GAINS, RATE_LAG, THRUST_GAIN, THRUST_LAG, tumble
 
 import lfd_ros as lfd
+from lfd_ros.dynamics.family import family
 from lfd_ros.dynamics.prediction import predict
 from lfd_ros.dynamics.scoring import mean_errors
 from lfd_ros.learning import faults
@@ -105,6 +107,54 @@ def test_position_at_10_hz_and_rates_at_50_hz_are_enough():
     states[rows % 2 > 0, 10:] = np.nan
     model, _ = learn_dynamics([replace(flight, states=states)], VEHICLE)
     assert held_out_errors(model, tumble(1))["position_m"] < 0.02
+
+
+def test_inputs_sampled_at_10_hz_leave_the_lags_and_the_delay_nominal(eight_takes):
+    quadrotor = lfd.Vehicle.load("quadrotor")
+    model, findings = learn_dynamics([take[::10] for take in eight_takes], quadrotor)
+    assert (model.thrust_lag, model.rate_lag, model.delay) == (0.03, 0.03, 0.0)
+    assert any("too slowly to show the lags" in note for note in findings["notes"])
+    # The gain takes up the true delay of 24 ms, beside a true gain of 18.
+    assert 1 / model.rate_gains.diagonal()[:2] == pytest.approx(1 / 18 + 0.024, abs=0.01)
+
+
+def test_an_axis_that_hardly_answers_stays_nominal():
+    def stuck(flight):
+        return replace(flight, inputs=np.c_[flight.inputs[:, :3], -0.2 * flight.rates[:, 2] + tumble(2).inputs[:, 3]])
+
+    model, findings = learn_dynamics([stuck(tumble(0))], VEHICLE)
+    np.testing.assert_array_equal(model.torque[2], VEHICLE.nominal.model.torque[2])
+    assert any("rate gain in yaw, which stays nominal" in note for note in findings["notes"])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_model_stays_physical_on_flights_that_are_not(seed):
+    """Here speed feeds on itself, as if drag pushed."""
+    flight, rng = tumble(seed)[:600], np.random.default_rng(seed)
+    states = flight.states.copy()
+    states[:, 7:10] += 0.8 * np.cumsum(flight.velocities, axis=0) / 100
+    states[:, :3] = np.cumsum(states[:, 7:10], axis=0) / 100
+    model, _ = learn_dynamics([replace(flight, states=states)], VEHICLE)
+
+    def force(airspeed, thrust):
+        state = [0, 0, 0, 0, 0, 0, 1, *airspeed, 0, 0, 0, 0, 0, 0, thrust]
+        return (family().step([state], [[thrust, 0, 0, 0]], 1e-5, model.parameters)[0, 7:10] - airspeed) / 1e-5
+
+    for airspeed in rng.normal(0, 4, (50, 3)):
+        assert airspeed @ (force(airspeed, 9.81) - force(np.zeros(3), 9.81)) < 0.02 * airspeed @ airspeed
+    assert model.thrust_gain > 0.69 * model.lift(9.81) / 9.81 > 0
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_constrained_fit_is_the_quadratic_programs(seed):
+    rng = np.random.default_rng(seed)
+    design, target, weights = rng.normal(size=(80, 6)), rng.normal(size=80), rng.normal(size=(20, 6))
+    least, everything = weights @ rng.normal(size=6) - rng.uniform(0, 1, 20), np.ones(6, dtype=bool)
+    x = cvxpy.Variable(6)
+    cost = cvxpy.sum_squares(design @ x - target) + cvxpy.sum_squares(x)
+    cvxpy.Problem(cvxpy.Minimize(cost), [weights @ x >= least]).solve()
+    solution = Folds.of(design, target).constrain(everything, 1.0, weights, least).solve(everything, 1.0)
+    assert solution == pytest.approx(x.value, abs=2e-3)
 
 
 def test_a_motionless_hover_corrects_the_thrust_and_leaves_the_rest_at_the_prior():

@@ -115,7 +115,9 @@ def test_what_is_learned_resembles_the_stanford_helicopter():
     model = lfd.learn(flights, "helicopter", only="dynamics").model
 
     def force(velocity):
-        return model.force @ list(force_features(velocity, (0, 0, 0), model.input_names, {"thrust": GRAVITY}).values())
+        return model.force @ list(
+            force_features(velocity, (0, 0, 0), (0, 0, 0), model.input_names, {"thrust": GRAVITY}).values()
+        )
 
     # Between ±2 m/s, since some of the drag is quadratic.
     drags = [(force(-2 * axis) - force(2 * axis)) @ axis / 4 for axis in np.eye(3)]
