@@ -187,7 +187,9 @@ def _correct(observer: Observer, state: Array, measured: Array, noise: float) ->
     covariance, disturbance, column = observer.covariance, observer.disturbance, scratch(1, SIZE)[0]
     for axis in range(3):
         variance = covariance[axis, axis] + noise**2 + 1e-12
-        innovation = within(measured[7 + axis] - state[7 + axis], MAX_INNOVATION + NOISE_BAND * noise)
+        innovation = measured[7 + axis] - state[7 + axis]
+        if not abs(innovation) < MAX_INNOVATION + 2 * NOISE_BAND * noise:
+            continue
         for i in range(SIZE):
             column[i] = covariance[i, axis]
         for i in range(SIZE):

@@ -11,6 +11,8 @@ from lfd_ros.flights.flight import Flight
 from lfd_ros.geometry.state import VELOCITY
 
 MEMORY_S = 2.0
+# Less wind than this cannot be told from the errors of a model.
+CALM_M_S = 0.5
 # With less drag than this, the estimate shrinks towards calm air.
 LEAST_DRAG_1_S = 0.05
 # Drag is not linear in the wind, so each pass is linearised about the estimates of the last.
@@ -37,4 +39,4 @@ def estimate_recent_wind(model: Model, flight: Flight, thrust: Array) -> Array:
         products = slopes.transpose(0, 2, 1) @ np.dstack([slopes, target])
         means = mean_in_motion(flight, products.reshape(-1, 6), MEMORY_S).reshape(-1, 2, 3)
         winds[:, :2] = np.linalg.solve(means[..., :2] + LEAST_DRAG_1_S**2 * np.eye(2), means[..., 2:])[..., 0]
-    return winds
+    return np.asarray(winds * (np.linalg.norm(winds, axis=1, keepdims=True) >= CALM_M_S))

@@ -19,6 +19,7 @@ from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
 from lfd_ros.learning.dynamics import learn_dynamics
 from lfd_ros.learning.gate import Verdict, certify, compare
+from lfd_ros.learning.payload import find_other_loads
 from lfd_ros.learning.scoring import path_distance, tracking_error
 from lfd_ros.learning.trajectory import learn_reference
 from lfd_ros.skills.skill import Skill
@@ -101,9 +102,15 @@ def improve_from(skill: Skill, flights: Sequence[Flight]) -> Skill:
 def refit(skill: Skill, flights: tuple[Flight, ...], winds: bool = False) -> Skill:
     """Learn the model again, plan the same path on it, and `certify` it. The cost and the policy stay the pilot's."""
     method = skill.findings.get("dynamics", {}).get("method", "default")
-    model, dynamics = learn_dynamics(flights, skill.vehicle, method)
+    others = find_other_loads(flights, skill)
+    current = [flight for index, flight in enumerate(flights) if index not in others]
+    model, dynamics = learn_dynamics(current, skill.vehicle, method)
+    if others:
+        names = ", ".join(flights[index].name for index in others)
+        dynamics["notes"].append(f"The model is not fitted to {names}: the load was not that of the last flight.")
+        dynamics["other_loads"] = others
     refitted = replace(skill, model=model, flights=flights)
-    reference, planned = learn_reference(flights, refitted, skill.reference.as_flight())
+    reference, planned = learn_reference(current, refitted, skill.reference.as_flight())
     # The rest of what was found is about the pilot's takes, and still holds.
     trajectory = {"left_out": [], **skill.findings.get("trajectory", {}), "flyable": planned["flyable"]}
     findings = {**skill.findings, "dynamics": dynamics, "trajectory": trajectory}

@@ -12,11 +12,12 @@ from lfd_ros.arrays import Array
 from lfd_ros.dynamics.balance import balance
 from lfd_ros.dynamics.family import ADDITIONS, SPIN_UP, WIND, family
 from lfd_ros.dynamics.model import Model
+from lfd_ros.dynamics.recent_wind import CALM_M_S
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
 from lfd_ros.geometry.quaternion import conjugate, multiply, to_body
 from lfd_ros.geometry.state import ORIENTATION, RATES, VELOCITY, body_rates
-from lfd_ros.learning.dynamics.wind import CALM_M_S, Wind
+from lfd_ros.learning.dynamics.wind import Wind
 from lfd_ros.learning.dynamics.windows import Windows
 from lfd_ros.learning.record import STEP, pooled
 from lfd_ros.skills.skill import Skill

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.signal import correlate
 
+from lfd_ros.arrays import Array
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
 from lfd_ros.learning.dynamics.learn import Identification
@@ -16,8 +17,8 @@ from lfd_ros.skills.vehicle import Vehicle
 
 LONGEST_OFFSET_S = 3.0
 SMOOTHING_S = 0.03
-# Changes of the rates and of the commands must be alike by this much to show a response time.
-LEAST_CORRELATION = 0.5
+# Rates and commands must be this alike to show a response time. An autopilot that answers gusts makes them less so.
+LEAST_CORRELATION = 0.9
 # A link and a rate loop may be this much later than the vehicle file says. More is not taken on trust.
 DELAY_TOLERANCE_S = 0.06
 SAME_CLOCK = "Log commands and states on one clock."
@@ -31,18 +32,22 @@ def measure_response(flight: Flight, vehicle: Vehicle) -> tuple[float, float]:
         flown = pooled([flight], vehicle).flight
     except LfdError:
         return 0.0, 0.0
-    # Slopes leave out the manoeuvre's slow, repeating part, which would match at many times.
-    commands, rates = (
-        np.nan_to_num(gaussian_filter1d(values, SMOOTHING_S / STEP, axis=0, order=1))
-        for values in (flown.inputs[:, 1:3], flown.rates[:, :2])
-    )
-    products = sum(correlate(rate, command, method="fft") for rate, command in zip(rates.T, commands.T, strict=True))
+    commands, rates = flown.inputs[:, 1:3], flown.rates[:, :2]
     lags = STEP * np.arange(1 - len(flown), len(flown))
-    correlations = (
-        products * (np.abs(lags) <= LONGEST_OFFSET_S) / (np.linalg.norm(commands) * np.linalg.norm(rates) + 1e-12)
-    )
-    best = np.abs(correlations).argmax()
-    return float(lags[best]), float(correlations[best])
+    # Slopes leave out the manoeuvre's slow, repeating part, which would match at many times.
+    best = np.abs(_correlate(commands, rates, order=1) * (np.abs(lags) <= LONGEST_OFFSET_S)).argmax()
+    return float(lags[best]), float(_correlate(commands, rates, order=0)[best])
+
+
+def _correlate(commands: Array, rates: Array, order: int) -> Array:
+    """At every lag, of the smoothed signals or of their derivatives, over the rows that both hold at that lag."""
+    smooth = [gaussian_filter1d(values, SMOOTHING_S / STEP, axis=0, order=order) for values in (rates, commands)]
+    known = np.isfinite(smooth[0] + smooth[1]).all(axis=1)
+    later, earlier = (np.where(known[:, None], values, 0.0) for values in smooth)
+    products = sum(correlate(*pair) for pair in zip(later.T, earlier.T, strict=True))
+    energies = correlate(np.sum(later**2, axis=1), 1.0 * known) * correlate(1.0 * known, np.sum(earlier**2, axis=1))
+    # A short overlap would match by chance.
+    return np.asarray(products / np.sqrt(np.maximum(energies, energies.max() / 4) + 1e-24))
 
 
 def find_clock_faults(evidence: Identification, vehicle: Vehicle) -> Iterator[str]:

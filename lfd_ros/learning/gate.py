@@ -28,9 +28,9 @@ MAX_SATURATION = 0.08
 MAX_MARGIN_SATURATION = 0.1
 # Clearly worse is over this many times the error of the skill in use, plus this distance.
 WORSE_RATIO = 2.0
-WORSE_MARGIN_M = 0.05
+WORSE_MARGIN_M = 0.02
 # Each softer cost that is tried has its weights on the state divided by one of these.
-SOFTENINGS = (3.0, 10.0, 30.0, 100.0)
+SOFTENINGS = (2.0, 5.0, 15.0, 60.0)
 
 
 @dataclass(frozen=True)

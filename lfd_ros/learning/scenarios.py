@@ -119,8 +119,10 @@ def _remark(evidence: Identification | None, nominal: Model) -> Iterator[str]:
 
 
 def _identify(skill: Skill) -> Identification | None:
+    others = skill.findings.get("dynamics", {}).get("other_loads", ())
+    flights = [flight for index, flight in enumerate(skill.flights) if index not in others]
     try:
-        return identify([flight for flight in skill.flights if flight.input_names == COMMAND_NAMES], skill.vehicle)
+        return identify([flight for flight in flights if flight.input_names == COMMAND_NAMES], skill.vehicle)
     except LfdError:
         return None
 

@@ -57,7 +57,7 @@ def test_improve_corrects_a_wrong_model_on_a_supplied_path(tmp_path, lfd_command
 
 
 def test_improve_refits_on_recorded_flights_and_refuses_one_twice(eight_takes, lfd_command):
-    lfd.learn(eight_takes[:2], only="trajectory").save("skill")
+    lfd.learn(eight_takes[:1], only="trajectory").save("skill")
     before = figures(lfd_command, "fly", "--skill", "skill", "--out", "flight.csv")
     figures(lfd_command, "improve", "skill", "flight.csv")
     after = figures(lfd_command, "fly", "--skill", "skill", "--out", "again.csv")

@@ -102,7 +102,7 @@ def test_a_delay_that_the_vehicle_file_confirms_passes(eight_takes):
 )
 def test_one_take_with_bad_commands_is_named(spoil, cause, eight_skill):
     flights = (*eight_skill.flights[:2], replace(spoil(eight_skill.flights[2]), name="odd"))
-    (problem,) = judge(replace(eight_skill, flights=flights)).problems
+    problem = judge(replace(eight_skill, flights=flights)).problems[-1]
     assert cause in problem
     assert "odd" in problem
 

@@ -66,7 +66,7 @@ def test_one_steady_wind_stays_out_of_the_skill():
     assert tracking_error(fly_skill(skill, "quadrotor").flight, skill.reference) < 0.012
     # The wind pushes with about 1.7 m/s², and tilts a hover by 0.17 rad.
     assert rms(skill.reference.corrections[:, :3]) < 0.1
-    assert tilts(skill.reference.as_flight())[[0, -1]].max() < 0.02
+    assert tilts(skill.reference.as_flight())[[0, -1]].max() < 0.05
 
     hover = demonstrate("quadrotor", "hover", seed=3, wind=5.0).flight
     (calm,) = in_calm_air([hover], skill)

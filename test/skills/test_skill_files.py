@@ -134,7 +134,7 @@ def test_the_working_directory_is_not_swapped_from_under_the_shell(folder, monke
 @pytest.mark.parametrize(
     ("file", "old", "new", "cause"),
     [
-        ("skill.yaml", "format: 1", "format: 2\nwings: 2", "has format 2, .* Upgrade"),
+        ("skill.yaml", "format: 2", "format: 3\nwings: 2", "has format 3, .* Upgrade"),
         ("skill.yaml", "flights/01", "../01", r"flights\[0\].file"),
         ("model.yaml", "u_thrust:", "u_trust:", "model.yaml: .*'u_trust'. Did you mean 'u_thrust'"),
         ("model.yaml", "delay: 0.", "delay: 9.", "model.yaml: model.delay must be"),

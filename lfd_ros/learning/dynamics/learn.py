@@ -12,14 +12,16 @@ import numpy as np
 
 from lfd_ros.arrays import Array
 from lfd_ros.documents import require_known
+from lfd_ros.dynamics.library import AIRSPEED
 from lfd_ros.dynamics.model import Model
+from lfd_ros.dynamics.recent_wind import CALM_M_S
 from lfd_ros.flights.flight import Flight
 from lfd_ros.learning.dynamics.findings import findings, prediction_errors
 from lfd_ros.learning.dynamics.refinement import refined
 from lfd_ros.learning.dynamics.regression import equation_37, regressed
 from lfd_ros.learning.dynamics.sparse import blocks
 from lfd_ros.learning.dynamics.terms import Terms
-from lfd_ros.learning.dynamics.wind import CALM_M_S, FlightWind
+from lfd_ros.learning.dynamics.wind import FlightWind
 from lfd_ros.learning.dynamics.windows import LENGTH, Windows
 from lfd_ros.learning.record import pooled
 from lfd_ros.skills.vehicle import Vehicle
@@ -71,7 +73,7 @@ def learn_dynamics(
 
 def identify(flights: Sequence[Flight], vehicle: Vehicle) -> Identification:
     """The default method. The latest result is kept, since the gate asks for it again after learning."""
-    hashed = hashlib.sha256(vehicle.model_dump_json().encode())
+    hashed = hashlib.sha256(repr(vehicle).encode())
     for flight in flights:
         hashed.update(repr((flight.name, flight.input_names)).encode())
         hashed.update(np.c_[flight.times, flight.states, flight.inputs].tobytes())
@@ -89,10 +91,13 @@ def _identify(flights: Sequence[Flight], vehicle: Vehicle) -> Identification:
     fit = refined(windows, terms, starts)
     winds, names = fit.wind.by_flight(), np.array(terms.names)
     # The prior's drag is there only to carry the wind.
-    guessed = ~fit.chosen & all(wind.speed < CALM_M_S for wind in winds)
+    is_kept = fit.chosen[(terms.rows >= 0) & (terms.rows < 3)].reshape(3, -1)[:, AIRSPEED]
+    is_kept |= any(wind.speed >= CALM_M_S for wind in winds)
 
     def model_of(values: Array) -> Model:
-        return replace(terms.model(np.where(guessed, terms.without_drag, values)), noise=record.noise)
+        model = replace(terms.model(values), noise=record.noise)
+        model.force[:, AIRSPEED] *= is_kept
+        return model
 
     model, spread = model_of(fit.values), (len(fit.refits) - 1) ** 0.5
     steady = fit.wind.steady[windows.spells]

@@ -39,6 +39,10 @@ def _dissipation(limits: Limits) -> Iterator[Array]:
     directions = [np.array(each) / np.linalg.norm(each) for each in product((-1, 0, 1), repeat=3) if any(each)]
     for direction, speed, thrust in product(directions, AIRSPEEDS_M_S, (GRAVITY, *limits.thrust)):
         yield np.outer(direction, _force(STILL, thrust) - _force(speed * direction, thrust)) / speed
+    # Rotors of fixed pitch spin faster for more thrust, and so drag more.
+    for direction in np.eye(3) if limits.thrust[0] >= 0 else ():
+        idle, hovering = (_force(STILL, thrust) - _force(direction, thrust) for thrust in (0.0, GRAVITY))
+        yield np.outer(direction, hovering - idle)
 
 
 def _thrust_slope(limits: Limits) -> Iterator[Array]:

@@ -125,15 +125,6 @@ class Terms:
     def largest_doubts(self) -> Array:
         return np.array([LARGEST_DOUBTS.get(name, LARGEST_DOUBT) for name in self.names])
 
-    @property
-    def without_drag(self) -> Array:
-        """The values that take the drag out of the prior."""
-        drag = np.zeros_like(self.prior.force)
-        drag[:, AIRSPEED] = self.prior.force[:, AIRSPEED]
-        units = np.concatenate([columns.diagonal() for columns in self.directions[:3]])
-        values = np.divide(-drag.ravel(), units, out=np.zeros(drag.size), where=drag.ravel() != 0)
-        return np.pad(values, (0, len(self.names) - len(values)))
-
     def of_airspeed(self, axes: Mask) -> Mask:
         """The terms that depend on the airspeed along any of these body axes, (3,)."""
         factors = [factor for axis in compress("xyz", axes) for factor in (f"v{axis}", "|v|")]

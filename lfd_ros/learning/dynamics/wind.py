@@ -32,8 +32,6 @@ LONGEST_STEP_M_S = 3.0
 SETTLED_M_S = 0.2
 # Gusts, and their change in a window, are no more than this share of the steady wind.
 MOST_TURBULENCE = 0.7
-# Less wind than this cannot be told from the errors of a model.
-CALM_M_S = 0.5
 MOST_STEPS = 8
 # How often each step estimates the sizes again.
 ROUNDS = 2
