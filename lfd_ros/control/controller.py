@@ -19,7 +19,7 @@ from lfd_ros.control.problem import BARRIER
 from lfd_ros.control.transit import joined, stop_after
 from lfd_ros.dynamics.family import THRUST_GAIN, WIND, family
 from lfd_ros.errors import LfdError
-from lfd_ros.geometry.state import ORIENTATION, at_rest
+from lfd_ros.geometry.state import GRAVITY, ORIENTATION, at_rest
 from lfd_ros.skills.policy import NO_POLICY
 from lfd_ros.skills.skill import Skill
 
@@ -80,6 +80,7 @@ class Controller:
             np.linalg.inv(skill.model.rate_gains).astype(np.float64),
         )
 
+        self._idle_lift = skill.model.lift(GRAVITY) - GRAVITY * self._thrust_gain
         problem, cost = self._solver.problem, skill.cost
         problem.limits[:] = skill.vehicle.limits.lower, skill.vehicle.limits.upper
         problem.parameters[:] = skill.model.parameters
@@ -196,6 +197,7 @@ class Controller:
             plan.states[0],
             model.rate_lag,
             thrust_gain,
+            self._idle_lift,
             self._steering,
         )
 
@@ -211,8 +213,8 @@ class Controller:
         stop = self._solver.advance(plan, FIRST_SOLVE if cold else WARM_SOLVE).stop
         if stop in (Stop.STALLED, Stop.NOT_FINITE):
             self._trims[:] = 0.0
-            if not np.isfinite(np.r_[observer.state, observer.disturbance]).all():
-                observer.forget()
+            if not np.isfinite(np.concatenate([part.ravel() for part in observer[:-1]])).all():
+                observer.forget(self._command[0])
                 self._measured = -math.inf
             return f"the solve failed: {stop.value}"
         return None

@@ -19,8 +19,11 @@ from lfd_ros.skills.reference import KNOT_PERIOD, Reference
 INPUTS, CORRECTIONS = 13, 17
 # A path further off than this, in m, is approached as if it were this near, since a quadratic cost would lunge at it.
 REACH = 1.5
-# The change of the tilt is taken over this many nodes on either side, which evens out the interpolation.
-SLOPE_NODES = 3
+# The change of the tilt is taken over this many nodes on either side: a quicker one is not worth following.
+SLOPE_NODES = 10
+# Each step makes up this share of the force that the targets miss, up to a limit. More overshoots in strong drag.
+RELAXATION = 0.6
+MAX_TRIM_STEP_M_S2 = 0.5
 # The wind is taken to go on changing for this long.
 LEAD_S = 0.2
 FIRST_WIND = WIND.start
@@ -116,7 +119,7 @@ def _apply(problem: Problem, k: int, turn: Any, thrust: float) -> None:
 
 
 @lean
-def _balance_forces(problem: Problem, successors: Array, trims: Array, thrust_gain: float) -> None:
+def _balance_forces(problem: Problem, successors: Array, trims: Array, thrust_gain: float, idle_lift: float) -> None:
     """Correct the targets, and the `trims` that they already hold, for the force that they still miss."""
     for k in range(len(problem.planned)):
         dt, target, wanted, reached = (
@@ -126,13 +129,19 @@ def _balance_forces(problem: Problem, successors: Array, trims: Array, thrust_ga
             successors[k],
         )
         missed = ((wanted[7] - reached[7]) / dt, (wanted[8] - reached[8]) / dt, (wanted[9] - reached[9]) / dt)
-        x, y, z = to_body((target[3], target[4], target[5], target[6]), missed)
-        # The tilt is from the reference's own attitude, so that the passes do not add up where thrust is weak.
+        pushed = ((reached[7] - target[7]) / dt, (reached[8] - target[8]) / dt, (reached[9] - target[9]) / dt + GRAVITY)
+        orientation = (target[3], target[4], target[5], target[6])
+        (x, y, z), lift = to_body(orientation, missed), to_body(orientation, pushed)[2]
+        # A tilt turns the thrust, and part of the drag. Of the two, the greater lever gives the more careful step.
+        rotors = idle_lift + thrust_gain * target[16]
+        if rotors**2 > lift**2:
+            lift = rotors
+        share = min(RELAXATION, MAX_TRIM_STEP_M_S2 / (math.sqrt(x * x + y * y + z * z) + 1e-9))
+        # The tilt is from the reference's own attitude, so that the steps do not add up where the lift is weak.
         undo = conjugate(_turn(trims, k))
-        turn, needed = balance(to_body(undo, (x, y, z + thrust_gain * target[16])))
-        extra = (
-            min(max(needed / thrust_gain, 2 * problem.limits[0, 0] - GRAVITY), 2 * problem.limits[1, 0]) - target[16]
-        )
+        turn, needed = balance(to_body(undo, (share * x, share * y, share * z + lift)))
+        thrust = target[16] + (needed - lift) / thrust_gain
+        extra = min(max(thrust, 2 * problem.limits[0, 0] - GRAVITY), 2 * problem.limits[1, 0]) - target[16]
         _apply(problem, k, multiply(undo, turn), extra)
         trims[k, 0], trims[k, 1], trims[k, 2] = turn[0], turn[1], trims[k, 2] + extra
         if k == len(problem.planned) - 1:
@@ -160,19 +169,20 @@ def trim(
     start: Array,
     rate_lag: float,
     thrust_gain: float,
+    idle_lift: float,
     steering: Array,
 ) -> None:
     """Move the targets of attitude and input to what the model, with the disturbance, needs to stay on the path.
 
     Otherwise the cost would trade a position error against the tilt and thrust that wind or a payload calls for.
-    `successors` is memory to work in, and `steering` turns angular acceleration into rate commands. Each row of `trims`
-    is x and y of a tilt's quaternion, and the added thrust. A tilt changes the drag that it is meant to balance, so
-    each call improves those of the last.
+    The rotors lift with `idle_lift` + `thrust_gain` · thrust. `successors` is memory to work in, and `steering` turns
+    angular acceleration into rate commands. Each row of `trims` is x and y of a tilt's quaternion, and the added
+    thrust. A tilt changes the drag that it is meant to balance, so each call improves those of the last.
     """
     for k in range(len(problem.reference)):
         _apply(problem, k, _turn(trims, k), trims[min(k, len(trims) - 1), 2])
     _predict(problem, successors)
-    _balance_forces(problem, successors, trims, thrust_gain)
+    _balance_forces(problem, successors, trims, thrust_gain, idle_lift)
     _follow_turns(problem, trims)
     _predict(problem, successors)
     for k in range(len(problem.planned)):

@@ -96,10 +96,11 @@ class Observer(NamedTuple):
         """Go on from this state, (13,), after a silence."""
         self.state[:13], self.residuals[:] = measured, 0.0
 
-    def forget(self) -> None:
-        """Forget all but the commands."""
+    def forget(self, thrust: float) -> None:
+        """Forget all but the commands. The lagged thrust starts from `thrust`."""
         for own, new in zip(self[:-1], Observer.new(), strict=False):
             own[:] = new
+        self.state[16] = thrust
 
 
 def choose_bandwidth(cost: Cost) -> float:
@@ -189,6 +190,7 @@ def _correct(observer: Observer, state: Array, measured: Array, noise: float) ->
         variance = covariance[axis, axis] + noise**2 + 1e-12
         innovation = measured[7 + axis] - state[7 + axis]
         if not abs(innovation) < MAX_INNOVATION + 2 * NOISE_BAND * noise:
+            state[7 + axis] = measured[7 + axis]
             continue
         for i in range(SIZE):
             column[i] = covariance[i, axis]
@@ -217,7 +219,8 @@ def _measure_noise(observer: Observer, part: int, innovations: Array, logged: fl
 def _residual(innovation: float, noise: float, slope_noise: float, dt: float) -> float:
     """The part of an innovation in position or attitude that is put down to noise."""
     bandwidth = max(math.hypot(slope_noise, SLOPE_BIAS) / (noise + 1e-9), MIN_POSE_BANDWIDTH_RAD_S)
-    return within(innovation * math.exp(-bandwidth * dt), NOISE_BAND * noise)
+    is_jump = not abs(innovation) < 2 * NOISE_BAND * noise
+    return 0.0 if is_jump else within(innovation * math.exp(-bandwidth * dt), NOISE_BAND * noise)
 
 
 @kernel

@@ -16,7 +16,7 @@ from lfd_ros.dynamics.recent_wind import CALM_M_S
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
 from lfd_ros.geometry.quaternion import conjugate, multiply, to_body
-from lfd_ros.geometry.state import ORIENTATION, RATES, VELOCITY, body_rates
+from lfd_ros.geometry.state import GRAVITY, ORIENTATION, RATES, VELOCITY, body_rates
 from lfd_ros.learning.dynamics.wind import Wind
 from lfd_ros.learning.dynamics.windows import Windows
 from lfd_ros.learning.record import STEP, pooled
@@ -61,10 +61,12 @@ def _without_wind(flight: Flight, model: Model, vehicle: Vehicle) -> Flight:
 
     calm, inputs, turn = windy.copy(), flown.inputs.copy(), (0.0, 0.0, 0.0, 1.0)
     for _ in range(PASSES):
-        x, y, z = to_body(calm[:, ORIENTATION].T, (force - _accelerations(model, calm, inputs)[0]).T)
-        turn, thrust = balance(to_body(conjugate(turn), (x, y, z + model.thrust_gain * inputs[:, 0])))
+        reached = _accelerations(model, calm, inputs)[0]
+        x, y, z = to_body(calm[:, ORIENTATION].T, (force - reached).T)
+        lift = to_body(calm[:, ORIENTATION].T, (reached + np.array([0.0, 0.0, GRAVITY])).T)[2]
+        turn, needed = balance(to_body(conjugate(turn), (x, y, z + lift)))
         calm[:, ORIENTATION] = np.transpose(multiply(flown.orientations.T, turn))
-        calm[:, -1] = inputs[:, 0] = thrust / model.thrust_gain
+        calm[:, -1] = inputs[:, 0] = inputs[:, 0] + (needed - lift) / model.thrust_gain
     turns = gaussian_filter1d(np.transpose(turn), SMOOTHING_S / STEP, axis=0, mode="nearest")
     calm[:, RATES] = np.transpose(to_body(turns.T, flown.rates.T)) + body_rates(
         turns, np.gradient(turns, times, axis=0)

@@ -31,7 +31,7 @@ LEAST_THRUST_RANGE = (0.75 * GRAVITY, 1.25 * GRAVITY)
 LEAST_RATE = 1.0
 # The limits lie this many times as far from hover as the commands. Planning keeps a tenth clear, and feedback in
 # wind needs the rest.
-HEADROOM = 1.5
+HEADROOM = 2.0
 # Wide enough that nothing which a vehicle can do counts as a fault of the log.
 ANY_VEHICLE = Vehicle(name="any", limits=Limits(thrust=(-30.0, 30.0), rates=(12.0, 12.0, 6.0)))
 
@@ -148,4 +148,6 @@ def _limits(commands: Array, curve: ThrustCurve | None) -> Limits:
     if curve:
         thrust = thrust.clip(curve.thrust[0], curve.thrust[-1])
     rates = np.maximum(np.maximum(-low, high)[1:], LEAST_RATE).round(1)
+    # A rotorcraft rolls and pitches about alike, whichever its pilot used more.
+    rates[:2] = rates[:2].max()
     return Limits(thrust=thrust.tolist(), rates=rates.tolist())

@@ -32,8 +32,6 @@ EXTRA_DELAY_S = 0.04
 HIDDEN_LAG_S = 0.07
 # Lags that are shorter than a model allows look like a negative delay of up to this.
 LATE_TOLERANCE_S = 0.03
-# Late stamps matter once the rates seem to answer in less than this share of their nominal time.
-SUSPICIOUS_RESPONSE = 0.7
 
 
 @dataclass(frozen=True)
@@ -101,8 +99,8 @@ def _draw_margins(fitted: Model, other: Model, nominal: Model, evidence: Identif
 
 
 def _may_be_stamped_late(evidence: Identification | None, nominal: Model) -> bool:
-    """Smooth commands cannot tell a quick vehicle from late stamps."""
-    if evidence is None or evidence.model.response_time > SUSPICIOUS_RESPONSE * nominal.response_time:
+    """Smooth commands cannot tell a quick vehicle from late stamps. The margins cover a small difference anyway."""
+    if evidence is None or evidence.model.response_time > nominal.response_time - EXTRA_DELAY_S / 2:
         return False
     return evidence.apparent_delay < -LATE_TOLERANCE_S
 

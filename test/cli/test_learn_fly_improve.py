@@ -46,11 +46,15 @@ def test_improve_corrects_a_wrong_model_on_a_supplied_path(tmp_path, lfd_command
     figures(lfd_command, "fly", "--maneuver", "hover", "--pilot", "--out", "hover.mcap")
     learn = ("learn", "hover.mcap", "--vehicle", "wrong.yaml", "--reference", "path.csv", "--out")
     assert {"dynamics", "trajectory", "cost", "policy"} <= set(figures(lfd_command, *learn, "whole"))
-    figures(lfd_command, *learn, "skill", "--only", "trajectory")
+    code, printed = lfd_command(*learn, "skill", "--only", "trajectory")
+    assert code == 1
+    assert printed.splitlines()[-1] == "The skill must not be flown."
+    assert figures(lfd_command, "fly", "--skill", "skill", "--out", "wrong.csv")["rms_reference_m"] > 0.1
 
-    curve = figures(lfd_command, "improve", "skill")["rms_reference_m"]
-    skill = lfd.Skill.load("skill")
-    assert curve[0] > 0.1
+    improved = figures(lfd_command, "improve", "skill")
+    curve, skill = improved["rms_reference_m"], lfd.Skill.load("skill")
+
+    assert "first refitted" in improved["notes"][0]
     assert curve[-1] < 0.05
     assert len(skill.flights) == 1 + len(curve) <= 5
     assert path_distance(skill.reference.as_flight(), intended) < 0.01

@@ -22,7 +22,7 @@ def test_a_helicopters_zero_lift_is_measured_and_no_fence_is_invented(logged):
     vehicle = draft_vehicle([logged], "mine", helicopter=True).vehicle
     assert vehicle.thrust_curve.throttle_for([0, 9.81]) == pytest.approx([0.3, 0.504], abs=0.02)
     assert vehicle.nominal.thrust_gain == pytest.approx(1, abs=0.15)
-    assert max(vehicle.limits.rates) == pytest.approx(1.5 * np.abs(logged.inputs[:, 1:]).max(), rel=0.1)
+    assert max(vehicle.limits.rates) == pytest.approx(2 * np.abs(logged.inputs[:, 1:]).max(), rel=0.1)
     assert vehicle.fence is None
 
 

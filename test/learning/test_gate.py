@@ -45,7 +45,7 @@ def test_weights_that_shake_the_simulated_vehicle_are_refused():
 
 
 def test_a_softer_cost_is_used_and_named_where_it_passes(eight_skill):
-    stiff = replace(eight_skill, cost=lfd.Cost(100 * eight_skill.cost.q, eight_skill.cost.r))
+    stiff = replace(eight_skill, cost=lfd.Cost(20 * eight_skill.cost.q, eight_skill.cost.r))
     assert not judge(stiff).passed
     softened = certify(stiff, winds=False)
     assert "times softer" in softened.findings["gate"]["notes"][0]

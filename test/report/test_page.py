@@ -200,3 +200,18 @@ def test_bad_requests_are_refused_and_write_nothing(circle, tmp_path):
     with pytest.raises(LfdError, match=r"must end in \.html"):
         write_report(tmp_path / "flight.csv", flights=[circle()], force=True)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("column", "cause"), [(11, "shakes at"), (15, "pitch rate is at its limit")])
+def test_a_close_flight_that_shakes_or_saturates_is_not_green(column, cause, skill, circle, page_of):
+    table = np.c_[circle().states, circle().inputs]
+    table[:, column] += np.clip(15 * np.sin(25 * circle().times), -12.5, 12.5) / (5 if column < 13 else 1)
+    page = page_of(skill, flown=replace(circle(), states=table[:, :13], inputs=table[:, 13:]))
+    assert page.grade == "bad"
+    assert cause in page.text
+
+
+def test_a_skill_that_fails_the_gate_is_red_however_it_flew(skill, circle, page_of):
+    page = page_of(replace(skill, cost=replace(skill.cost, q=1e5 * skill.cost.q)), flown=circle())
+    assert page.grade == "bad"
+    assert "unstable in rehearsal" in page.text

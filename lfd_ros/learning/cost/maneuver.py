@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import block_diag
 
+from lfd_ros.control.reckoning import upright
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
 from lfd_ros.geometry.state import COMMAND_NAMES, ERROR_NAMES
@@ -47,7 +48,8 @@ def learn_cost(flights: Sequence[Flight], skill: Skill, method: str = "default")
     ratios = np.exp(PROPORTIONS @ np.log(estimate.weights / default))
     trusted = np.clip(ratios, LEAST_RATIOS, TRUST)
     q, r = np.split(default * trusted, [MEASURED])
-    cost = stiffest(Cost(q, r), skill.model)
+    tilt = np.arccos(np.clip(min(map(upright, skill.reference.states.tolist())), 0.0, 1.0))
+    cost = stiffest(Cost(q, r), skill.model, tilt)
     findings: dict[str, Any] = {
         "method": METHODS[method],
         "pilot_weights": dict(

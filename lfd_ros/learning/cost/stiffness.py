@@ -23,19 +23,24 @@ PRECISION = 1.03
 AXES = (("px", "py", "roll", "pitch", "vx", "vy", "wx", "wy"), ("pz", "vz"))
 
 
-def stiffest(cost: Cost, model: Model) -> Cost:
+def stiffest(cost: Cost, model: Model, tilt: float = 0.0) -> Cost:
     """`cost`, with q scaled on each of `AXES` by the largest factor that leaves `DELAY_MARGIN`.
 
     Raises if no factor does. In a hover the axes hardly interact, so one that must be soft need not soften the others.
+    The margin also holds with the weights that the thrust and the tilt meet once the vehicle leans by `tilt`, in rad.
     """
     a, b = hover_dynamics(model)
+
+    def is_stable(q: Array) -> bool:
+        gain = lqr(a, b, np.pad(q, (0, len(a) - len(q))), cost.r).gain
+        return growth(a, b, gain, round(DELAY_MARGIN / KNOT_PERIOD)) < 1
 
     def stiffen(q: Array, scaled: NDArray[np.bool_], low: float, high: float) -> Array:
         """The largest stable multiple, from `low` to `high`, of the `scaled` entries of q."""
         while high > PRECISION * low:
             middle = float(np.sqrt(low * high))
-            gain = lqr(a, b, np.pad(np.where(scaled, middle * q, q), (0, len(a) - len(q))), cost.r).gain
-            low, high = (middle, high) if growth(a, b, gain, round(DELAY_MARGIN / KNOT_PERIOD)) < 1 else (low, middle)
+            trial = np.where(scaled, middle * q, q)
+            low, high = (middle, high) if is_stable(trial) and is_stable(_lean(trial, tilt)) else (low, middle)
         return low * q[scaled]
 
     every = np.ones(len(ERROR_NAMES), dtype=bool)
@@ -47,6 +52,14 @@ def stiffest(cost: Cost, model: Model) -> Cost:
     for own in (np.isin(ERROR_NAMES, axis) for axis in AXES):
         q[own] = stiffen(softer, own, 2.0, 2 * WIDEST_AXIS_FACTOR)
     return Cost(stiffen(q, every, 1 / WIDEST_AXIS_FACTOR, 1.0), cost.r)
+
+
+def _lean(q: Array, tilt: float) -> Array:
+    """The weights on position and velocity along the axes of a body that leans by `tilt`."""
+    leaning, share = q.copy(), np.sin(tilt) ** 2
+    for x, y, z in (0, 1, 2), (6, 7, 8):
+        leaning[[x, y, z]] += share * (np.array([q[z], q[z], max(q[x], q[y])]) - q[[x, y, z]])
+    return leaning
 
 
 def growth(a: Array, b: Array, gain: Array, delay: int) -> float:

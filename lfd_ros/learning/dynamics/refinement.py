@@ -29,6 +29,8 @@ REFITS = 3
 # airspeed varies by more than this share of the gusts, or by this much.
 LEAST_SPREAD_PER_GUST = 0.5
 ENOUGH_SPREAD_M_S = 0.7
+# It must stand out from the noise too.
+LEAST_SPREAD_PER_NOISE = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +49,8 @@ def refined(windows: Windows, terms: Terms, starts: Sequence[Fit]) -> Refined:
     """The best fit from any of `starts`, with the wind."""
     fit = _select(windows, terms, starts, np.ones(len(terms.names), dtype=bool))
     spreads = windows.airspeed_spread(fit.wind.steady[windows.spells])
-    masked = terms.of_airspeed(
-        spreads < min(LEAST_SPREAD_PER_GUST * np.median(fit.wind.sizes[:, 0]), ENOUGH_SPREAD_M_S)
-    )
+    least = min(LEAST_SPREAD_PER_GUST * np.median(fit.wind.sizes[:, 0]), ENOUGH_SPREAD_M_S)
+    masked = terms.of_airspeed(spreads < max(least, LEAST_SPREAD_PER_NOISE * windows.record.noise[2]))
     return _select(windows, terms, starts, ~masked) if (masked & fit.chosen).any() else fit
 
 

@@ -46,6 +46,8 @@ LARGEST_DOUBT = 0.25
 LARGEST_DOUBTS = dict.fromkeys(DRAG_SIZES_1_S, 0.8)
 # Inputs that are logged less often than this do not show lags and delays.
 SLOWEST_TIMING_STEP_S = 0.0625
+# Nor does any log show a rate loop that answers in fewer of its steps than this.
+LEAST_STEPS_TO_ANSWER = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +103,8 @@ class Terms:
             own = np.ix_(rows == row, rows == row)
             moments[own] = excited[rows == row] * (columns.T @ products[row // 3] @ columns) / UNITS[row // 3] ** 2
         names = [f"{name}.{feature}" for row, name in enumerate(ROWS) for feature in features[row // 3]]
-        most_gains = np.maximum(vehicle.nominal.rate_gains, 1 / SHORTEST_LAG if timed else 1 / SLOWEST_TIMING_STEP_S)
+        quickest = max(SHORTEST_LAG, min(LEAST_STEPS_TO_ANSWER * usual_input_step(record), SLOWEST_TIMING_STEP_S))
+        most_gains = np.maximum(vehicle.nominal.rate_gains, 1 / quickest)
         needed = np.concatenate([*essential, [True] * len(TIMINGS)])
         return cls(
             prior,
@@ -175,9 +178,13 @@ class Fit:
     chosen: Mask
 
 
+def usual_input_step(record: Record) -> float:
+    return float(np.median(list(map(input_step, record.sources))))
+
+
 def shows_timing(record: Record) -> bool:
     """Whether most of the logs hold the inputs often enough to show lags and a delay."""
-    return bool(np.median(list(map(input_step, record.sources))) < SLOWEST_TIMING_STEP_S)
+    return usual_input_step(record) < SLOWEST_TIMING_STEP_S
 
 
 def _directions(prior: Model, flight: Flight) -> Iterator[tuple[Array, Mask]]:
