@@ -1,6 +1,7 @@
 """Takes that must not simply be averaged."""
 
 import os
+import re
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -14,11 +15,14 @@ from scipy.spatial.transform import Rotation
 import lfd_ros as lfd
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
+from lfd_ros.flights.laps import laps as split_laps
 from lfd_ros.geometry.state import at_rest
+from lfd_ros.learning.alignment import align
 from lfd_ros.learning.departures import aligned_stretches
 from lfd_ros.learning.drafting import draft_vehicle
 from lfd_ros.learning.scoring import path_distance, tracking_error
 from lfd_ros.learning.trajectory import learn_reference
+from lfd_ros.learning.trajectory.screening import screen_flights
 from lfd_ros.simulation.maneuvers import maneuver
 from lfd_ros.simulation.timing import laps
 from lfd_ros.simulation.trials import demonstrate, fly, fly_skill
@@ -47,6 +51,27 @@ def past_a_pole(side, axis=1, length=10.0, width=4.0):
 
 def clearance(reference):
     return np.linalg.norm(reference.states[:, :3] - [0, 0, 2], axis=1).min()
+
+
+def with_detours(name, sides, duration, wind=0.0, aimed=False):
+    """Scripted takes that each swerve 0.8 m to one side for `duration` s, and the place that they swerve round.
+
+    Their drift adds to that, and can close the gap. `aimed` moves each take so that it has no drift at that place.
+    """
+    intended = maneuver(name, "quadrotor")
+    row = round(0.4 * len(intended))
+    left = np.cross([0, 0, 1], intended.velocities[row])
+    flights = []
+    for seed, side in enumerate(sides):
+        flight = scripted(name, seed, wind)
+        since = flight.times - np.interp(intended.times[row], align(flight, intended), flight.times)
+        bump = 0.4 * side * (1 + np.cos(np.pi * np.clip(2 * since / duration, -1, 1)))
+        states = flight.states.copy()
+        states[:, :3] += np.outer(bump, left / np.linalg.norm(left))
+        if aimed:
+            states[:, :3] += intended.positions[row] - flight.positions[np.abs(since).argmin()]
+        flights.append(replace(flight, states=states))
+    return flights, intended.positions[row]
 
 
 def lapping(count, shape="circle"):
@@ -104,6 +129,50 @@ def test_the_reference_passes_a_pole_on_the_side_that_most_takes_did(sides, shap
     assert findings["left_out"] == [index for index, side in enumerate(sides) if side < 0]
     assert all(f"take-{index} is left out" in notes_of(findings) for index in findings["left_out"])
     assert clearance(reference) > 0.55
+
+
+@pytest.mark.parametrize("duration", [1.0, 2.0, 3.5])
+@pytest.mark.parametrize(("name", "wind"), [("circle", 0.0), ("circle", 5.0), ("figure-eight", 0.0)])
+def test_a_detour_is_told_from_the_drift_of_scripted_takes(name, wind, duration):
+    flights, _ = with_detours(name, [-1, 1, 1, -1, 1], duration, wind)
+    assert screen_flights(flights, SKILL.vehicle).left_out == [0, 3]
+
+
+@pytest.mark.parametrize("sides", [[1, -1], [1, -1, 1], [1, -1, -1, 1], [1, 1, -1, 1]])
+@pytest.mark.parametrize("name", ["circle", "figure-eight"])
+def test_few_scripted_takes_round_a_pole_are_never_averaged_in_silence(name, sides):
+    flights, pole = with_detours(name, sides, 2.0, aimed=True)
+    screening = screen_flights(flights, SKILL.vehicle)
+    others = [index for index, side in enumerate(sides) if side < 0]
+    if screening.left_out != others:
+        note = screening.notes[0]
+        assert f"and {', '.join(flights[index].name for index in others)} on the other" in note
+        assert np.linalg.norm(np.array(re.search(r"\((.*?)\)", note)[1].split(","), dtype=float) - pole) < 1.0
+
+
+def test_a_wide_gap_that_opens_slowly_is_noted_with_its_time_place_and_takes():
+    times = np.arange(0, 40, 0.02)
+    north = 1.5 * np.sin(np.pi * times / 40) ** 2
+    paths = [np.c_[times - 20, side * north, 2 + 0 * times] for side in (1, -1)]
+    flights = [flight_of(times, path, name=name) for path, name in zip(paths, ("north", "south"), strict=True)]
+    findings = learn_reference(flights, SKILL)[1]
+    assert findings["left_out"] == []
+    (note,) = [note for note in findings["notes"] if "takes part" in note]
+    assert "with north on one side and south on the other" in note
+    assert [float(number) for number in re.findall(r"-?\d+\.\d", note)] == pytest.approx([3, 0, 0, 2, 20], abs=0.3)
+
+
+@pytest.mark.parametrize(("scale", "length", "width"), [(1, 30.0, 2.0), (2, 45.0, 15.0), (2, 45.0, 30.0)])
+def test_a_quick_swerve_or_a_long_way_round_is_another_route(scale, length, width):
+    hidden = [past_a_pole(scale * side, length=length, width=width) for side in (1, -1, 1, -1, 1)]
+    assert screen_flights(takes_of(hidden, 0.1), SKILL.vehicle).left_out == [1, 3]
+
+
+@pytest.mark.skipif("LFD_FLIGHT_DATA" not in os.environ, reason="LFD_FLIGHT_DATA is not set")
+def test_real_laps_that_scatter_with_no_gap_are_one_route():
+    flights = split_laps(lfd.read_flight(next(Path(os.environ["LFD_FLIGHT_DATA"]).rglob("cub_*.mcap"))))
+    # The first lap joins the circuit from outside, and cuts 3 m inside it.
+    assert set(screen_flights(flights, SKILL.vehicle).left_out) <= {0}
 
 
 def test_takes_on_parallel_lines_are_moved_onto_the_line_that_most_flew():

@@ -12,7 +12,7 @@ from lfd_ros.learning.trajectory.completion import STEP, grid, posed
 from lfd_ros.learning.trajectory.dropouts import bridge_short_gaps, describe_dropout, patch_dropouts, require_cover
 from lfd_ros.learning.trajectory.ground import find_crash, is_grounded
 from lfd_ros.learning.trajectory.placement import Placement, find_placements, find_turns
-from lfd_ros.learning.trajectory.routes import find_other_routes
+from lfd_ros.learning.trajectory.routes import describe_fork, find_forks, find_other_routes
 from lfd_ros.learning.trajectory.selection import active_rows, rank_by_typicality, unlike
 from lfd_ros.learning.trajectory.takes import Take
 from lfd_ros.skills.reference import LONGEST_REFERENCE, SHORTEST_PATH
@@ -52,7 +52,7 @@ def screen_flights(flights: Sequence[Flight], vehicle: Vehicle) -> Screening:
     if odd or placements:
         reasons |= odd
         path, takes = _lay_out({index: placed[index] for index in sound if index not in reasons})
-    while odd := find_other_routes(takes, path):
+    while odd := find_other_routes(forks := find_forks(takes, path), takes):
         reasons |= odd
         path, takes = _lay_out({index: placed[index] for index in sound if index not in reasons})
     require_cover(takes.values(), active_rows(path))
@@ -60,6 +60,7 @@ def screen_flights(flights: Sequence[Flight], vehicle: Vehicle) -> Screening:
     placements = {index: placement for index, placement in placements.items() if index in takes}
     notes = [f"{flights[index].name} is left out of the reference: {reasons[index]}." for index in sorted(reasons)]
     notes += [f"{flights[index].name} {place.describe()} onto the others." for index, place in placements.items()]
+    notes += [describe_fork(fork, takes, path) for fork in forks]
     for take in takes.values():
         notes += [f"{describe_dropout(take.flight, *gap)}, so it has no say there." for gap in find_gaps(take.flight)]
     return Screening(path, takes, placements, sorted(reasons), notes)
