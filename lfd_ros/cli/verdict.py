@@ -27,7 +27,7 @@ def conclude(
         print(json.dumps({**figures, "gate": verdict, "saved": saved}))
     else:
         outcome = f"Saved the skill in {folder}" + ", only to be looked at" * failed
-        print(*notes, outcome if saved else f"Not saved: the skill in {folder} passes, and stays as it is.", sep="\n")
+        print(*notes, outcome if saved else f"Not saved: {folder} stays as it was.", sep="\n")
         print(*(verdict["notes"] if verdict else ["This model only predicts. It cannot be flown."]), sep="\n")
     if failed:
         raise typer.Exit(1)

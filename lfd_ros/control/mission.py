@@ -23,6 +23,9 @@ ANCHORS = ("stored", "here")
 CLIMB = 1.0
 # An old plan is trusted for this long, in s.
 LONGEST_FAULT = 0.1
+# The gate rehearses at 100 Hz. On a state that is usually slower than this, the controller shakes.
+MAX_STATE_PERIOD_S = 0.0625
+PERIOD_MEMORY_STEPS = 10
 
 
 class Mission:
@@ -58,6 +61,8 @@ class Mission:
         """Then "approach", "track" and "hover"."""
         self._repeat, self._speed, self._defer = repeat, speed, defer
         self._settling_time = settling_time
+        self._corrected = self.skill.reference.corrections, skill.model.parameters
+        self._stepped_at, self._state_period = -math.inf, 0.0
         self._unflown = self._moves = False
         self._faulty_for = 0.0
         self._solved_at = -math.inf
@@ -65,6 +70,7 @@ class Mission:
     def engage(self, t: float, state: Array) -> None:
         self.controller.reset()
         self._solved_at, self._faulty_for = t, 0.0
+        self._stepped_at, self._state_period = t, 0.0
         self._set_out(t, state)
 
     def disengage(self) -> None:
@@ -77,6 +83,7 @@ class Mission:
         """
         skill = replace(skill, reference=slowed(skill.reference, self._speed))
         check(skill)
+        skill = self._without_stale_corrections(skill)
         if self.phase != "idle" and not self._defer:
             new = skill.reference
             self._unflown = not (new.states.shape == self._path.shape and np.allclose(new.states, self._path))
@@ -105,6 +112,10 @@ class Mission:
         if not self.controller.fault:
             self._solved_at = t
         self._faulty_for = t - self._solved_at
+        # One long gap is for the supervisor to judge, so it counts for little here.
+        period = min(t - self._stepped_at, 2 * MAX_STATE_PERIOD_S)
+        self._state_period += (period - self._state_period) / PERIOD_MEMORY_STEPS
+        self._stepped_at = t
         return command
 
     @property
@@ -115,6 +126,8 @@ class Mission:
     @property
     def health(self) -> Health:
         """For the supervisor, while engaged."""
+        if self._state_period > MAX_STATE_PERIOD_S:
+            return Health(FAILED, f"the state arrives at under {1 / MAX_STATE_PERIOD_S:g} Hz, too slowly to fly on")
         level = FAILED if self._faulty_for > LONGEST_FAULT else OK
         finished = self.phase == "hover" and self._moves and not (self._repeat or self._unflown)
         return Health(level, self.controller.fault or "", self.controller.tracking_error, finished)
@@ -141,6 +154,15 @@ class Mission:
         self.phase, self._unflown = "approach", False
         # A plain hover has no end, so that a pilot can practise taking over from it.
         self._moves = reference.moves
+
+    def _without_stale_corrections(self, skill: Skill) -> Skill:
+        """Corrections belong to the model that they came with."""
+        corrections, parameters = self._corrected
+        if not np.array_equal(skill.reference.corrections, corrections):
+            self._corrected = skill.reference.corrections, skill.model.parameters
+        elif corrections.any() and not np.array_equal(skill.model.parameters, parameters):
+            return replace(skill, reference=replace(skill.reference, corrections=np.zeros_like(corrections)))
+        return skill
 
     def _load_route(self, skill: Skill) -> None:
         self.controller.update(replace(skill, reference=joined(self._approach, self._placed, self._stop)))

@@ -19,7 +19,7 @@ from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
 from lfd_ros.learning.dynamics import learn_dynamics
 from lfd_ros.learning.gate import Verdict, certify, compare
-from lfd_ros.learning.payload import find_other_loads
+from lfd_ros.learning.payload import compare_loads
 from lfd_ros.learning.scoring import path_distance, tracking_error
 from lfd_ros.learning.trajectory import learn_reference
 from lfd_ros.skills.skill import Skill
@@ -85,7 +85,13 @@ def improve(skill: Skill, fly: Fly, *, alpha: float = ALPHA, rounds: int = ROUND
     ]
     best = replace(best, flights=flights)
     if least == math.inf:
-        best = replace(best, findings={**best.findings, "gate": Verdict([CRASHED]).findings})
+        best = replace(
+            best,
+            findings={
+                **best.findings,
+                "gate": Verdict([f"{CRASHED} If it was in more wind than the gate allows, fly in less."]).findings,
+            },
+        )
     return _with_curve(certify(best) if least < math.inf else best, errors, pilot, notes)
 
 
@@ -102,14 +108,15 @@ def improve_from(skill: Skill, flights: Sequence[Flight]) -> Skill:
 def refit(skill: Skill, flights: tuple[Flight, ...], winds: bool = False) -> Skill:
     """Learn the model again, plan the same path on it, and `certify` it. The cost and the policy stay the pilot's."""
     method = skill.findings.get("dynamics", {}).get("method", "default")
-    others = find_other_loads(flights, skill)
-    current = [flight for index, flight in enumerate(flights) if index not in others]
-    model, dynamics = learn_dynamics(current, skill.vehicle, method)
-    if others:
-        names = ", ".join(flights[index].name for index in others)
-        dynamics["notes"].append(f"The model is not fitted to {names}: the load was not that of the last flight.")
-        dynamics["other_loads"] = others
-    refitted = replace(skill, model=model, flights=flights)
+    load, current = compare_loads(flights, skill)
+    model, dynamics = learn_dynamics(load.select(flights), skill.vehicle, method)
+    if load.left_out:
+        dynamics["load"] = load._asdict()
+    if load.force_scale != 1:
+        dynamics["notes"].append(
+            f"The model is for the last flight's weight, {1 / load.force_scale:.2f} times that of most."
+        )
+    refitted = replace(skill, model=load.apply(model), flights=flights)
     reference, planned = learn_reference(current, refitted, skill.reference.as_flight())
     # The rest of what was found is about the pilot's takes, and still holds.
     trajectory = {"left_out": [], **skill.findings.get("trajectory", {}), "flyable": planned["flyable"]}

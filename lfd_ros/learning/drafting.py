@@ -15,7 +15,7 @@ from lfd_ros.flights.flight import THROTTLE_NAMES, Flight
 from lfd_ros.flights.thrust import ThrustCurve, through_curve, with_throttle
 from lfd_ros.geometry.quaternion import to_body
 from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY, body_velocity
-from lfd_ros.learning.clock_offset import DELAY_TOLERANCE_S, LEAST_CORRELATION, measure_response
+from lfd_ros.learning.command_faults import DELAY_TOLERANCE_S, find_sign_faults
 from lfd_ros.learning.dynamics import learn_dynamics
 from lfd_ros.learning.dynamics.findings import describe_nominal_parts
 from lfd_ros.learning.record import STEP, pooled
@@ -62,8 +62,8 @@ def draft_vehicle(flights: Sequence[Flight], name: str, helicopter: bool = False
         notes.append("The logs hold thrust, not an autopilot's throttle, so there is no thrust curve.")
 
     limits = _limits(flown.inputs[record.usable], curve)
-    if any(measure_response(flight, ANY_VEHICLE)[1] < -LEAST_CORRELATION for flight in flights):
-        raise LfdError("in these logs a command acts the wrong way. Check their signs and frames.")
+    for fault in find_sign_faults(flights, ANY_VEHICLE):
+        raise LfdError(f"a command acts the wrong way. {fault}")
     model, findings = learn_dynamics(flights, Vehicle(name=name, limits=limits, thrust_curve=curve))
     notes += describe_nominal_parts(record, findings["undetermined"])
     # The nominal thrust is in proportion to its command, so it is made right in a hover, and not in its slope.

@@ -11,7 +11,7 @@ import numpy as np
 from lfd_ros.control.gate import check
 from lfd_ros.errors import LfdError
 from lfd_ros.geometry.state import COMMAND_NAMES
-from lfd_ros.learning.clock_offset import find_clock_faults
+from lfd_ros.learning.command_faults import find_clock_faults, find_sign_faults
 from lfd_ros.learning.hovering import check_policy
 from lfd_ros.learning.rehearsal import Outcome, Rehearsal, Scenario
 from lfd_ros.learning.scenarios import LIGHT_GUSTS_M_S, Scenarios, draw_scenarios
@@ -138,8 +138,9 @@ def gate_policy(skill: Skill) -> None:
 def _find_faults(skill: Skill, scenarios: Scenarios | None) -> Iterator[str]:
     """What is wrong with the logs, which no rehearsal on them can show, and then with the skill itself."""
     yield from map(describe_yaw_offset, find_yaw_offsets(skill.flights))
-    if scenarios and scenarios.evidence:
-        yield from find_clock_faults(scenarios.evidence, skill.vehicle)
+    signs = list(find_sign_faults(skill.flights, skill.vehicle))
+    fitted = scenarios.evidence.model if scenarios and scenarios.evidence else skill.vehicle.nominal.model
+    yield from signs or find_clock_faults(skill.flights, fitted, skill.vehicle)
     try:
         check(skill)
     except LfdError as error:

@@ -95,6 +95,8 @@ def learn_part(
     learned: Any
     if part == "dynamics":
         field, (learned, findings) = "model", learner.learn_dynamics(flights, skill.vehicle, method)
+        # Corrections are the errors of one model, and say nothing of another's.
+        skill = replace(skill, reference=replace(skill.reference, corrections=0 * skill.reference.corrections))
     elif part == "trajectory":
         field, (learned, findings) = "reference", learner.learn_reference(paths, skill, supplied)
     elif part == "cost":

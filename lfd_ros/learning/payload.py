@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
+from lfd_ros.dynamics.model import Model
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
 from lfd_ros.learning.dynamics.wind import Wind
@@ -19,10 +22,30 @@ LEAST_CHANGE = 0.08
 NUDGE = 0.01
 
 
-def find_other_loads(flights: Sequence[Flight], skill: Skill) -> list[int]:
-    """The indices of the flights in which the vehicle was clearly lighter or heavier than in the last."""
+class Load(NamedTuple):
+    """How to get the model of the last flight's load: fit most of the flights, and scale the force."""
+
+    left_out: Sequence[int] = ()
+    """The indices of the flights that had another load than most."""
+    force_scale: float = 1.0
+
+    def select(self, flights: Sequence[Flight]) -> list[Flight]:
+        return [flight for index, flight in enumerate(flights) if index not in self.left_out]
+
+    def apply(self, model: Model) -> Model:
+        """A payload divides every force per mass alike."""
+        return replace(model, force=self.force_scale * model.force)
+
+
+def compare_loads(flights: Sequence[Flight], skill: Skill) -> tuple[Load, list[Flight]]:
+    """The `Load`, and the flights that had the load of the last one that shows it."""
     shares = np.array([_force_share(flight, skill) for flight in flights])
-    return np.flatnonzero(np.abs(shares / shares[-1:] - 1) > LEAST_CHANGE).tolist()
+    if not len(known := np.flatnonzero(shares > 0)):
+        return Load(), list(flights)
+    differs = np.abs(shares / shares[known, None] - 1) > LEAST_CHANGE
+    most, last = differs[(differs @ [flight.duration for flight in flights]).argmin()], differs[-1]
+    scale = np.nanmean(shares[~last]) / np.nanmean(shares[~most]) if most[known[-1]] else 1.0
+    return Load(np.flatnonzero(most).tolist(), round(float(scale), 4)), list(compress(flights, ~last))
 
 
 def _force_share(flight: Flight, skill: Skill) -> float:

@@ -10,10 +10,13 @@ import numpy as np
 from lfd_ros.dynamics.library import AIRSPEED, feature_names
 from lfd_ros.dynamics.model import LONGEST_DELAY, LONGEST_LAG, SHORTEST_LAG, Model
 from lfd_ros.errors import LfdError
+from lfd_ros.flights.sampling import usual_step
 from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY
 from lfd_ros.learning.dynamics.findings import NOTABLE_WIND_M_S
 from lfd_ros.learning.dynamics.learn import Identification, identify
 from lfd_ros.learning.dynamics.terms import FLAP_HEIGHT_M, FLAP_TERMS, USUAL_DRAG_1_S
+from lfd_ros.learning.payload import Load
+from lfd_ros.learning.record import SLOWEST_LOG
 from lfd_ros.learning.rehearsal import Scenario
 from lfd_ros.skills.skill import Skill
 
@@ -31,7 +34,7 @@ EXTRA_DELAY_S = 0.04
 # A log that is too slow to show a lag may hide one as long as this.
 HIDDEN_LAG_S = 0.07
 # Lags that are shorter than a model allows look like a negative delay of up to this.
-LATE_TOLERANCE_S = 0.03
+LATE_TOLERANCE_S = 0.015
 
 
 @dataclass(frozen=True)
@@ -83,19 +86,17 @@ def _draw_margins(fitted: Model, other: Model, nominal: Model, evidence: Identif
     late = min(fitted.delay + EXTRA_DELAY_S, LONGEST_DELAY)
     livelier = _scale(_with_flapping(fitted, evidence.unfitted if evidence else ()), 1.1, 1.2, 1.0, late)
     yield margin(f"10% lighter, livelier and {1000 * EXTRA_DELAY_S:.0f} ms later", livelier, BREEZE_M_S)
-    slower = _scale(other, 0.9, 0.8, 1.3, min(other.delay, nominal.delay))
-    if evidence and not evidence.is_timed:
+    slower, half_late = _scale(other, 0.9, 0.8, 1.3, min(other.delay, nominal.delay)), (fitted.delay + late) / 2
+    if is_untimed := evidence and not evidence.is_timed:
         slower, hidden = (replace(each, rate_lag=max(each.rate_lag, HIDDEN_LAG_S)) for each in (slower, fitted))
-        hidden = _scale(hidden, 1.0, 1.2, 1.0, (fitted.delay + late) / 2)
-        yield margin("with a lag that the logs would not show", hidden, BREEZE_M_S)
+        yield margin("with a lag that the logs would not show", _scale(hidden, 1.0, 1.2, 1.0, half_late), BREEZE_M_S)
     yield margin("10% heavier and slower", slower)
     # Only flights that show the timing, on one clock, can prove that the vehicle is quicker than its file says.
-    is_quicker = evidence and evidence.is_timed and evidence.model.response_time < nominal.response_time
-    if (maybe_late := _may_be_stamped_late(evidence, nominal)) or not is_quicker:
-        delay = max(late if maybe_late else fitted.delay, nominal.delay)
-        yield margin(
-            "with the nominal rate loop", replace(nominal, force=fitted.force, noise=fitted.noise, delay=delay)
-        )
+    is_doubtful = is_untimed or _may_be_stamped_late(evidence, nominal)
+    if is_doubtful or not (evidence and evidence.model.response_time < nominal.response_time):
+        delay = max(half_late if is_doubtful else fitted.delay, nominal.delay)
+        plain = replace(nominal, force=fitted.force, noise=fitted.noise, delay=delay)
+        yield margin("with the nominal rate loop", plain)
 
 
 def _may_be_stamped_late(evidence: Identification | None, nominal: Model) -> bool:
@@ -117,12 +118,14 @@ def _remark(evidence: Identification | None, nominal: Model) -> Iterator[str]:
 
 
 def _identify(skill: Skill) -> Identification | None:
-    others = skill.findings.get("dynamics", {}).get("other_loads", ())
-    flights = [flight for index, flight in enumerate(skill.flights) if index not in others]
+    """From those of the skill's flights that can show the dynamics, for the load of the last."""
+    load = Load(**skill.findings.get("dynamics", {}).get("load", {}))
+    flights = [flight for flight in load.select(skill.flights) if flight.input_names == COMMAND_NAMES]
     try:
-        return identify([flight for flight in flights if flight.input_names == COMMAND_NAMES], skill.vehicle)
+        found = identify([flight for flight in flights if usual_step(flight.times) <= SLOWEST_LOG], skill.vehicle)
     except LfdError:
         return None
+    return replace(found, model=load.apply(found.model), refits=list(map(load.apply, found.refits)))
 
 
 def _with_drag(model: Model) -> Model:

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 import lfd_ros as lfd
-from lfd_ros.learning.apprenticeship import refit
+from lfd_ros.learning.apprenticeship import improve_from, refit
 from lfd_ros.learning.scoring import path_distance, tracking_error
 from lfd_ros.simulation.maneuvers import maneuver
-from lfd_ros.simulation.trials import fly_skill
+from lfd_ros.simulation.trials import demonstrate, fly_skill
 
 WRONG_VEHICLE = """
 name: quadrotor
@@ -79,6 +79,13 @@ def test_improve_goes_on_with_a_payload_though_it_beats_the_pilot(eight_skill, l
     after = figures(lfd_command, "fly", "--skill", "skill", "--payload", 0.3, "--out", "after.csv")
     assert improved["rms_reference_m"][0] < improved["pilot_rms_reference_m"]
     assert after["rms_reference_m"] < before["rms_reference_m"] / 2
+
+
+def test_a_short_flight_with_a_payload_changes_the_weight_and_keeps_what_the_takes_showed(eight_skill):
+    hover = demonstrate("quadrotor", "hover", payload=0.2).flight[:400]
+    improved = improve_from(eight_skill, [hover])
+    np.testing.assert_allclose(improved.model.force, eight_skill.model.force / 1.2, rtol=0.02)
+    assert tracking_error(fly_skill(improved, "quadrotor", payload=0.2).flight, improved.reference) < 0.008
 
 
 def test_a_refit_says_anew_whether_the_reference_can_be_flown(eight_skill):

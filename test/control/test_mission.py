@@ -5,6 +5,7 @@ import pytest
 
 import lfd_ros as lfd
 from lfd_ros.control.mission import Mission
+from lfd_ros.control.supervisor import FAILED, OK
 from lfd_ros.geometry.state import at_rest
 from lfd_ros.simulation.maneuvers import maneuver
 
@@ -55,3 +56,24 @@ def test_a_second_update_does_not_lend_the_waiting_paths_corrections_to_the_one_
     for correction in (0.2, 0.3):
         mission.update(skill_of("figure-eight", correction))
     assert mission.controller.skill.reference.corrections.max() == 0.1
+
+
+def test_a_new_model_is_not_flown_with_the_corrections_of_the_old_one():
+    skill = skill_of("circle", 0.1)
+    mission = engaged(skill)
+    mission.update(replace(skill, model=OTHER_MODEL))
+    assert not mission.controller.skill.reference.corrections.any()
+    mission.update(skill)
+    assert mission.controller.skill.reference.corrections.max() == 0.1
+
+
+@pytest.mark.parametrize(
+    ("times", "level"),
+    [(np.arange(1, 30) / 10, FAILED), (np.arange(1, 30) / 20, OK), (np.r_[0.01, 0.02, 1.0, 1.01], OK)],
+    ids=["10 Hz", "20 Hz", "one gap"],
+)
+def test_a_state_that_is_usually_too_slow_to_fly_on_is_a_fault(times, level):
+    mission = engaged(lfd.Skill.default(VEHICLE))
+    for t in times:
+        mission.step(t, START)
+    assert mission.health.level == level

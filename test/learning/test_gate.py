@@ -59,12 +59,12 @@ def test_a_reference_that_needs_the_limits_is_refused(eight_skill):
     assert "wx is at its limit" in judge(tight).problems[0]
 
 
-@pytest.mark.parametrize("degrees", [30, -45])
-def test_a_yaw_offset_is_named_and_the_skill_refused(degrees, eight_takes, lfd_command, tmp_path):
+@pytest.mark.parametrize(("degrees", "every"), [(30, 1), (-45, 1), (45, 20)])
+def test_a_yaw_offset_is_named_and_the_skill_refused(degrees, every, eight_takes, lfd_command, tmp_path):
     def turned(flight):
         states = flight.states.copy()
         states[:, 3:7] = (Rotation.from_euler("z", degrees, True) * Rotation.from_quat(flight.orientations)).as_quat()
-        return replace(flight, states=states)
+        return replace(flight, states=states)[::every]
 
     code, printed = learn_files(lfd_command, tmp_path, list(map(turned, eight_takes[:2])))
     assert code == 1
@@ -96,15 +96,21 @@ def test_a_delay_that_the_vehicle_file_confirms_passes(eight_takes):
     [
         (lambda take: stamped_early(take, -0.2), "stamped late"),
         (lambda take: stamped_early(take, 1.0), "stamped early"),
-        (lambda take: replace(take, inputs=take.inputs * [1, -1, -1, 1]), "against its commands"),
+        (lambda take: replace(take, inputs=take.inputs * [1, -1, 1, 1]), "against its commands in roll"),
+        (lambda take: replace(take, inputs=take.inputs * [1, 1, -1, -1]), "against its commands in pitch and yaw"),
     ],
-    ids=["late", "a second early", "reversed"],
+    ids=["late", "a second early", "roll reversed", "pitch and yaw reversed"],
 )
 def test_one_take_with_bad_commands_is_named(spoil, cause, eight_skill):
     flights = (*eight_skill.flights[:2], replace(spoil(eight_skill.flights[2]), name="odd"))
     problem = judge(replace(eight_skill, flights=flights)).problems[-1]
     assert cause in problem
     assert "odd" in problem
+
+
+def test_a_log_that_is_too_slow_to_fit_does_not_hide_the_faults_of_others(eight_skill):
+    flights = stamped_early(eight_skill.flights[0], 0.3), eight_skill.flights[1][::30]
+    assert "stamped early" in judge(replace(eight_skill, flights=flights)).problems[-1]
 
 
 def test_a_skill_that_fails_does_not_replace_one_that_passes(eight_skill, eight_takes, lfd_command, tmp_path):

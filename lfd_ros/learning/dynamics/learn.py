@@ -31,7 +31,6 @@ from lfd_ros.skills.vehicle import Vehicle
 class Identification:
     """What some flights show of the vehicle that flew them, and of the air."""
 
-    flights: list[Flight]
     model: Model
     refits: list[Model]
     """Each without some of the takes, and moved from `model` to where the jackknife says that the truth may be."""
@@ -106,7 +105,6 @@ def _identify(flights: Sequence[Flight], vehicle: Vehicle) -> Identification:
     undetermined = np.r_[names[fit.undetermined & terms.essential], names[fit.undetermined & ~terms.essential]]
     choices = {"penalty": fit.penalty, "chosen": names[fit.chosen].tolist(), "undetermined": undetermined.tolist()}
     return Identification(
-        record.sources,
         model,
         [model_of(fit.values + spread * (values - fit.values)) for values in fit.refits],
         winds,

@@ -1,5 +1,7 @@
 """Which axes of a flight were steered, as against pushed about by gusts or hidden by noise."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from lfd_ros.dynamics.history import lagged
@@ -34,6 +36,12 @@ def find_steered_axes(flight: Flight) -> Mask:
         responses = lagged(flight.times, commands[:-1], lag)
         for delay in DELAYS_S:
             errors = rates - responses[rows - round(delay / STEP)]
-            errors = errors[np.isfinite(errors[:, 0])]
-            least = np.minimum(least, np.abs(errors - np.median(errors, axis=0)).mean(axis=0))
+            if len(errors := errors[np.isfinite(errors[:, 0])]):
+                least = np.minimum(least, np.abs(errors - np.median(errors, axis=0)).mean(axis=0))
     return np.asarray(least < MOST_UNEXPLAINED * np.abs(rates).mean(axis=0))
+
+
+def find_reversed_axes(flight: Flight) -> Mask:
+    """The axes, of the same flight, that follow the opposite of their commands."""
+    opposite = replace(flight, inputs=-flight.inputs)
+    return find_steered_axes(opposite) & ~find_steered_axes(flight)
