@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lfd_ros.arrays import Array
 from lfd_ros.control.lqr import lqr
 from lfd_ros.dynamics.model import Model
 from lfd_ros.errors import LfdError
-from lfd_ros.geometry.state import ERROR_NAMES
 from lfd_ros.learning.cost.linearised import hover_dynamics
 from lfd_ros.skills.cost import Cost
 from lfd_ros.skills.reference import KNOT_PERIOD
@@ -19,39 +17,37 @@ DELAY_MARGIN = 0.08
 WIDEST_FACTOR = 1e6
 WIDEST_AXIS_FACTOR = 10.0
 PRECISION = 1.03
-# The errors that the tilt undoes, and those that the thrust does. The heading keeps the common factor.
-AXES = (("px", "py", "roll", "pitch", "vx", "vy", "wx", "wy"), ("pz", "vz"))
+# Which commands are made cheaper together: those that tilt, and the thrust. The heading keeps the common factor.
+AXES = np.array([[0, 1, 1, 0], [1, 0, 0, 0]])
 
 
 def stiffest(cost: Cost, model: Model, tilt: float = 0.0) -> Cost:
-    """`cost`, with q scaled on each of `AXES` by the largest factor that leaves `DELAY_MARGIN`.
+    """`cost`, with q raised, and r lowered on each of `AXES`, by the largest factors that leave `DELAY_MARGIN`.
 
     Raises if no factor does. In a hover the axes hardly interact, so one that must be soft need not soften the others.
     The margin also holds with the weights that the thrust and the tilt meet once the vehicle leans by `tilt`, in rad.
     """
     a, b = hover_dynamics(model)
 
-    def is_stable(q: Array) -> bool:
-        gain = lqr(a, b, np.pad(q, (0, len(a) - len(q))), cost.r).gain
+    def is_stable(q: Array, r: Array) -> bool:
+        gain = lqr(a, b, np.pad(q, (0, len(a) - len(q))), r).gain
         return growth(a, b, gain, round(DELAY_MARGIN / KNOT_PERIOD)) < 1
 
-    def stiffen(q: Array, scaled: NDArray[np.bool_], low: float, high: float) -> Array:
-        """The largest stable multiple, from `low` to `high`, of the `scaled` entries of q."""
+    def stiffen(q: Array, r: Array, cheaper: Array | int, low: float, high: float) -> float:
+        """The largest stable factor, from `low` to `high`, by which to divide the `cheaper` entries of r."""
         while high > PRECISION * low:
             middle = float(np.sqrt(low * high))
-            trial = np.where(scaled, middle * q, q)
-            low, high = (middle, high) if is_stable(trial) and is_stable(_lean(trial, tilt)) else (low, middle)
-        return low * q[scaled]
+            trial = r / middle**cheaper
+            low, high = (middle, high) if is_stable(q, trial) and is_stable(_lean(q, tilt), trial) else (low, middle)
+        return low
 
-    every = np.ones(len(ERROR_NAMES), dtype=bool)
-    q = stiffen(cost.q, every, 1 / WIDEST_FACTOR, WIDEST_FACTOR)
-    if np.allclose(q * WIDEST_FACTOR, cost.q):
+    if (common := stiffen(cost.q, cost.r, 1, 1 / WIDEST_FACTOR, WIDEST_FACTOR)) == 1 / WIDEST_FACTOR:
         raise LfdError(f"no weights hover the model with {1000 * DELAY_MARGIN:.0f} ms more delay")
+    q, r = common * cost.q, cost.r
     # The axis that set that factor is at its limit, and would hold back the others by any slight coupling.
-    softer = q / 2
-    for own in (np.isin(ERROR_NAMES, axis) for axis in AXES):
-        q[own] = stiffen(softer, own, 2.0, 2 * WIDEST_AXIS_FACTOR)
-    return Cost(stiffen(q, every, 1 / WIDEST_AXIS_FACTOR, 1.0), cost.r)
+    for axis in AXES:
+        r = r / (stiffen(q / 2, cost.r, axis, 2.0, 2 * WIDEST_AXIS_FACTOR) / 2) ** axis
+    return Cost(q * stiffen(q, r, 1, 1 / WIDEST_AXIS_FACTOR, 1.0), r)
 
 
 def _lean(q: Array, tilt: float) -> Array:
