@@ -22,10 +22,12 @@ from lfd_ros.skills.skill import Skill
 # RMS distances from the reference. The first leaves room for worse gusts, and the second is for plants that are wrong.
 MAX_ERROR_M = 0.15
 MAX_MARGIN_ERROR_M = 0.5
+# A margin has only light gusts, and stands for what no plant holds of real aerobatics, so it is allowed less.
 MAX_SHAKING_RAD_S = 0.6
-# Shares of the time with a command at a limit.
+MAX_MARGIN_SHAKING_RAD_S = 0.45
+# Shares of the time with a command at a limit. In a margin only the rates count.
 MAX_SATURATION = 0.08
-MAX_MARGIN_SATURATION = 0.1
+MAX_MARGIN_SATURATION = 0.05
 # Clearly worse is over this many times the error of the skill in use, plus this distance.
 WORSE_RATIO = 2.0
 WORSE_MARGIN_M = 0.02
@@ -128,7 +130,7 @@ def gate_policy(skill: Skill) -> None:
     check_policy(skill)
     rehearsal = Rehearsal(skill, imitate=True)
     for scenario in draw_scenarios(skill).margins:
-        if cause := _instability(rehearsal.fly(scenario)):
+        if cause := _instability(rehearsal.fly(scenario), MAX_SHAKING_RAD_S):
             raise LfdError(
                 f"the policy is refused: it is unstable in rehearsal {scenario.name}: {cause}. "
                 "Learn it from more flights"
@@ -164,7 +166,7 @@ def _rehearse(skill: Skill, scenarios: Scenarios, winds: bool) -> Verdict:
 
 def _find_problem(scenario: Scenario, outcome: Outcome) -> str | None:
     is_margin = scenario.is_margin
-    if cause := _instability(outcome):
+    if cause := _instability(outcome, MAX_MARGIN_SHAKING_RAD_S if is_margin else MAX_SHAKING_RAD_S):
         return f"It is unstable in rehearsal {scenario.name}: {cause}."
     # A plant that is heavier on purpose may need all the thrust.
     saturated = outcome.saturated & [not is_margin, True, True, True]
@@ -178,10 +180,8 @@ def _find_problem(scenario: Scenario, outcome: Outcome) -> str | None:
     return None
 
 
-def _instability(outcome: Outcome) -> str | None:
-    return outcome.abort or (
-        f"it shakes at {outcome.shaking:.1f} rad/s" if outcome.shaking > MAX_SHAKING_RAD_S else None
-    )
+def _instability(outcome: Outcome, max_shaking: float) -> str | None:
+    return outcome.abort or (f"it shakes at {outcome.shaking:.1f} rad/s" if outcome.shaking > max_shaking else None)
 
 
 def _safer(skill: Skill) -> Iterator[tuple[str, Skill]]:
