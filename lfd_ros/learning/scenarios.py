@@ -83,33 +83,35 @@ def _draw_margins(fitted: Model, other: Model, nominal: Model, evidence: Identif
     def margin(name: str, plant: Model, wind: float = 0.0) -> Scenario:
         return Scenario(f"on a vehicle {name}", plant, wind, LIGHT_GUSTS_M_S, is_margin=True)
 
+    # A fit makes up for late stamps with a rotor that tilts the helpful way, so doubt in one is doubt in both.
+    is_untimed = bool(evidence and not evidence.is_timed)
+    is_doubtful = is_untimed or _may_be_stamped_late(evidence)
+    flapping = _with_flapping(fitted, FLAP_TERMS if is_doubtful else evidence.unfitted if evidence else ())
     late = min(fitted.delay + EXTRA_DELAY_S, LONGEST_DELAY)
-    livelier = _scale(_with_flapping(fitted, evidence.unfitted if evidence else ()), 1.1, 1.2, 1.0, late)
+    livelier = _scale(flapping, 1.1, 1.2, 1.0, late)
     yield margin(f"10% lighter, livelier and {1000 * EXTRA_DELAY_S:.0f} ms later", livelier, BREEZE_M_S)
-    slower, half_late = _scale(other, 0.9, 0.8, 1.3, min(other.delay, nominal.delay)), (fitted.delay + late) / 2
-    if is_untimed := evidence and not evidence.is_timed:
-        slower, hidden = (replace(each, rate_lag=max(each.rate_lag, HIDDEN_LAG_S)) for each in (slower, fitted))
-        yield margin("with a lag that the logs would not show", _scale(hidden, 1.0, 1.2, 1.0, half_late), BREEZE_M_S)
+    slower = _scale(other, 0.9, 0.8, 1.3, min(other.delay, nominal.delay))
+    if is_untimed:
+        slower, hidden = (replace(each, rate_lag=max(each.rate_lag, HIDDEN_LAG_S)) for each in (slower, flapping))
+        hidden = _scale(replace(hidden, thrust_lag=max(hidden.thrust_lag, HIDDEN_LAG_S)), 1.0, 1.2, 1.0, late)
+        yield margin("with a lag that the logs would not show", hidden, BREEZE_M_S)
     yield margin("10% heavier and slower", slower)
     # Only flights that show the timing, on one clock, can prove that the vehicle is quicker than its file says.
-    is_doubtful = is_untimed or _may_be_stamped_late(evidence, nominal)
     if is_doubtful or not (evidence and evidence.model.response_time < nominal.response_time):
-        delay = max(half_late if is_doubtful else fitted.delay, nominal.delay)
-        plain = replace(nominal, force=fitted.force, noise=fitted.noise, delay=delay)
-        yield margin("with the nominal rate loop", plain)
+        force, delay = (flapping.force, (fitted.delay + late) / 2) if is_doubtful else (fitted.force, fitted.delay)
+        plain = replace(nominal, force=force, noise=fitted.noise, delay=max(delay, nominal.delay))
+        yield margin("with the nominal rate loop", plain, BREEZE_M_S * is_doubtful)
 
 
-def _may_be_stamped_late(evidence: Identification | None, nominal: Model) -> bool:
-    """Smooth commands cannot tell a quick vehicle from late stamps. The margins cover a small difference anyway."""
-    if evidence is None or evidence.model.response_time > nominal.response_time - EXTRA_DELAY_S / 2:
-        return False
-    return evidence.apparent_delay < -LATE_TOLERANCE_S
+def _may_be_stamped_late(evidence: Identification | None) -> bool:
+    """Smooth commands cannot tell a quick vehicle from late stamps."""
+    return evidence is not None and evidence.apparent_delay < -LATE_TOLERANCE_S
 
 
 def _remark(evidence: Identification | None, nominal: Model) -> Iterator[str]:
     if evidence is None:
         yield "No flight shows this vehicle, so the skill was rehearsed only on changes of its own model."
-    elif _may_be_stamped_late(evidence, nominal):
+    elif _may_be_stamped_late(evidence) and evidence.model.response_time < nominal.response_time - EXTRA_DELAY_S / 2:
         yield (
             f"The rates answer in {1000 * evidence.model.response_time:.0f} ms, where the vehicle file says "
             f"{1000 * nominal.response_time:.0f} ms. The commands may be stamped late, so the skill must also fly "
@@ -136,11 +138,13 @@ def _with_drag(model: Model) -> Model:
     return replace(model, force=force)
 
 
-def _with_flapping(model: Model, unfitted: Collection[str]) -> Model:
+def _with_flapping(model: Model, unproven: Collection[str]) -> Model:
     """A rotor that tilts takes away margin, so the plant has one unless the flights show how little it does."""
     force, features = model.force.copy(), feature_names(COMMAND_NAMES)[0]
     for axis, (term, sign) in enumerate(zip(FLAP_TERMS, (1, -1), strict=True)):
-        force[axis, features.index(term.split(".")[2])] += sign * FLAP_HEIGHT_M / GRAVITY * (term in unfitted)
+        if term in unproven:
+            entry = axis, features.index(term.split(".")[2])
+            force[entry] = sign * max(sign * force[entry], FLAP_HEIGHT_M / GRAVITY)
     return replace(model, force=force)
 
 
