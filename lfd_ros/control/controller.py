@@ -32,6 +32,8 @@ FINAL_TIME = 0.3
 CHANGE_TIME = 0.03
 # After a longer silence than this, in s, the last plan is of no use.
 LONGEST_SILENCE = 0.5
+# A reference whose yaw never costs this many times more is flown with constant weights, which is quicker.
+NOTABLE_SCARCITY = 2.0
 
 FIRST_SOLVE = Budget(iterations=20, tolerance=1e-3)
 WARM_SOLVE = Budget(iterations=1, tolerance=1e-3)
@@ -89,6 +91,8 @@ class Controller:
         problem.state_weights[:] = np.outer([*DURATIONS, FINAL_TIME], q)
         problem.input_weights[:] = np.outer(DURATIONS, r)
         problem.change_weights[:] = np.outer(CHANGE_TIME**2 / DURATIONS, r)
+        scarcity = skill.vehicle.limits.yaw_scarcity(skill.reference.inputs[:, 0])
+        self._yaw_weights = problem.input_weights[:, 3].copy() if scarcity.max() > NOTABLE_SCARCITY else None
 
     def reset(self) -> None:
         """Forget everything, as before a new flight."""
@@ -167,6 +171,9 @@ class Controller:
         self.tracking_error = horizon.distance(self._knots, t, state)
 
         horizon.aim(problem, self._knots, t + model.delay, model.thrust_lag, observer.disturbance, observer.trend)
+        if self._yaw_weights is not None:
+            scarcity = self.skill.vehicle.limits.yaw_scarcity(problem.planned[:, 0])
+            problem.input_weights[:, 3] = self._yaw_weights * scarcity
         cold = plan.settings[BARRIER] == 0
         if cold:
             plan.states[:], plan.inputs[:] = problem.reference, problem.planned

@@ -51,6 +51,7 @@ def torque_features(velocity: Any, rates: Any, inputs: Mapping[str, Any], lagged
     features |= {"wy*wz": wy * wz, "wz*wx": wz * wx, "wx*wy": wx * wy}
     if tuple(inputs) == COMMAND_NAMES:
         features |= {f"u_thrust*u_{name}": inputs["thrust"] * inputs[name] for name in ("wx", "wy")}
+        features |= {"u_thrust*wx": inputs["thrust"] * wx, "u_thrust*wy": inputs["thrust"] * wy}
     else:
         features |= {f"u_{name}-lagged": inputs[name] - value for name, value in lagged.items()}
     return features

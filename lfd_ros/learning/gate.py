@@ -15,6 +15,7 @@ from lfd_ros.learning.command_faults import find_clock_faults, find_sign_faults
 from lfd_ros.learning.hovering import check_policy
 from lfd_ros.learning.rehearsal import Outcome, Rehearsal, Scenario
 from lfd_ros.learning.scenarios import LIGHT_GUSTS_M_S, Scenarios, draw_scenarios
+from lfd_ros.learning.trajectory.easing import ease_reference, is_demanding
 from lfd_ros.learning.yaw_offset import describe_yaw_offset, find_yaw_offsets
 from lfd_ros.skills.cost import Cost
 from lfd_ros.skills.skill import Skill
@@ -25,7 +26,7 @@ MAX_MARGIN_ERROR_M = 0.5
 # A margin has only light gusts, and stands for what no plant holds of real aerobatics, so it is allowed less.
 MAX_SHAKING_RAD_S = 0.6
 MAX_MARGIN_SHAKING_RAD_S = 0.45
-# Shares of the time with a command at a limit. In a margin only the rates count.
+# Shares of the time with a command at a limit. In a margin the thrust counts only where it is strained on purpose.
 MAX_SATURATION = 0.08
 MAX_MARGIN_SATURATION = 0.05
 # Clearly worse is over this many times the error of the skill in use, plus this distance.
@@ -33,6 +34,8 @@ WORSE_RATIO = 2.0
 WORSE_MARGIN_M = 0.02
 # Each softer cost that is tried has its weights on the state divided by one of these.
 SOFTENINGS = (2.0, 5.0, 15.0, 60.0)
+# A reference that needs most of the commands' range is also tried at these shares of its pace.
+SLOWER_PACES = (0.85, 0.75)
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,7 @@ def judge(skill: Skill, *, winds: bool = True) -> Verdict:
 
 
 def certify(skill: Skill, *, winds: bool = True, soften: bool = True) -> Skill:
-    """`skill` with the verdict in its findings. If only a softer cost or a more nominal model passes, it gets that."""
+    """`skill` with the verdict in its findings. If only a gentler version of it passes, it becomes that."""
     verdict = judge(skill, winds=winds)
     if soften and (hardest := verdict.failed_in):
         scenarios = draw_scenarios(skill)
@@ -168,8 +171,7 @@ def _find_problem(scenario: Scenario, outcome: Outcome) -> str | None:
     is_margin = scenario.is_margin
     if cause := _instability(outcome, MAX_MARGIN_SHAKING_RAD_S if is_margin else MAX_SHAKING_RAD_S):
         return f"It is unstable in rehearsal {scenario.name}: {cause}."
-    # A plant that is heavier on purpose may need all the thrust.
-    saturated = outcome.saturated & [not is_margin, True, True, True]
+    saturated = outcome.saturated & [not is_margin or scenario.strains_thrust, True, True, True]
     if (share := saturated.any(axis=1).mean()) > (MAX_MARGIN_SATURATION if is_margin else MAX_SATURATION):
         return (
             f"In rehearsal {scenario.name}, {COMMAND_NAMES[saturated.sum(axis=0).argmax()]} is at its limit "
@@ -186,19 +188,25 @@ def _instability(outcome: Outcome, max_shaking: float) -> str | None:
 
 def _safer(skill: Skill) -> Iterator[tuple[str, Skill]]:
     """What to try in place of a skill that fails, the smallest change first."""
+
+    def soften(stiff: Skill, factor: float) -> Skill:
+        return replace(stiff, cost=Cost(stiff.cost.q / factor, stiff.cost.r))
+
+    for factor in SOFTENINGS[:-1]:
+        yield f"The cost was made {factor:g} times softer", soften(skill, factor)
+    for pace in SLOWER_PACES if is_demanding(skill) else ():
+        if eased := ease_reference(skill, pace):
+            change = f"The reference was rounded off and slowed to {pace:.0%} of its pace"
+            yield change, eased
+            for factor in SOFTENINGS[1:-1]:
+                yield f"{change}, and the cost made {factor:g} times softer", soften(eased, factor)
+    yield f"The cost was made {SOFTENINGS[-1]:g} times softer", soften(skill, SOFTENINGS[-1])
+
     nominal = replace(skill.vehicle.nominal.model, force=skill.model.force, noise=skill.model.noise)
     nominal = replace(nominal, delay=max(nominal.delay, skill.model.delay))
     # Corrections of the torque are the errors of the learned rate loop.
     reference = replace(skill.reference, corrections=skill.reference.corrections * np.repeat([1.0, 0.0], 3))
     plain = replace(skill, model=nominal, reference=reference)
-    for factor in SOFTENINGS:
-        yield (
-            f"The cost was made {factor:g} times softer",
-            replace(skill, cost=Cost(skill.cost.q / factor, skill.cost.r)),
-        )
     yield "The rate loop and the lags were set to the nominal ones", plain
-    softer = Cost(skill.cost.q / SOFTENINGS[1], skill.cost.r)
-    yield (
-        f"The rate loop was set to the nominal one, and the cost made {SOFTENINGS[1]:g} times softer",
-        replace(plain, cost=softer),
-    )
+    change = f"The rate loop was set to the nominal one, and the cost made {SOFTENINGS[1]:g} times softer"
+    yield change, soften(plain, SOFTENINGS[1])

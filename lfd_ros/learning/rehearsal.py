@@ -15,9 +15,10 @@ from lfd_ros.control.observer import CORRELATION_TIME_S
 from lfd_ros.control.supervisor import LARGEST_TRACKING_ERROR
 from lfd_ros.control.transit import joined, run_up_to, stop_after
 from lfd_ros.dynamics.family import ADDITIONS, WIND, family
+from lfd_ros.dynamics.history import force_table
 from lfd_ros.dynamics.model import Model
 from lfd_ros.dynamics.system import NO_JACOBIANS
-from lfd_ros.geometry.state import COMMAND_PERIOD, GRAVITY, POSITION, RATES, at_rest, heading
+from lfd_ros.geometry.state import COMMAND_PERIOD, GRAVITY, POSITION, RATES, VELOCITY, at_rest, heading
 from lfd_ros.learning.dynamics.wind import GUST_SHAPE
 from lfd_ros.learning.scoring import find_saturation, measure_shaking, rms, worst_rms
 from lfd_ros.skills.reference import Reference
@@ -25,6 +26,7 @@ from lfd_ros.skills.skill import Skill
 
 # The hover before the reference, in which the controller learns the wind, and that after it, in which shaking shows.
 HOVER_S = 1.5
+DIRECTIONS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,8 @@ class Scenario:
     seed: int = 0
     is_margin: bool = False
     """Whether the plant is wrong on purpose."""
+    strains_thrust: bool = False
+    """Whether the wind blows from where it takes the most thrust, and not from a random side."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +75,7 @@ class Rehearsal:
         knots = route.as_flight().resampled(self._times[self._times <= route.duration])
         self._targets[: len(knots)] = knots.states
         self._briskness = worst_rms(np.gradient(self._targets[:, RATES], COMMAND_PERIOD, axis=0), COMMAND_PERIOD)
+        self._reference = reference
         self._start = hover.duration + run_up.duration
         self._tracked = (self._times >= self._start) & (self._times <= self._start + reference.duration)
 
@@ -81,7 +86,7 @@ class Rehearsal:
         # A quaternion moves by half the angle.
         noise = np.repeat(plant.noise * (1, 0.5, 1, 1), (3, 4, 3, 3)) * random.standard_normal((steps, 13))
         additions = np.zeros((steps, 1, ADDITIONS))
-        additions[:, 0, WIND] = _blow(scenario, steps, random)
+        additions[:, 0, WIND] = _blow(scenario, self._reference, steps, random)
         whole, part = divmod(plant.delay / COMMAND_PERIOD, 1)
         hovering = np.array([GRAVITY**2 / plant.lift(GRAVITY), 0.0, 0.0, 0.0])
         commands, late = np.tile(hovering, (steps + int(whole) + 1, 1)), int(whole) + 1
@@ -110,10 +115,27 @@ class Rehearsal:
         return Outcome(rms(offsets), rms(offsets + noise[self._tracked, POSITION]), shaking, saturated)
 
 
-def _blow(scenario: Scenario, steps: int, random: np.random.Generator) -> Array:
+def _blow(scenario: Scenario, reference: Reference, steps: int, random: np.random.Generator) -> Array:
     """The air's velocity at each step, (steps, 3). It rises during the first hover, so that it is no sudden blow."""
     direction, kept = random.uniform(0, math.tau), math.exp(-COMMAND_PERIOD / CORRELATION_TIME_S)
+    direction = _find_worst_direction(scenario, reference) if scenario.strains_thrust else direction
     gusts = lfilter([math.sqrt(1 - kept**2)], [1, -kept], random.standard_normal((steps, 3)), axis=0)
     mean = scenario.wind * np.array([math.cos(direction), math.sin(direction), 0.0])
     rising = np.minimum(np.arange(steps) * COMMAND_PERIOD / (HOVER_S / 2), 1.0)[:, None]
     return np.asarray(rising * (mean + scenario.gusts * GUST_SHAPE * gusts))
+
+
+def _find_worst_direction(scenario: Scenario, reference: Reference) -> float:
+    """That of the wind, in rad, in which the plant needs the most thrust at any moment of the reference."""
+    knots, plant = reference.as_flight(), scenario.plant
+    thrust = knots.inputs[:, :1]
+
+    def find_peak_thrust(direction: float) -> float:
+        states = knots.states.copy()
+        states[:, VELOCITY] -= scenario.wind * np.array([math.cos(direction), math.sin(direction), 0.0])
+        lost = (force_table(knots, thrust[1:]) - force_table(replace(knots, states=states), thrust[1:])) @ plant.force[
+            2
+        ]
+        return float(np.max(thrust[1:, 0] + lost / plant.thrust_gain))
+
+    return max(np.linspace(0, math.tau, DIRECTIONS, endpoint=False).tolist(), key=find_peak_thrust)

@@ -70,15 +70,17 @@ def draw_scenarios(skill: Skill) -> Scenarios:
     return Scenarios(
         Scenario("in calm air", models[0]),
         in_wind(usual) if is_windy else None,
-        list(_draw_margins(plants[2], plants[0], nominal, evidence)),
+        list(_draw_margins(plants[2], plants[0], nominal, evidence, max([wind.speed for wind in winds], default=0.0))),
         [in_wind(speed) for speed in WINDS_M_S if speed > usual + LEAST_WIND_STEP_M_S],
         evidence,
         list(_remark(evidence, nominal)),
     )
 
 
-def _draw_margins(fitted: Model, other: Model, nominal: Model, evidence: Identification | None) -> Iterator[Scenario]:
-    """Plants that are wrong on purpose, from two refits."""
+def _draw_margins(
+    fitted: Model, other: Model, nominal: Model, evidence: Identification | None, wind: float
+) -> Iterator[Scenario]:
+    """Plants that are wrong on purpose, from two refits. `wind` is the strongest of the flights, in m/s."""
 
     def margin(name: str, plant: Model, wind: float = 0.0) -> Scenario:
         return Scenario(f"on a vehicle {name}", plant, wind, LIGHT_GUSTS_M_S, is_margin=True)
@@ -95,7 +97,7 @@ def _draw_margins(fitted: Model, other: Model, nominal: Model, evidence: Identif
         slower, hidden = (replace(each, rate_lag=max(each.rate_lag, HIDDEN_LAG_S)) for each in (slower, flapping))
         hidden = _scale(replace(hidden, thrust_lag=max(hidden.thrust_lag, HIDDEN_LAG_S)), 1.0, 1.2, 1.0, late)
         yield margin("with a lag that the logs would not show", hidden, BREEZE_M_S)
-    yield margin("10% heavier and slower", slower)
+    yield replace(margin(f"10% heavier and slower, in {wind:.1f} m/s of wind", slower, wind), strains_thrust=True)
     # Only flights that show the timing, on one clock, can prove that the vehicle is quicker than its file says.
     if is_doubtful or not (evidence and evidence.model.response_time < nominal.response_time):
         force, delay = (flapping.force, (fitted.delay + late) / 2) if is_doubtful else (fitted.force, fitted.delay)

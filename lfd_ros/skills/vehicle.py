@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from pathlib import Path
 
+import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
+from lfd_ros.arrays import Array
 from lfd_ros.documents import CONFIG, Section, read_yaml, shipped_or_file, validated
 from lfd_ros.dynamics.model import LONGEST_DELAY, LONGEST_LAG, SHORTEST_LAG, Model
 from lfd_ros.errors import LfdError
@@ -36,6 +38,15 @@ class Limits(Section):
     @property
     def upper(self) -> tuple[float, ...]:
         return (self.thrust[1], *self.rates)
+
+    def yaw_scarcity(self, thrust: Array) -> Array:
+        """How many times more a yaw command costs at each thrust, in m/s², than in a hover.
+
+        Rotors of fixed pitch yaw by large differences in thrust, which near idle leave nothing to roll and pitch with.
+        """
+        if self.thrust[0] < 0:
+            return np.ones_like(thrust)
+        return np.asarray(np.clip(GRAVITY / np.maximum(thrust, GRAVITY / 10), 1.0, None) ** 2)
 
 
 class Fence(Section):

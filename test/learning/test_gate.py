@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from lessons import draw_lesson, log_take, measure_shaking
 from scipy.spatial.transform import Rotation
 
 import lfd_ros as lfd
@@ -139,3 +140,18 @@ def test_a_reference_beyond_the_limits_is_refused_where_the_supervisor_would_abo
     dash = flight_through(times, np.c_[25 * times**2, 0 * times, 2 + 0 * times])
     with pytest.raises(lfd.LfdError, match=r"1\.5 m from the reference"):
         gate(replace(NOMINAL, reference=lfd.Reference.from_flight(dash)))
+
+
+def test_a_reference_that_leaves_too_little_thrust_for_its_wind_is_slowed_and_then_flies():
+    lesson = draw_lesson(3133)
+    assert (lesson.maneuver, round(lesson.rig.payload, 2)) == ("hurricane", 0.17)
+    takes = [
+        lesson.rig.demonstrate("hurricane", 31330 + index, wind, lesson.direction).flight
+        for index, wind in enumerate(lesson.winds)
+    ]
+    skill = lfd.learn([log_take(take, lesson) for take in takes], "helicopter", only="dynamics,trajectory")
+    assert "slowed" in " ".join(skill.findings["gate"]["notes"])
+    assert skill.findings["trajectory"]["duration_s"] == pytest.approx(skill.reference.duration, abs=0.01)
+    trial, truth = lesson.rig.fly_skill(skill, 0, lesson.flying_wind)
+    assert not trial.recovered
+    assert measure_shaking(truth, skill)[1] < 0.02

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
@@ -90,3 +91,9 @@ def test_the_thrust_curve_converts_both_ways_and_saturates(load):
     curve = load(CLEAN).thrust_curve
     assert_allclose(curve.thrust_at([0.175, 0.35, 0.675, 1.2]), [4.905, 9.81, 19.905, 30])
     assert_allclose(curve.throttle_for([-1, 4.905, 19.905, 40]), [0, 0.175, 0.675, 1])
+
+
+def test_yaw_costs_more_near_idle_only_on_rotors_of_fixed_pitch():
+    thrust = np.array([0.0, 9.81 / 3, 9.81, 20.0])
+    np.testing.assert_allclose(Vehicle.load("quadrotor").limits.yaw_scarcity(thrust), [100, 9, 1, 1])
+    np.testing.assert_allclose(Vehicle.load("helicopter").limits.yaw_scarcity(thrust), 1)

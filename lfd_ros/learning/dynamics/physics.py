@@ -19,6 +19,8 @@ LEAST_SLOPE = 0.2
 LEAST_RATE_GAIN_1_S = 1.0
 SETTLED_RANGE = (0.5, 1.5)
 MOST_COUPLING = 0.5
+# At either limit of the thrust, it keeps this share of its gain in a hover.
+LEAST_AUTHORITY = 0.1
 
 STILL = np.zeros(3)
 
@@ -31,7 +33,7 @@ def inequalities(limits: Limits, most_gains: Array) -> Iterator[tuple[Array, flo
     force_size, torque_size = 3 * len(_force(STILL, 0.0)), 3 * len(_torque(STILL, STILL, 0.0))
     for weights in *_dissipation(limits), *_thrust_slope(limits):
         yield np.r_[weights.ravel(), np.zeros(torque_size)], 0.0
-    for weights, least in _rate_loop(most_gains):
+    for weights, least in _rate_loop(limits, most_gains):
         yield np.r_[np.zeros(force_size), weights.ravel()], least
 
 
@@ -55,7 +57,7 @@ def _thrust_slope(limits: Limits) -> Iterator[Array]:
         yield np.outer([0.0, 0.0, 1.0], weights)
 
 
-def _rate_loop(most_gains: Array) -> Iterator[tuple[Array, float]]:
+def _rate_loop(limits: Limits, most_gains: Array) -> Iterator[tuple[Array, float]]:
     rest, axes = _torque(STILL, STILL, GRAVITY), np.eye(3)
     for index, axis in enumerate(axes):
         gain, damping = _torque(STILL, axis, GRAVITY) - rest, rest - _torque(axis, STILL, GRAVITY)
@@ -63,6 +65,10 @@ def _rate_loop(most_gains: Array) -> Iterator[tuple[Array, float]]:
         yield np.outer(axis, -gain), -most_gains[index]
         yield np.outer(axis, gain - SETTLED_RANGE[0] * damping), 0.0
         yield np.outer(axis, SETTLED_RANGE[1] * damping - gain), 0.0
+        for thrust in limits.thrust:
+            still = _torque(STILL, STILL, thrust)
+            for response in _torque(STILL, axis, thrust) - still, still - _torque(axis, STILL, thrust):
+                yield np.outer(axis, response - LEAST_AUTHORITY * gain), 0.0
         for other, sign in product(np.delete(axes, index, axis=0), (-1, 1)):
             coupling = _torque(STILL, other, GRAVITY) - rest
             yield np.outer(axis, MOST_COUPLING * gain + sign * coupling), 0.0

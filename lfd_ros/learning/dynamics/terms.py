@@ -40,7 +40,11 @@ USUAL_DRAG_1_S = 0.3
 DRAG_SIZES_1_S = {"force.x.vx": 0.25, "force.y.vy": 0.25, "force.z.vz": 0.8}
 FLAP_TERMS = ("force.x.u_thrust*alpha_y", "force.y.u_thrust*alpha_x")
 FLAP_HEIGHT_M = 0.05
-KNOWN_SIZES = DRAG_SIZES_1_S | dict.fromkeys(FLAP_TERMS, FLAP_HEIGHT_M / GRAVITY)
+# Any rotor also lifts more as it moves edgewise.
+TRANSLATIONAL_LIFT_1_M = {"force.z.vx^2+vy^2": 0.03}
+KNOWN_SIZES = DRAG_SIZES_1_S | TRANSLATIONAL_LIFT_1_M | dict.fromkeys(FLAP_TERMS, FLAP_HEIGHT_M / GRAVITY)
+# A large change of a rate gain with the thrust: this share of it for each weight's worth of thrust.
+GAIN_PER_THRUST = 0.3
 # A term is undetermined if its standard error is above a share of its unit, and half of its own value.
 LARGEST_DOUBT = 0.25
 LARGEST_DOUBTS = dict.fromkeys(DRAG_SIZES_1_S, 0.8)
@@ -209,6 +213,10 @@ def _directions(prior: Model, flight: Flight) -> Iterator[tuple[Array, Mask]]:
             columns[:, essential] = (nominal * (known == 0))[:, None]
             columns[:, known > 0] = np.diag(known)[:, known > 0]
             essential |= known > 0
+            if (rate := ROWS[row].replace("torque.", "w")) in ("wx", "wy"):
+                # A rotor's thrust changes how quickly the rate follows its command, and not where it settles.
+                loop = [features.index(name) for name in (f"u_{rate}", rate, f"u_thrust*u_{rate}", f"u_thrust*{rate}")]
+                columns[loop, loop[-1]] = GAIN_PER_THRUST * nominal[loop[0]] * np.kron([-1, 1 / GRAVITY], [1, -1])
         else:
             damping, raw = ROWS[row].replace("torque.", "w"), np.char.startswith(features, "u_")
             essential = np.isin(features, ("1", damping)) | (raw & (ROWS[row] not in ("force.x", "force.y")))

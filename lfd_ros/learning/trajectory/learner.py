@@ -58,11 +58,14 @@ def learn_reference(
         )
     line = posed(meant.times, meant.positions, None)
     paths = [posed(flight.times, flight.positions, None) for flight in place_flights(flights, findings)]
-    return reference, findings | {
-        "notes": notes,
-        "distances_m": [round(path_distance(path, line), 4) if has_path(path) else None for path in paths],
+    distances = [round(path_distance(path, line), 4) if has_path(path) else None for path in paths]
+    return reference, findings | {"notes": notes, "distances_m": distances} | measure_reference(reference)
+
+
+def measure_reference(reference: Reference) -> Findings:
+    return {
         "duration_s": round(reference.duration, 2),
-        "peak_speed_m_s": round(float(np.linalg.norm(meant.velocities, axis=1).max()), 2),
+        "peak_speed_m_s": round(float(np.linalg.norm(reference.as_flight().velocities, axis=1).max()), 2),
         "force_correction_m_s2": round(rms(reference.corrections[:, :3]), 4),
         "torque_correction_rad_s2": round(rms(reference.corrections[:, 3:]), 4),
     }

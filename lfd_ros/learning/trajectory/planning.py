@@ -25,7 +25,7 @@ ROOM_PER_NOISE = np.array([6.0, 6.0, 6.0, 0.0])
 MOST_MARGIN = 0.3
 
 # Each weight is 1 / tolerance², in SI units: position, attitude, velocity and rates; then thrust and rate commands.
-DEMONSTRATED = np.repeat([0.03, 0.2, 0.5, 2.0], 3) ** -2.0
+DEMONSTRATED = np.repeat([0.1, 0.2, 0.5, 2.0], 3) ** -2.0
 SUPPLIED = np.repeat([0.001, 0.3, 1.0, 2.0], 3) ** -2.0
 AT_REST = np.repeat([1.0, 1.0, 0.001, 0.001], 3) ** -2.0
 COMMANDS = np.array([2.0, 1.0, 1.0, 1.0]) ** -2.0
@@ -89,9 +89,11 @@ def plan(
     room = HOVER + reach * (1 - np.minimum(MARGIN + ROOM_PER_NOISE * model.noise[2] / np.abs(reach), MOST_MARGIN))
     inputs = np.clip(inputs, *room)
     targets = np.c_[states, derivative(states[:, RATES]), inputs[:, 0]]
+    on_inputs = np.tile(COMMANDS, (len(inputs), 1))
+    on_inputs[:, 3] *= limits.yaw_scarcity(inputs[:, 0])
     solver = ILQR(
         family(),
-        Weights(on_states[:-1], COMMANDS, change=COMMANDS * (CHANGE_TIME / STEP) ** 2),
+        Weights(on_states[:-1], on_inputs[:-1], change=COMMANDS * (CHANGE_TIME / STEP) ** 2),
         targets,
         STEP,
         planned=inputs[:-1],
