@@ -138,4 +138,4 @@ def _find_worst_direction(scenario: Scenario, reference: Reference) -> float:
         ]
         return float(np.max(thrust[1:, 0] + lost / plant.thrust_gain))
 
-    return max(np.linspace(0, math.tau, DIRECTIONS, endpoint=False).tolist(), key=find_peak_thrust)
+    return max((math.tau * index / DIRECTIONS for index in range(DIRECTIONS)), key=find_peak_thrust)

@@ -13,7 +13,7 @@ from lfd_ros.errors import LfdError
 from lfd_ros.flights.sampling import usual_step
 from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY
 from lfd_ros.learning.dynamics.findings import NOTABLE_WIND_M_S
-from lfd_ros.learning.dynamics.learn import Identification, identify
+from lfd_ros.learning.dynamics.learn import LATE_TOLERANCE_S, Identification, identify
 from lfd_ros.learning.dynamics.terms import FLAP_HEIGHT_M, FLAP_TERMS, USUAL_DRAG_1_S
 from lfd_ros.learning.payload import Load
 from lfd_ros.learning.record import SLOWEST_LOG
@@ -33,8 +33,6 @@ BREEZE_M_S = 3.0
 EXTRA_DELAY_S = 0.04
 # A log that is too slow to show a lag may hide one as long as this.
 HIDDEN_LAG_S = 0.07
-# Lags that are shorter than a model allows look like a negative delay of up to this.
-LATE_TOLERANCE_S = 0.015
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,9 @@ from lfd_ros.learning.dynamics.windows import LENGTH, Windows
 from lfd_ros.learning.record import pooled
 from lfd_ros.skills.vehicle import Vehicle
 
+# Lags that are shorter than a model allows look like a negative delay of up to this.
+LATE_TOLERANCE_S = 0.015
+
 
 @dataclass(frozen=True, eq=False)
 class Identification:
@@ -87,7 +90,9 @@ def _identify(flights: Sequence[Flight], vehicle: Vehicle) -> Identification:
     record = pooled(flights, vehicle)
     windows, terms = Windows(record), Terms.of(record, vehicle)
     starts, apparent_delay = regressed(record, terms)
-    fit = refined(windows, terms, starts)
+    # A force that follows the angular acceleration looks like an error in timing, so it needs trusted stamps.
+    seen = np.array([apparent_delay >= -LATE_TOLERANCE_S or "alpha" not in name for name in terms.names])
+    fit = refined(windows, terms, starts, seen)
     winds, names = fit.wind.by_flight(), np.array(terms.names)
     # The prior's drag is there only to carry the wind.
     is_kept = fit.chosen[(terms.rows >= 0) & (terms.rows < 3)].reshape(3, -1)[:, AIRSPEED]

@@ -45,13 +45,13 @@ class Refined(Fit):
     wind: Wind
 
 
-def refined(windows: Windows, terms: Terms, starts: Sequence[Fit]) -> Refined:
-    """The best fit from any of `starts`, with the wind."""
-    fit = _select(windows, terms, starts, np.ones(len(terms.names), dtype=bool))
+def refined(windows: Windows, terms: Terms, starts: Sequence[Fit], seen: Mask) -> Refined:
+    """The best fit of the terms that are `seen`, from any of `starts`, with the wind."""
+    fit = _select(windows, terms, starts, seen)
     spreads = windows.airspeed_spread(fit.wind.steady[windows.spells])
     least = min(LEAST_SPREAD_PER_GUST * np.median(fit.wind.sizes[:, 0]), ENOUGH_SPREAD_M_S)
     masked = terms.of_airspeed(spreads < max(least, LEAST_SPREAD_PER_NOISE * windows.record.noise[2]))
-    return _select(windows, terms, starts, ~masked) if (masked & fit.chosen).any() else fit
+    return _select(windows, terms, starts, seen & ~masked) if (masked & fit.chosen).any() else fit
 
 
 def _select(windows: Windows, terms: Terms, starts: Sequence[Fit], seen: Mask) -> Refined:
