@@ -177,7 +177,7 @@ def _find_problem(scenario: Scenario, outcome: Outcome) -> str | None:
             f"In rehearsal {scenario.name}, {COMMAND_NAMES[saturated.sum(axis=0).argmax()]} is at its limit "
             f"{share:.0%} of the time. Demonstrate it more gently, or widen the vehicle's limits."
         )
-    if outcome.error > (MAX_MARGIN_ERROR_M if is_margin else MAX_ERROR_M):
+    if outcome.error > (MAX_MARGIN_ERROR_M if is_margin and not scenario.yaw_offset else MAX_ERROR_M):
         return f"In rehearsal {scenario.name}, it flies {outcome.error:.2f} m RMS from the reference."
     return None
 

@@ -18,7 +18,8 @@ from lfd_ros.dynamics.family import ADDITIONS, WIND, family
 from lfd_ros.dynamics.history import force_table
 from lfd_ros.dynamics.model import Model
 from lfd_ros.dynamics.system import NO_JACOBIANS
-from lfd_ros.geometry.state import COMMAND_PERIOD, GRAVITY, POSITION, RATES, VELOCITY, at_rest, heading
+from lfd_ros.geometry.quaternion import multiply
+from lfd_ros.geometry.state import COMMAND_PERIOD, GRAVITY, ORIENTATION, POSITION, RATES, VELOCITY, at_rest, heading
 from lfd_ros.learning.dynamics.wind import GUST_SHAPE
 from lfd_ros.learning.scoring import find_saturation, measure_shaking, rms, worst_rms
 from lfd_ros.skills.reference import Reference
@@ -44,6 +45,8 @@ class Scenario:
     """Whether the plant is wrong on purpose."""
     strains_thrust: bool = False
     """Whether the wind blows from where it takes the most thrust, and not from a random side."""
+    yaw_offset: float = 0.0
+    """How far the measured attitude is turned about the vertical, in rad."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,8 +96,12 @@ class Rehearsal:
         states = np.zeros((steps + 1, 1, 17))
         states[0, 0, :13], states[0, 0, 16] = self._targets[0], hovering[0]
         period, parameters, integrate = np.array([COMMAND_PERIOD]), plant.parameters, family().integrate
+        turn = at_rest((0.0, 0.0, 0.0), scenario.yaw_offset)[ORIENTATION].tolist()
         for k, t in enumerate(self._times.tolist()):
-            commands[k + late] = controller.step(t, states[k, 0, :13] + noise[k])
+            measured = states[k, 0, :13] + noise[k]
+            if scenario.yaw_offset:
+                measured[ORIENTATION] = multiply(turn, measured[ORIENTATION].tolist())
+            commands[k + late] = controller.step(t, measured)
             if controller.fault or not controller.tracking_error < LARGEST_TRACKING_ERROR:
                 cause = controller.fault or f"it is {LARGEST_TRACKING_ERROR:g} m from the reference"
                 return Outcome(

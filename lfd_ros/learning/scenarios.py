@@ -18,6 +18,7 @@ from lfd_ros.learning.dynamics.terms import FLAP_HEIGHT_M, FLAP_TERMS, USUAL_DRA
 from lfd_ros.learning.payload import Load
 from lfd_ros.learning.record import SLOWEST_LOG
 from lfd_ros.learning.rehearsal import Scenario
+from lfd_ros.learning.yaw_offset import suspect_compass_error
 from lfd_ros.skills.skill import Skill
 
 # Beyond the wind of its own flights, a skill is tried in these, until it fails in one.
@@ -65,10 +66,14 @@ def draw_scenarios(skill: Skill) -> Scenarios:
         return Scenario(f"in {speed:.1f} m/s of wind", plants[1], speed, turbulence * speed, seed=round(speed))
 
     nominal = skill.vehicle.nominal.model
+    margins = list(_draw_margins(plants[2], plants[0], nominal, evidence, max([0.0, *(wind.speed for wind in winds)])))
+    if angle := suspect_compass_error(skill.flights):
+        name = f"with the compass error of {abs(np.degrees(angle)):.0f}° that the flights suggest"
+        margins.append(replace(margins[0], name=name, yaw_offset=angle))
     return Scenarios(
         Scenario("in calm air", models[0]),
         in_wind(usual) if is_windy else None,
-        list(_draw_margins(plants[2], plants[0], nominal, evidence, max([wind.speed for wind in winds], default=0.0))),
+        margins,
         [in_wind(speed) for speed in WINDS_M_S if speed > usual + LEAST_WIND_STEP_M_S],
         evidence,
         list(_remark(evidence, nominal)),

@@ -31,6 +31,7 @@ Complex = NDArray[np.complex128]
 
 MIN_OFFSET_RAD = math.radians(10)  # A smaller one does not matter.
 MIN_SIGMAS = 5.0  # An offset is real if it is this many standard errors from zero.
+SUSPECT_SIGMAS = 2.5  # From this many, it is too likely to ignore.
 BRIEF_S = 4.0  # Briefer evidence counts for less: one knock or one lift-off can look like any turn.
 AGREEMENT_SIGMAS = 3.0  # Flights whose angles are closer than this are pooled.
 OUTLIER_SIGMAS = 3.0  # A residual of this size has half the weight.
@@ -76,16 +77,16 @@ class _Fit(NamedTuple):
 
 def find_yaw_offsets(flights: Sequence[Flight]) -> list[YawOffset]:
     """The offsets that are both real and large enough to matter. Flights that agree on an angle share one."""
-    flights = [_shorten_gaps(flight) for flight in flights if 0 < usual_step(flight.times) <= MAX_STEP_S]
-    flights = [flight for flight in flights if flight.duration > MIN_FLIGHT_S]
-
-    def check(frame: Frame, terms: Callable[[Flight], Array], model_error: float) -> list[YawOffset]:
-        return _pool([_measure(flight.name, terms(flight)) for flight in flights], frame, model_error)
-
-    world = check("world", _force_terms, DRAG_ERROR_RAD)
+    world = _pool(_measure_each(flights, _force_terms), "world", DRAG_ERROR_RAD)
     # The gyro is the better witness, but the commands still show a skew that the logged rates share.
-    body = check("body", _gyro_terms, GYRO_ERROR_RAD) or check("body", _command_terms, COUPLING_ERROR_RAD)
-    return world + body
+    body = _pool(_measure_each(flights, _gyro_terms), "body", GYRO_ERROR_RAD)
+    return world + (body or _pool(_measure_each(flights, _command_terms), "body", COUPLING_ERROR_RAD))
+
+
+def suspect_compass_error(flights: Sequence[Flight]) -> float:
+    """The turn about the vertical, in rad, that the flights suggest but may not prove. Zero if there is none."""
+    offsets = _pool(_measure_each(flights, _force_terms), "world", DRAG_ERROR_RAD, SUSPECT_SIGMAS)
+    return offsets[0].angle_rad if offsets else 0.0
 
 
 def describe_yaw_offset(offset: YawOffset) -> str:
@@ -101,6 +102,11 @@ def describe_yaw_offset(offset: YawOffset) -> str:
         f"{turned} against the vehicle's own axes, probably by a skewed mocap body: "
         "define the body with its x axis along the autopilot's, and record again."
     )
+
+
+def _measure_each(flights: Sequence[Flight], terms: Callable[[Flight], Array]) -> list[_Fit | None]:
+    short = [_shorten_gaps(flight) for flight in flights if 0 < usual_step(flight.times) <= MAX_STEP_S]
+    return [_measure(flight.name, terms(flight)) for flight in short if flight.duration > MIN_FLIGHT_S]
 
 
 def _shorten_gaps(flight: Flight) -> Flight:
@@ -282,7 +288,7 @@ def _score_deviation(terms: Array, angle: float, coefficients: Array) -> float:
     return math.sqrt(variance * len(flat) / (len(flat) - len(coefficients) - WHITENING_ORDER))
 
 
-def _pool(fits: Sequence[_Fit | None], frame: Frame, model_error: float) -> list[YawOffset]:
+def _pool(fits: Sequence[_Fit | None], frame: Frame, model_error: float, sigmas: float = MIN_SIGMAS) -> list[YawOffset]:
     """Group the flights that agree with the most precise one, and so on. Keep the groups with an offset."""
     left, offsets = [each for each in fits if each], []
     while left:
@@ -296,7 +302,7 @@ def _pool(fits: Sequence[_Fit | None], frame: Frame, model_error: float) -> list
         support = sum(each.support_s for each in turned) + RIDGE
         error = math.hypot(weights.sum() ** -0.5, model_error) * math.hypot(1.0, BRIEF_S / support)
         # Noise alone points anywhere on the circle, so an angle beyond a radian is no more real for being large.
-        if abs(angle) >= MIN_OFFSET_RAD and min(abs(angle), 1.0) >= MIN_SIGMAS * error:
+        if abs(angle) >= MIN_OFFSET_RAD and min(abs(angle), 1.0) >= sigmas * error:
             offsets.append(YawOffset(", ".join(each.flight for each in turned), frame, angle, error))
     return offsets
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from lessons import draw_lesson, log_take, measure_shaking
+from lessons import draw_lesson, log_take, measure_shaking, run_lesson
 from scipy.spatial.transform import Rotation
 
 import lfd_ros as lfd
@@ -155,3 +155,10 @@ def test_a_reference_that_leaves_too_little_thrust_for_its_wind_is_slowed_and_th
     trial, truth = lesson.rig.fly_skill(skill, 0, lesson.flying_wind)
     assert not trial.recovered
     assert measure_shaking(truth, skill)[1] < 0.02
+
+
+def test_a_compass_error_that_the_flights_only_suggest_is_rehearsed():
+    result = run_lesson(5029)
+    assert round(result["yaw_offset_deg"]) == -18
+    assert not result["passed"]
+    assert "compass error of 18°" in result["notes"][0]
