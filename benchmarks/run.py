@@ -11,8 +11,8 @@ ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_
 
 def main() -> None:
     scripts = {
-        path.stem: path
-        for path in sorted(FOLDER.glob("*.py"))
+        path.stem: ".".join(path.relative_to(FOLDER.parent).with_suffix("").parts)
+        for path in sorted(FOLDER.rglob("*.py"))
         if path != Path(__file__) and '__name__ == "__main__"' in path.read_text(encoding="utf-8")
     }
     names = sys.argv[1:] or sorted(scripts, key=lambda name: name != "solver")
@@ -21,7 +21,9 @@ def main() -> None:
     failed = []
     for name in names:
         print(f"\n== {name}", flush=True)
-        if subprocess.run([sys.executable, scripts[name]], env=os.environ | ONE_THREAD).returncode:
+        if subprocess.run(
+            [sys.executable, "-m", scripts[name]], cwd=FOLDER.parent, env=os.environ | ONE_THREAD
+        ).returncode:
             failed.append(name)
     if failed:
         sys.exit(f"Failed: {', '.join(failed)}")

@@ -13,8 +13,8 @@ import sympy
 from lfd_ros import ILQR, Budget, System, Weights
 
 # Lets this file be loaded by its path from any folder.
-sys.path.append(str(Path(__file__).resolve().parent))
-from problem import Case, Json, derivative
+sys.path.append(str(Path(__file__).resolve().parents[1]))
+from benchmarks.control.problem import Case, Json, derivative
 
 PROBLEM = json.loads(Path(__file__).with_name("problem.json").read_text())
 Solve = Callable[[], tuple[np.ndarray, np.ndarray]]
@@ -64,7 +64,7 @@ def prepare(problem: Json, case: Json, iterations: int | None = None) -> Solve:
 
 def warm_iterations(problem: Json) -> tuple[Callable[[], object], Callable[[], object]]:
     """Ours and Fatrop's: one iteration from the optimum of the stated case, after its start has moved."""
-    import fatrop_peer
+    from benchmarks.control import fatrop_peer
 
     case = next(case for case in problem["cases"] if case["name"] == problem["rti"]["case"])
     solver, once = solver_for(problem, case), Budget(1)
@@ -80,7 +80,7 @@ def in_turn(*runs: Callable[[], object], rounds: int = 30) -> np.ndarray:
 
 
 def main() -> None:
-    import fatrop_peer
+    from benchmarks.control import fatrop_peer
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("problem", nargs="?", type=Path)

@@ -12,9 +12,8 @@ from scipy.interpolate import CubicSpline
 from scipy.spatial.transform import Rotation
 
 import lfd_ros as lfd
-from lfd_ros.geometry.state import at_rest
-from lfd_ros.simulation.simulator import PERIOD
-from lfd_ros.simulation.trials import Step, Trial, fly_mission, hover_before, record
+from lfd_ros.geometry.state import COMMAND_PERIOD_S, at_rest
+from lfd_ros.simulation.trials import Step, Trial, fly_mission, hover_before, record_trial
 
 RAMP_S = 3.0
 # All that the learner is told. Its nominal model is the default one.
@@ -23,9 +22,9 @@ VEHICLE = lfd.Vehicle(name="hummingbird", limits={"thrust": [1.0, 30.0], "rates"
 
 def lissajous(sizes: tuple, periods: tuple, duration: float) -> lfd.Flight:
     """Times and positions of a sine along each axis, which takes `RAMP_S` to gather speed from rest, and to stop."""
-    times = np.arange(round(duration / PERIOD) + 1) * PERIOD
+    times = np.arange(round(duration / COMMAND_PERIOD_S) + 1) * COMMAND_PERIOD_S
     ramp = np.clip(np.minimum(times, duration - times) / RAMP_S, 0.0, 1.0)
-    clock = np.cumsum(ramp**3 * (10 - 15 * ramp + 6 * ramp**2)) * PERIOD
+    clock = np.cumsum(ramp**3 * (10 - 15 * ramp + 6 * ramp**2)) * COMMAND_PERIOD_S
     states = np.full((len(times), 13), np.nan)
     states[:, :3] = np.multiply(sizes, np.sin(2 * np.pi * clock[:, None] / periods)) / 2 + (0.0, 0.0, 3.0)
     return lfd.Flight(times, states, np.full((len(times), 4), np.nan), name="path")
@@ -67,7 +66,7 @@ def through_rates(parameters: dict, path: lfd.Flight, attitude_gain: float = 10.
 
 
 def follow(plant: RotorPyPlant, step: Step, path: lfd.Flight) -> Trial:
-    return record(plant, step, lambda: plant.time > path.duration + PERIOD / 2)
+    return record_trial(plant, step, lambda: plant.time > path.duration + COMMAND_PERIOD_S / 2)
 
 
 def demonstrate(

@@ -6,14 +6,13 @@ import numpy as np
 from rotorpy.vehicles import crazyflie_params, hummingbird_params
 from rotorpy.vehicles.multirotor import Multirotor
 
-from lfd_ros.geometry.state import GRAVITY
-from lfd_ros.simulation.simulator import PERIOD
+from lfd_ros.geometry.state import COMMAND_PERIOD_S, GRAVITY_M_S2
 
 # RotorPy's own rate gains, 1 and 200 per second, are too slow to fly on and too fast for 100 Hz.
 HUMMINGBIRD = hummingbird_params.quad_params | {"k_w": 30.0}
 CRAZYFLIE = crazyflie_params.quad_params | {"k_w": 12.0}
 # At the same tolerances as its default, RK45, this takes half to two thirds of the time.
-INTEGRATOR = {"method": "RK23", "first_step": PERIOD}
+INTEGRATOR = {"method": "RK23", "first_step": COMMAND_PERIOD_S}
 
 WindProfile = Callable[[float], np.ndarray]
 """From the time in s to the air's velocity in the world frame, (3,), in m/s."""
@@ -48,14 +47,14 @@ class RotorPyPlant:
             control_abstraction="cmd_motor_speeds" if by_motors else "cmd_ctbr",
             integrator_kwargs=INTEGRATOR,
         )
-        self._rotor_speeds = np.full(4, np.sqrt(self._mass * GRAVITY / 4 / parameters["k_eta"]))
+        self._rotor_speeds = np.full(4, np.sqrt(self._mass * GRAVITY_M_S2 / 4 / parameters["k_eta"]))
         self._ticks = 0
         self.state = np.array(start)
         self.crashed = False
 
     @property
     def time(self) -> float:
-        return self._ticks * PERIOD
+        return self._ticks * COMMAND_PERIOD_S
 
     def step(self, command: np.ndarray) -> np.ndarray:
         if self._by_motors:
@@ -63,7 +62,7 @@ class RotorPyPlant:
         else:
             control = {"cmd_thrust": command[0] * self._mass, "cmd_w": command[1:]}
         before = as_rotorpy(self.state) | {"wind": self._wind(self.time), "rotor_speeds": self._rotor_speeds}
-        after = self._vehicle.step(before, control, PERIOD)
+        after = self._vehicle.step(before, control, COMMAND_PERIOD_S)
         self._ticks += 1
         self._rotor_speeds = after["rotor_speeds"]
         self.state = np.concatenate([after[key] for key in "xqvw"])

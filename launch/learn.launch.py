@@ -1,6 +1,6 @@
 """A scripted pilot teaches, the learners learn, and the controller flies. List the arguments with --show-args."""
 
-from lfd_ros.nodes.description import launch_description
+from lfd_ros.nodes.launching.description import launch_description
 
 
 def generate_launch_description():

@@ -1,6 +1,6 @@
 """A real vehicle, through its autopilot. List the arguments with --show-args."""
 
-from lfd_ros.nodes.description import launch_description
+from lfd_ros.nodes.launching.description import launch_description
 
 
 def generate_launch_description():

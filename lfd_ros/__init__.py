@@ -1,45 +1,57 @@
 """Learn flight from demonstrations. Each public name is imported when first used."""
 
-from importlib import import_module
+import sys
+from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
-from lfd_ros.simulation.registration import register_environments
+from lfd_ros.nodes.common.settings import NODES
 
 __version__ = "0.1.0"
 
 _HOMES = {
-    "Budget": "control.ilqr",
-    "CompressedPolicy": "learning.compressed.estimator",
-    "Controller": "control.controller",
-    "Cost": "skills.cost",
-    "Flight": "flights.flight",
-    "ILQR": "control.ilqr",
-    "LfdError": "errors",
-    "Model": "dynamics.model",
-    "Reference": "skills.reference",
-    "Skill": "skills.skill",
-    "Stop": "control.ilqr",
-    "System": "dynamics.system",
-    "Vehicle": "skills.vehicle",
-    "Weights": "control.ilqr",
-    "inverse_lqr": "learning.cost.linear",
-    "improve": "learning.apprenticeship",
-    "learn": "learning.learn",
-    "lqr": "control.lqr",
-    "lqr_around": "control.lqr",
-    "read_flight": "flights.formats",
-    "write_flight": "flights.formats",
+    "Budget": "lfd_ros.solver.ilqr",
+    "CompressedPolicy": "lfd_ros.learning.compressed.estimator",
+    "Controller": "lfd_ros.control.mpc",
+    "Cost": "lfd_ros.skills.cost",
+    "Flight": "lfd_ros.flights.flight",
+    "ILQR": "lfd_ros.solver.ilqr",
+    "LfdError": "lfd_ros.errors",
+    "Model": "lfd_ros.dynamics.model",
+    "Reference": "lfd_ros.trajectory.reference",
+    "Skill": "lfd_ros.skills.skill",
+    "Stop": "lfd_ros.solver.ilqr",
+    "System": "lfd_ros.dynamics.system",
+    "Vehicle": "lfd_ros.vehicle.file",
+    "Weights": "lfd_ros.solver.ilqr",
+    "inverse_lqr": "lfd_ros.learning.cost.linear",
+    "improve": "lfd_ros.learning.apprenticeship",
+    "learn": "lfd_ros.learning.learn",
+    "lqr": "lfd_ros.solver.lqr",
+    "lqr_around": "lfd_ros.solver.lqr",
+    "read_flight": "lfd_ros.flights.formats",
+    "write_flight": "lfd_ros.flights.formats",
 }
 __all__ = list(_HOMES)
 
 
-register_environments()
+def _register_environments() -> None:
+    import gymnasium
+
+    for name, vehicle in ("Quadrotor-v0", "quadrotor"), ("Helicopter-v0", "helicopter"):
+        gymnasium.register(f"lfd_ros/{name}", "lfd_ros.simulation.environment:TrackingEnv", kwargs={"vehicle": vehicle})
+
+
+# Our own programs need no environment, and must set up their signals and threads before Gymnasium loads NumPy.
+_program = sys.orig_argv[2] if sys.orig_argv[1:2] == ["-m"] else Path(sys.argv[0]).name
+if _program not in ("lfd", "lfd_ros.nodes", *NODES):
+    _register_environments()
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'lfd_ros' has no attribute {name!r}")
-    return getattr(import_module(f"lfd_ros.{_HOMES[name]}"), name)
+    return resolve_name(f"{_HOMES[name]}:{name}")
 
 
 def __dir__() -> list[str]:

@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 from lfd_ros.errors import LfdError
 
 Array: TypeAlias = NDArray[np.float64]
+Mask: TypeAlias = NDArray[np.bool_]
 
 
-def numbers(name: str, values: ArrayLike) -> Array:
+def to_array(name: str, values: ArrayLike) -> Array:
     """Return a copy of `values` as doubles, whatever its shape."""
     try:
         return np.array(values, dtype=float, order="C")
@@ -18,9 +19,9 @@ def numbers(name: str, values: ArrayLike) -> Array:
         raise LfdError(f"{name} must hold numbers: {error}") from None
 
 
-def checked(name: str, values: ArrayLike, *shape: int | None) -> Array:
+def check_array(name: str, values: ArrayLike, *shape: int | None) -> Array:
     """Return a copy of `values` as finite doubles of `shape`, in which None stands for any length."""
-    array = numbers(name, values)
+    array = to_array(name, values)
     if array.ndim != len(shape) or any(want not in (None, got) for want, got in zip(shape, array.shape, strict=True)):
         wanted = str(shape).replace("None", "any")
         raise LfdError(f"{name} must have shape {wanted}, not {array.shape}")
@@ -30,16 +31,23 @@ def checked(name: str, values: ArrayLike, *shape: int | None) -> Array:
     return array
 
 
-def within(value: float, limit: float) -> float:
+def clamp(value: float, limit: float) -> float:
     """`value` clipped to ±`limit`. Kernels call this too."""
     return min(max(value, -limit), limit)
 
 
-def rounded(value: float) -> float:
+def round_figure(value: float) -> float:
     """To four significant digits, for people to read."""
     return float(f"{value:.4g}")
 
 
-def runs(rows: NDArray[np.bool_]) -> NDArray[np.intp]:
+def find_runs(rows: Mask) -> NDArray[np.intp]:
     """The first row of each run of true rows, and the row after its last, (runs, 2)."""
     return np.flatnonzero(np.diff(rows, prepend=False, append=False)).reshape(-1, 2)
+
+
+def rms(vectors: Array) -> float:
+    """The root mean square of the lengths of the rows that are known. NaN if none is."""
+    squares = np.sum(vectors**2, axis=1)
+    known = squares[np.isfinite(squares)]
+    return float(np.sqrt(known.mean())) if len(known) else np.nan

@@ -9,7 +9,8 @@ PACKAGES = {
 }
 
 
-def cause_of(error: Exception) -> str:
+def describe_error(error: Exception) -> str:
+    """The cause in one line. For a missing module it says what to install."""
     if not isinstance(error, ModuleNotFoundError) or not error.name:
         return str(error)
     module = error.name.partition(".")[0]

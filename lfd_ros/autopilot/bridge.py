@@ -5,58 +5,36 @@ from __future__ import annotations
 import math
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from lfd_ros.arrays import Array
-from lfd_ros.autopilot.clock import UNFLYABLE_DELAY
-from lfd_ros.autopilot.handover import FRESH, Handover
-from lfd_ros.autopilot.link import Link, Message
-from lfd_ros.autopilot.radio import CHANNELS
-from lfd_ros.autopilot.streams import WINDOW
-from lfd_ros.autopilot.vehicle import flyable_curve
-from lfd_ros.autopilot.watch import Watch
-from lfd_ros.control.reckoning import is_tumbling
-from lfd_ros.control.supervisor import BLOCKED, FAILED, OK, Health
-from lfd_ros.errors import LfdError
-from lfd_ros.flights.mavlink import attitude_target
+from lfd_ros.autopilot.handover import Handover
+from lfd_ros.autopilot.mavlink.link import Link, Message
+from lfd_ros.autopilot.mavlink.streams import RATE_WINDOW_S
+from lfd_ros.autopilot.monitor import AutopilotMonitor
+from lfd_ros.autopilot.options import BridgeOptions
+from lfd_ros.autopilot.real_vehicle import flyable_curve
+from lfd_ros.flights.formats.mavlink import attitude_target
 from lfd_ros.geometry.state import VELOCITY
-from lfd_ros.skills.vehicle import Vehicle
+from lfd_ros.safety.dead_reckoning import is_tumbling
+from lfd_ros.safety.health import Health, HealthLevel
+from lfd_ros.safety.limits import SafetyLimits
+from lfd_ros.vehicle.file import Vehicle
 
 NO_AUTOPILOT = "no autopilot is heard: check the connection, the baud rate, and that the port speaks MAVLink 2"
-# How often our heartbeat goes out and the settings are judged, and the least time for which an ending is shown, in s.
-BEAT, REVIEW, SHOWN = 1.0, 0.1, 1.0
-# The autopilot obeys its mode switch within this long, in s. A request of ours just after that would override it.
-DEBOUNCE = 0.3
-# An older setpoint of the autopilot's is not the one in force, in s.
-IN_FORCE = 0.05
-# Above this speed, in m/s, the hold is the one that stops soonest.
-FAST = 1.0
-# Position hold would drive an inverted vehicle downwards, so the supervisor gets this long to right it first, in s.
-RIGHTING = 2.0
-
-
-@dataclass(frozen=True)
-class Options:
-    shadow: bool = False
-    """Go through every engagement without asking for a mode or sending a setpoint."""
-    engage_channel: int = 0
-    record_channel: int = 0
-    """The RC channels of the switches, or 0 for none."""
-
-    def __post_init__(self) -> None:
-        for name, channel in self.switches.items():
-            if not 0 <= channel <= CHANNELS:
-                raise LfdError(f"{name}_channel must be from 1 to {CHANNELS}, or 0 for none, not {channel}")
-
-    @property
-    def switches(self) -> dict[str, int]:
-        return {"engage": self.engage_channel, "record": self.record_channel}
+HEARTBEAT_PERIOD_S = 1.0
+REVIEW_PERIOD_S = 0.1  # How often the autopilot's parameters are judged.
+MIN_ENDING_SHOWN_S = 1.0  # Why a flight ended stays in the health for this long.
+MODE_SWITCH_DEBOUNCE_S = 0.3  # The autopilot obeys its switch within this time. A request of ours would override it.
+MAX_SETPOINT_AGE_S = 0.05  # An older setpoint of the autopilot's is not the one in force.
+BRAKE_SPEED_M_S = 1.0  # Above this speed, the hold is the one that stops soonest.
 
 
 class Sample(NamedTuple):
+    """One estimate of the autopilot's: the stamp on our clock in s, and the state, (13,)."""
+
     stamp: float
     state: Array
     applied: Array | None
@@ -64,15 +42,17 @@ class Sample(NamedTuple):
 
 
 class Bridge:
-    def __init__(self, vehicle: Vehicle, write: Callable[[bytes], None], options: Options) -> None:
+    """Turns the autopilot's bytes into states and a health, and the supervisor's commands into setpoints."""
+
+    def __init__(self, vehicle: Vehicle, write: Callable[[bytes], None], options: BridgeOptions) -> None:
         self._vehicle, self._curve, self._options = vehicle, flyable_curve(vehicle), options
-        self.link = Link(write)
-        self.watch: Watch | None = None
+        self.link, self._safety = Link(write), SafetyLimits.of(vehicle)
+        self.watch: AutopilotMonitor | None = None
         """From the autopilot's first heartbeat on."""
-        self.health = Health(BLOCKED, NO_AUTOPILOT)
+        self.health = Health(HealthLevel.BLOCKED, NO_AUTOPILOT)
         self.flips: deque[tuple[str, bool]] = deque(maxlen=8)
         """The switches that the pilot has flipped, for the caller to take."""
-        self._handover = Handover(self.link, self._send)
+        self._handover = Handover(self.link, self._send, self._safety)
         self._supervisor_mode = self._ending = self._cause = ""
         self._sent: Array | None = None
         self._problems: list[str] = []
@@ -85,13 +65,13 @@ class Bridge:
 
     def step(self, now: float, data: bytes) -> list[Sample]:
         """Take in what has arrived, and send what is due. Call it whenever bytes come, and at least every 10 ms."""
-        stalled, self._stepped_at = now - self._stepped_at > FRESH, now
+        stalled, self._stepped_at = now - self._stepped_at > self._safety.max_mode_age_s, now
         samples = []
         for message in self.link.messages(data):
             # Heartbeats that have waited out a stall may show a mode that the pilot has left since.
             if not (stalled and message.get_type() == "HEARTBEAT"):
                 samples += self._on_message(now, message)
-        if now - self._beat_at >= BEAT:
+        if now - self._beat_at >= HEARTBEAT_PERIOD_S:
             self._beat_at = now
             self.link.beat()
         if self.watch:
@@ -118,15 +98,15 @@ class Bridge:
 
     def hand_back(self, now: float) -> None:
         if (watch := self.watch) and watch.estimate:
-            fast = np.linalg.norm(watch.estimate.state[VELOCITY]) > FAST
+            fast = np.linalg.norm(watch.estimate.state[VELOCITY]) > BRAKE_SPEED_M_S
             hold = watch.firmware.brake if fast and not watch.radio.sticks_moved else watch.firmware.hold
-            self._handover.end(hold, max(now, watch.radio.mode_switch_moved_at + DEBOUNCE))
+            self._handover.end(hold, max(now, watch.radio.mode_switch_moved_at + MODE_SWITCH_DEBOUNCE_S))
 
     def _engage(self, now: float) -> None:
         if self.watch:
             self._reviewed_at = -math.inf
             self._judge(now, self.watch)
-        if not self.watch or self.health.level != OK:
+        if not self.watch or self.health.level != HealthLevel.OK:
             self._end(now, f"the engagement was refused: {self.health.message}")
         elif not self._options.shadow:
             self._cause, self._caused_at = "", math.inf
@@ -137,8 +117,8 @@ class Bridge:
         kind = message.get_type()
         if kind == "HEARTBEAT":
             if not self.watch:
-                self.watch = Watch(self.link, message, self._vehicle, self._options.switches)
-                self._settled_at = now + WINDOW
+                self.watch = AutopilotMonitor(self.link, message, self._vehicle, self._options)
+                self._settled_at = now + RATE_WINDOW_S
             self._handover.on_heartbeat(now, message)
         if not self.watch:
             return []
@@ -159,42 +139,42 @@ class Bridge:
         if self.phase == "flying":
             return self._sent
         reading = decoder.latest.get("command")
-        return decoder.command(self._curve) if reading and decoder.time - reading.time <= IN_FORCE else None
+        return decoder.command(self._curve) if reading and decoder.time - reading.time <= MAX_SETPOINT_AGE_S else None
 
-    def _judge(self, now: float, watch: Watch) -> None:
+    def _judge(self, now: float, watch: AutopilotMonitor) -> None:
         faults = watch.faults(now)
         if self._handover.engaged:
             self._end_if_due(now, watch, faults)
         self._handover.tick(now)
-        if self._supervisor_mode == "pilot" and now - self._ended_at > SHOWN:
+        if self._supervisor_mode == "pilot" and now - self._ended_at > MIN_ENDING_SHOWN_S:
             self._ending = ""
-        if now - self._reviewed_at >= REVIEW:
+        if now - self._reviewed_at >= REVIEW_PERIOD_S:
             self._reviewed_at, self._problems = now, watch.problems(now)
         problems = self._problems + ([] if self._handover.engaged else watch.unreadiness())
         problems += ["the autopilot has not taken control back yet"] if self.phase == "leaving" else []
         if self._handover.engaged and self._cause:
-            self.health = Health(BLOCKED, self._cause, finished=True)
+            self.health = Health(HealthLevel.BLOCKED, self._cause, finished=True)
         elif not (self._ending or faults or problems):
-            self.health, self._settled_at = Health(OK, "ready"), now
+            self.health, self._settled_at = Health(HealthLevel.OK, "ready"), now
         elif now < self._settled_at and not self._ending:
-            self.health = Health(BLOCKED, "the rates and settings are being checked")
+            self.health = Health(HealthLevel.BLOCKED, "the rates and settings are being checked")
         elif self._ending or faults:
-            self.health = Health(FAILED, self._ending or "; ".join(faults))
+            self.health = Health(HealthLevel.FAILED, self._ending or "; ".join(faults))
         else:
-            self.health = Health(BLOCKED, "; ".join(problems))
+            self.health = Health(HealthLevel.BLOCKED, "; ".join(problems))
 
-    def _end_if_due(self, now: float, watch: Watch, faults: list[str]) -> None:
+    def _end_if_due(self, now: float, watch: AutopilotMonitor, faults: list[str]) -> None:
         lost = self._handover.fault(now)
         takeover = "the pilot has moved the sticks" if watch.radio.sticks_moved else ""
-        lagging = "; ".join(watch.clock.problems(now, UNFLYABLE_DELAY))
+        lagging = "; ".join(watch.clock.problems(now, self._safety.abort_link_delay_s))
         if cause := self._cause or "; ".join(faults) or lost or takeover or lagging:
             self._cause, self._caused_at = cause, min(self._caused_at, now)
             tumbling = watch.estimate and is_tumbling(watch.estimate.state.tolist())
-            if lost or not tumbling or now - self._caused_at > RIGHTING:
+            if lost or not tumbling or now - self._caused_at > self._safety.righting_timeout_s:
                 self._end(now, cause)
 
     def _end(self, now: float, cause: str) -> None:
-        self._ending, self._ended_at, self.health = cause, now, Health(FAILED, cause)
+        self._ending, self._ended_at, self.health = cause, now, Health(HealthLevel.FAILED, cause)
         self.hand_back(now)
 
     def _send(self, command: Array) -> None:

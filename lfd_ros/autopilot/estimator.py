@@ -2,10 +2,9 @@
 
 import math
 
-from lfd_ros.autopilot.link import Message, mavlink
+from lfd_ros.autopilot.mavlink.link import Message, mavlink
+from lfd_ros.safety.limits import SafetyLimits
 
-# How long a reset counts as a fault, and how old a report may be, in s.
-SETTLING, SILENCE = 1.0, 1.0
 # EKF_STATUS_REPORT and ESTIMATOR_STATUS share these bits.
 NEEDED = {
     "attitude": mavlink.EKF_ATTITUDE,
@@ -23,8 +22,11 @@ RATIOS = {
 SENSORS = ("velocity", "position", "height", "heading")
 
 
-class Estimator:
-    def __init__(self) -> None:
+class EstimatorMonitor:
+    """Follows the reports and the resets of the autopilot's estimator."""
+
+    def __init__(self, safety: SafetyLimits) -> None:
+        self._safety = safety
         self._report: Message = None
         self._reported_at = self._reset_at = -math.inf
         self._resets = 0
@@ -36,9 +38,9 @@ class Estimator:
             self._resets, self._reset_at = resets, now
 
     def fault(self, now: float) -> str | None:
-        if now - self._reset_at < SETTLING:
+        if now - self._reset_at < self._safety.estimator_settling_s:
             return "the estimator was reset"
-        if now - self._reported_at > SILENCE:
+        if now - self._reported_at > self._safety.estimator_timeout_s:
             return "the estimator does not report its health"
         if lacking := [name for name, bits in NEEDED.items() if not self._report.flags & bits]:
             return f"the estimator has no {', '.join(lacking)}: wait for it, and check the GPS or mocap"

@@ -4,26 +4,22 @@ import math
 from collections.abc import Callable
 
 from lfd_ros.arrays import Array
-from lfd_ros.autopilot.firmware import Firmware, Mode
-from lfd_ros.autopilot.link import Link, Message, mavlink
+from lfd_ros.autopilot.mavlink.firmware import Firmware, FlightMode
+from lfd_ros.autopilot.mavlink.link import Link, Message, mavlink
+from lfd_ros.safety.limits import SafetyLimits
 
-# The longest wait, in s: for the first command, between commands, and for the autopilot to enter our mode.
-FIRST_COMMAND, SILENCE, ENTRY = 1.0, 0.1, 0.5
-# A mode that was reported longer ago than this may have been left, in s.
-FRESH = 0.3
-# How long a hold waits for a new report of the mode, in s. What ended the flight may have set off a failsafe too.
-CONFIRMATION = 0.05
-# A hold is asked for this often, and after this long a mode that needs no position is asked for in turn, in s.
-REPEAT, FALLBACK = 0.1, 0.35
+CONFIRMATION_TIMEOUT_S = 0.05  # A hold waits this long for a new report of the mode, in case a failsafe has acted too.
+HOLD_REPEAT_S = 0.1  # A hold is asked for this often.
+HOLD_FALLBACK_S = 0.35  # After this long, a mode that needs no position is asked for in turn.
 
 
 class Handover:
-    """`phase` goes from "idle" through "entering", "flying" and "leaving" back to "idle"."""
+    """Enters and leaves the offboard mode. `phase` goes from "idle" through "entering", "flying" and "leaving"."""
 
-    def __init__(self, link: Link, send: Callable[[Array], None]) -> None:
-        self._link, self._send = link, send
+    def __init__(self, link: Link, send: Callable[[Array], None], safety: SafetyLimits) -> None:
+        self._link, self._send, self._safety = link, send, safety
         self._firmware: Firmware
-        self._hold: Mode
+        self._hold: FlightMode
         self.phase = "idle"
         self._heartbeat: Message = None
         self._beat_at = self._hold_at = self._held_at = self._deadline = -math.inf
@@ -39,7 +35,7 @@ class Handover:
         self._firmware = firmware
         self.phase, self._mode_before, self._entered = "entering", self._heartbeat.custom_mode, False
         self._streamed_from = self._asked_at = math.inf
-        self._deadline = now + FIRST_COMMAND
+        self._deadline = now + self._safety.first_setpoint_timeout_s
 
     def on_heartbeat(self, now: float, heartbeat: Message) -> None:
         self._heartbeat, self._beat_at, self._confirmed = heartbeat, now, True
@@ -52,7 +48,7 @@ class Handover:
             return None
         if not self._ours and (self._entered or self._heartbeat.custom_mode != self._mode_before):
             return "the pilot or a failsafe has changed the flight mode"
-        if not self._entered and now - self._asked_at > ENTRY:
+        if not self._entered and now - self._asked_at > self._safety.mode_change_timeout_s:
             return f"the autopilot refused {self._firmware.offboard.name}"
         return "the commands have stopped" if now > self._deadline else None
 
@@ -60,13 +56,13 @@ class Handover:
         # After a pause it is too late: PX4 has fallen back by itself, and would return to Offboard unasked.
         if not self.engaged or self.fault(now):
             return
-        self._deadline, self._streamed_from = now + SILENCE, min(self._streamed_from, now)
+        self._deadline, self._streamed_from = now + self._safety.setpoint_timeout_s, min(self._streamed_from, now)
         if self._asked_at == math.inf and now - self._streamed_from >= self._firmware.lead:
             self._asked_at = now
             self._ask(self._firmware.offboard)
         self._send(command)
 
-    def end(self, hold: Mode, at: float) -> None:
+    def end(self, hold: FlightMode, at: float) -> None:
         """Fall silent, and from the time `at` ask for `hold` while the vehicle is in our mode."""
         if self.engaged:
             self.phase, self._hold, self._hold_at, self._holds = "leaving", hold, at, 0
@@ -77,19 +73,20 @@ class Handover:
         if self.phase != "leaving":
             return
         if not self._ours or self._streamed_from == math.inf:
-            request_under_way = not self._entered and self._beat_at < self._asked_at + ENTRY < math.inf
+            deadline = self._asked_at + self._safety.mode_change_timeout_s
+            request_under_way = not self._entered and self._beat_at < deadline < math.inf
             if not request_under_way:
                 self.phase = "idle"
             return
-        due = max(self._hold_at + (0.0 if self._confirmed else CONFIRMATION), self._held_at + REPEAT)
-        if now >= due and now - self._beat_at < FRESH:
+        due = max(self._hold_at + (0.0 if self._confirmed else CONFIRMATION_TIMEOUT_S), self._held_at + HOLD_REPEAT_S)
+        if now >= due and now - self._beat_at < self._safety.max_mode_age_s:
             self._holds, self._held_at = self._holds + 1, now
-            refused = self._holds * REPEAT > FALLBACK and self._holds % 2 == 0
+            refused = self._holds * HOLD_REPEAT_S > HOLD_FALLBACK_S and self._holds % 2 == 0
             self._ask(self._firmware.level if refused else self._hold)
 
     @property
     def _ours(self) -> bool:
         return self._firmware.shows(self._heartbeat, self._firmware.offboard)
 
-    def _ask(self, mode: Mode) -> None:
+    def _ask(self, mode: FlightMode) -> None:
         self._link.order(mavlink.MAV_CMD_DO_SET_MODE, mavlink.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED, mode.main, mode.sub)

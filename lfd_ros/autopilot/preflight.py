@@ -8,20 +8,24 @@ from contextlib import closing
 from typing import NamedTuple
 
 from lfd_ros.arrays import Array
-from lfd_ros.autopilot.bridge import NO_AUTOPILOT, Bridge, Options
-from lfd_ros.autopilot.port import open_port
-from lfd_ros.autopilot.streams import WINDOW
+from lfd_ros.autopilot.bridge import NO_AUTOPILOT, Bridge
+from lfd_ros.autopilot.mavlink.port import open_port
+from lfd_ros.autopilot.mavlink.streams import RATE_WINDOW_S
+from lfd_ros.autopilot.options import BridgeOptions
 from lfd_ros.errors import LfdError
-from lfd_ros.skills.vehicle import Vehicle
+from lfd_ros.vehicle.file import Vehicle
 
-# The rates take a window to settle and the settings as long to arrive. Problems get until the second figure, in s.
-SHORTEST, LONGEST = WINDOW + 0.5, 2 * WINDOW + 2
+# The message rates take a window to settle, and the parameters as long to arrive.
+MIN_LISTENING_S = RATE_WINDOW_S + 0.5
+MAX_LISTENING_S = 2 * RATE_WINDOW_S + 2  # A problem gets this long to go away.
 
 Poses = Callable[[], list[tuple[float, Array]]]
 """Gives the stamp and the pose of each mocap message since the last call."""
 
 
-class Findings(NamedTuple):
+class LinkReport(NamedTuple):
+    """What a few seconds on the link showed. `state` is (13,), if one came."""
+
     firmware: str
     problems: list[str]
     state: Array | None
@@ -29,24 +33,23 @@ class Findings(NamedTuple):
     figures: dict[str, float | None]
 
 
-def examine(vehicle: Vehicle, connection: str, poses: Poses | None = None) -> Findings:
+def examine_link(vehicle: Vehicle, connection: str, poses: Poses | None = None) -> LinkReport:
     """Asks for stream rates and reads settings. It sends no setpoint, and changes neither a mode nor a setting."""
     with closing(open_port(connection)) as port:
-        bridge, began = Bridge(vehicle, port.write, Options(shadow=True)), time.time()
+        bridge, began = Bridge(vehicle, port.write, BridgeOptions(shadow=True, needs_mocap=bool(poses))), time.time()
         while not bridge.watch:
-            if time.time() - began > LONGEST:
+            if time.time() - began > MAX_LISTENING_S:
                 raise LfdError(f"{connection}: {NO_AUTOPILOT}")
             port.wait(0.01)
             bridge.step(time.time(), port.read())
         watch, began = bridge.watch, time.time()
-        watch.mocap.in_use = poses is not None
         while True:
             port.wait(0.01)
             bridge.step(now := time.time(), port.read())
             for stamp, pose in poses() if poses else ():
                 bridge.on_mocap(now, stamp, pose)
-            if now - began > SHORTEST:
+            if now - began > MIN_LISTENING_S:
                 problems = watch.faults(now) + watch.problems(now)
-                if not problems or now - began > LONGEST:
+                if not problems or now - began > MAX_LISTENING_S:
                     state = watch.estimate.state if watch.estimate else None
-                    return Findings(watch.firmware.name, problems, state, watch.flying, watch.figures(now))
+                    return LinkReport(watch.firmware.name, problems, state, watch.flying, watch.figures(now))

@@ -3,30 +3,41 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 
-from lfd_ros.autopilot.firmware import PX4, Firmware
-from lfd_ros.autopilot.settings import Settings
-from lfd_ros.autopilot.vehicle import flyable_curve
-from lfd_ros.skills.vehicle import Vehicle
+from lfd_ros.autopilot.mavlink.firmware import PX4, Firmware
+from lfd_ros.autopilot.mavlink.link import Message
+from lfd_ros.autopilot.mavlink.parameters import AutopilotParameters
+from lfd_ros.autopilot.real_vehicle import flyable_curve
+from lfd_ros.geometry.frames import enu_ned
+from lfd_ros.safety.limits import SafetyLimits
+from lfd_ros.vehicle.file import Vehicle
 
-# Both firmwares fly the last command until their timeout, in s.
-LONGEST_TIMEOUT = 0.2
 # ArduCopter's RCn_OPTION for emergency stop, motor interlock, and arm or emergency stop.
 KILL_OPTIONS = (31, 32, 165)
-CHANNELS = range(5, 17)
+OPTION_CHANNELS = range(5, 17)
 # The bits of AltHold, Guided, Loiter and Brake in FLTMODE_GCSBLOCK.
 OUR_MODES = 1 << 2 | 1 << 4 | 1 << 5 | 1 << 12
 EXTERNAL_NAVIGATION = 6
 TERMINATION_OFF = 121212
-# A lithium cell's voltage is never above the first, and of no use below the second.
-FULL_CELL, FLAT_CELL = 4.4, 3.0
+FULL_CELL_V = 4.4  # A lithium cell is never above this.
+FLAT_CELL_V = 3.0  # It is of no use below this.
 
 
 class Requirements:
-    def __init__(self, firmware: Firmware, settings: Settings, vehicle: Vehicle, helicopter: bool) -> None:
+    """Judges one autopilot's parameters against a vehicle file."""
+
+    def __init__(self, firmware: Firmware, settings: AutopilotParameters, vehicle: Vehicle, helicopter: bool) -> None:
         self._firmware, self._settings, self._vehicle, self._helicopter = firmware, settings, vehicle, helicopter
-        self.home: tuple[float, ...] | None = None
+        self._home: tuple[float, ...] | None = None
         """Where a return ends, in the frame of `odom`."""
-        self.volts = 0.0
+        self._volts = 0.0
+        self._longest_timeout = SafetyLimits.of(vehicle).autopilot_timeout_s
+
+    def on_message(self, message: Message) -> None:
+        if message.get_type() == "HOME_POSITION":
+            self._home = enu_ned((message.x, message.y, message.z))
+        elif message.get_type() == "SYS_STATUS":
+            # The largest value stands for none.
+            self._volts = message.voltage_battery % 0xFFFF / 1e3
 
     def problems(self, mocap: bool) -> list[str]:
         problems = list(self._px4(mocap) if self._firmware is PX4 else self._arducopter(mocap))
@@ -41,7 +52,7 @@ class Requirements:
     def kill_channels(self) -> list[int]:
         if self._firmware is PX4:
             return [int(channel)] if (channel := self._settings["RC_MAP_KILL_SW"]) > 0 else []
-        return [channel for channel in CHANNELS if self._settings[f"RC{channel}_OPTION"] in KILL_OPTIONS]
+        return [channel for channel in OPTION_CHANNELS if self._settings[f"RC{channel}_OPTION"] in KILL_OPTIONS]
 
     def _arducopter(self, mocap: bool) -> Iterator[str]:
         yield from self._bits("GUID_OPTIONS", 8, True, "or thrust means climb rate")
@@ -59,9 +70,9 @@ class Requirements:
         yield from self._failsafe("FS_GCS_ENABLE", {0: "off", 5: "land", 7: "brake or land"}, 1, rise)
         yield from self._failsafe("FS_DR_ENABLE", {1: "land", 0: "off"}, 2, rise)
         if self._settings["BATT_MONITOR"] > 0:
-            flat = FLAT_CELL * math.ceil(self.volts / FULL_CELL)
+            flat = FLAT_CELL_V * math.ceil(self._volts / FULL_CELL_V)
             advice = (
-                f"what this pack of {self.volts:.1f} V reads when low, or a used pack that is plugged in reads full"
+                f"what this pack of {self._volts:.1f} V reads when low, or a used pack that is plugged in reads full"
             )
             yield from self._need("BATT_LOW_VOLT", lambda volts: volts >= flat, advice)
             for name in ("BATT_FS_LOW_ACT", "BATT_FS_CRT_ACT"):
@@ -108,8 +119,9 @@ class Requirements:
             yield from self._need(name, lambda bits: bits == wanted, f"{wanted}, {reason}")
 
     def _timeout(self, name: str) -> Iterator[str]:
-        advice = f"{LONGEST_TIMEOUT}, because the last command is flown for that long if this computer fails"
-        return self._need(name, lambda seconds: LONGEST_TIMEOUT / 2 <= seconds <= LONGEST_TIMEOUT, advice)
+        longest = self._longest_timeout
+        advice = f"{longest}, because the last command is flown for that long if this computer fails"
+        return self._need(name, lambda seconds: longest / 2 <= seconds <= longest, advice)
 
     def _rate_limit(self, name: str, degrees: int) -> Iterator[str]:
         return self._need(name, lambda most: most == 0 or most >= degrees, f"0 or {degrees}, or lower limits.rates")
@@ -117,9 +129,9 @@ class Requirements:
     def _failsafe(self, name: str, staying: Mapping[int, str], returning: int, rise: float) -> Iterator[str]:
         """A return will do if it stays inside the fence: it climbs to `rise` above home, and flies there."""
         fence, allowed = self._vehicle.fence, list(staying)
-        if fence and self.home:
-            above_home = all(fence.min[axis] <= self.home[axis] <= fence.max[axis] for axis in (0, 1))
-            allowed += [returning] if above_home and self.home[2] + rise <= fence.max[2] else []
+        if fence and self._home:
+            above_home = all(fence.min[axis] <= self._home[axis] <= fence.max[axis] for axis in (0, 1))
+            allowed += [returning] if above_home and self._home[2] + rise <= fence.max[2] else []
         choices = " or ".join(f"{value} ({meaning})" for value, meaning in staying.items())
         return self._need(name, allowed.__contains__, f"{choices}, so that this failsafe ends safely inside the fence")
 

@@ -30,16 +30,16 @@ def demo(
 
     Example: lfd demo --maneuver circle --seed 3 --out out/circle
     """
-    from lfd_ros.nodes.environment import require_ros
-    from lfd_ros.nodes.processes import interrupt_on_signals
+    from lfd_ros.nodes.common.environment import require_ros
+    from lfd_ros.nodes.launching.processes import interrupt_on_signals
 
     interrupt_on_signals()
     require_ros()
     from rich.console import Console
     from rich.table import Table
 
-    from lfd_ros.nodes.graphs import GRAPHS
-    from lfd_ros.nodes.numbering import new_folder
+    from lfd_ros.nodes.common.numbering import new_folder
+    from lfd_ros.nodes.launching.graphs import GRAPHS
     from lfd_ros.simulation import maneuvers
 
     # Bad input is refused before anything is written.
@@ -71,7 +71,7 @@ def _run(vehicle: str, maneuver: str, seed: int, out: Path) -> dict[str, float]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, SpinnerColumn, TimeElapsedColumn
 
-    from lfd_ros.nodes.demo import TAKES, run_demo
+    from lfd_ros.nodes.launching.demo import TAKES, run_demo
     from lfd_ros.skills.skill import PARTS
 
     console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)

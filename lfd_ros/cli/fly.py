@@ -44,13 +44,13 @@ def fly(
     from rich.console import Console
 
     from lfd_ros.flights.formats import write_flight
-    from lfd_ros.learning.gate import gate_policy
     from lfd_ros.learning.scoring import path_distance, tracking_error
     from lfd_ros.output import check_free
+    from lfd_ros.safety.gate import gate_policy
     from lfd_ros.simulation import maneuvers, trials
-    from lfd_ros.skills.reference import Reference
     from lfd_ros.skills.skill import Skill
-    from lfd_ros.skills.vehicle import Vehicle
+    from lfd_ros.trajectory.reference import Reference
+    from lfd_ros.vehicle.file import Vehicle
 
     check_free(out, force)
     with Console(stderr=True).status("Flying"):

@@ -11,7 +11,7 @@ import typer
 from lfd_ros.cli.logs import CurveOf, Logs, reads_logs
 from lfd_ros.cli.options import AsJson
 
-MOST_LISTED = 6
+MAX_SPANS_LISTED = 6
 
 
 @reads_logs
@@ -27,7 +27,7 @@ def inspect(
     """
     from rich.console import Console
 
-    from lfd_ros.learning.survey import survey
+    from lfd_ros.learning.logs.survey import survey
 
     with Console(stderr=True).status("Reading the log"):
         # A wrong unit or frame is one of the faults to list.
@@ -60,5 +60,7 @@ def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 
 def _spans(spans: list[list[float]]) -> str:
-    listed = (f"{start:.1f} s" if start == end else f"{start:.1f} to {end:.1f} s" for start, end in spans[:MOST_LISTED])
-    return ", ".join(listed) + f" and {len(spans) - MOST_LISTED} more" * (len(spans) > MOST_LISTED)
+    listed = (
+        f"{start:.1f} s" if start == end else f"{start:.1f} to {end:.1f} s" for start, end in spans[:MAX_SPANS_LISTED]
+    )
+    return ", ".join(listed) + f" and {len(spans) - MAX_SPANS_LISTED} more" * (len(spans) > MAX_SPANS_LISTED)

@@ -20,9 +20,9 @@ def launch(
 
     Example: lfd launch sim maneuver:=circle wind:=3 gui:=true
     """
-    from lfd_ros.nodes.environment import require_ros
-    from lfd_ros.nodes.graphs import GRAPHS
-    from lfd_ros.nodes.processes import WindowClosed, interrupt_on_signals, running
+    from lfd_ros.nodes.common.environment import require_ros
+    from lfd_ros.nodes.launching.graphs import GRAPHS
+    from lfd_ros.nodes.launching.processes import WindowClosed, interrupt_on_signals, run_processes
 
     if graph not in GRAPHS:
         raise LfdError(f"there is no graph {graph!r}. Choose from: {', '.join(GRAPHS)}")
@@ -38,7 +38,7 @@ def launch(
     with suppress(KeyboardInterrupt, WindowClosed):
         interrupt_on_signals()
         processes = GRAPHS[graph].processes(given)
-        with running(processes, _show) as check:
+        with run_processes(processes, _show) as check:
             _show(f"Started {', '.join(process.executable for process in processes)}. Stop them with Ctrl-C.")
             while True:
                 check()

@@ -13,7 +13,7 @@ from lfd_ros.errors import LfdError
 
 if TYPE_CHECKING:
     from lfd_ros.flights.flight import Flight
-    from lfd_ros.skills.vehicle import Vehicle
+    from lfd_ros.vehicle.file import Vehicle
 
 CurveOf = Annotated[
     str | None, typer.Option("--vehicle", metavar="V", help="The vehicle whose thrust curve converts a log's throttle.")
@@ -22,6 +22,8 @@ CurveOf = Annotated[
 
 @dataclass(frozen=True)
 class Logs:
+    """Which part of each log to read, and how."""
+
     map: Annotated[
         str | None,
         typer.Option("--map", metavar="MAP", help="A map file, or a shipped map, for other columns or topics."),
@@ -45,7 +47,7 @@ class Logs:
         from lfd_ros.flights.formats import read_flight
 
         if isinstance(vehicle, str):
-            from lfd_ros.skills.vehicle import Vehicle
+            from lfd_ros.vehicle.file import Vehicle
 
             vehicle = Vehicle.load(vehicle)
         return read_flight(
@@ -55,11 +57,11 @@ class Logs:
     def split(self, flight: "Flight") -> "list[Flight]":
         """Its laps if they were asked for, or else each time that it was in the chosen modes."""
         from lfd_ros.flights.laps import laps
-        from lfd_ros.flights.stretches import visits
+        from lfd_ros.flights.stretches import split_by_mode
 
         if self.laps:
             return laps(flight)
-        return visits(flight, self.mode) if self.mode else [flight]
+        return split_by_mode(flight, self.mode) if self.mode else [flight]
 
     def all(self, paths: Iterable[Path], vehicle: "str | Vehicle | None" = None) -> "list[Flight]":
         return [part for path in paths for part in self.split(self.one(path, vehicle))]
@@ -82,6 +84,7 @@ def reads_logs(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def check_output(out: Path, sources: Iterable[Path], force: bool) -> None:
+    """Raise if `out` may not be written, or is one of the `sources`."""
     from lfd_ros.output import check_free
 
     if out.exists() and any(source.exists() and out.samefile(source) for source in sources):

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from lfd_ros.causes import cause_of
+from lfd_ros.causes import describe_error
 from lfd_ros.cli.convert import convert
 from lfd_ros.cli.demo import demo
 from lfd_ros.cli.fly import fly
@@ -21,7 +21,7 @@ from lfd_ros.cli.push import push
 from lfd_ros.cli.report import report
 from lfd_ros.cli.vehicle import vehicle
 from lfd_ros.errors import LfdError
-from lfd_ros.nodes.environment import use_one_thread
+from lfd_ros.nodes.common.environment import use_one_thread
 
 app = typer.Typer(
     help="Learn flight from demonstrations. Start with: lfd demo",
@@ -34,6 +34,7 @@ for command in (demo, launch, fly, learn, improve, predict, push, inspect, vehic
 
 
 def main() -> None:
+    """Run the command line. Bad input ends in one line on standard error, and the exit code 2."""
     # The matrices are small, so more threads only spin. And most objects are modules' own, which no collection frees.
     use_one_thread()
     gc.set_threshold(200_000)
@@ -43,7 +44,7 @@ def main() -> None:
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="lfd", standalone_mode=False) or 0)
     except (LfdError, OSError, ModuleNotFoundError) as error:
-        cause = cause_of(error)
+        cause = describe_error(error)
     except Exception as error:
         # Typer's usage errors have no public base class.
         if not hasattr(error, "format_message"):

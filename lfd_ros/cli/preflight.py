@@ -41,11 +41,13 @@ def preflight(
     """
     from rich.console import Console
 
-    from lfd_ros.autopilot.preflight import examine
-    from lfd_ros.autopilot.vehicle import real_vehicle
+    from lfd_ros.autopilot.preflight import examine_link
+    from lfd_ros.autopilot.real_vehicle import load_real_vehicle
     from lfd_ros.control.mission import ANCHORS, Mission
-    from lfd_ros.geometry.state import at_rest, heading
-    from lfd_ros.learning.clearance import Clearance
+    from lfd_ros.control.mpc import ControlLaw
+    from lfd_ros.geometry.state import PZ, at_rest, heading
+    from lfd_ros.learning.certification import gather_evidence
+    from lfd_ros.safety.preflight import PreflightCheck
     from lfd_ros.skills.skill import Skill
 
     if anchor not in ANCHORS:
@@ -54,45 +56,45 @@ def preflight(
         raise LfdError(f"--speed must be above 0 and at most 1, not {speed:g}")
     if at and not math.isfinite(sum(at)):
         raise LfdError(f"--at must be four finite numbers, not {at}")
-    skill = replace(Skill.load(folder), vehicle=real_vehicle(vehicle))
+    skill = replace(Skill.load(folder), vehicle=load_real_vehicle(vehicle))
     with Console(stderr=True).status("Listening to the autopilot") as status, ExitStack() as stack:
-        found = examine(skill.vehicle, connection, stack.enter_context(_poses(mocap)) if mocap else None)
+        found = examine_link(skill.vehicle, connection, stack.enter_context(_poses(mocap)) if mocap else None)
         status.update("Rehearsing the skill")
         problems, verdict = list(found.problems), None
         if at is None and found.state is not None:
             x, y, z = found.state[:3].tolist()
-            height = z if found.flying else float(skill.reference.states[0, 2])
+            height = z if found.flying else float(skill.reference.states[0, PZ])
             at = x, y, height, math.degrees(float(heading(found.state)))
         try:
             start = at_rest(at[:3], math.radians(at[3])) if at else None
-            mission = Mission(skill, anchor, speed=speed)
-            mission.imitates = policy
-            clearance = Clearance(mission, winds=True)
-            problems += clearance.problems(start)
-            verdict = clearance.verdict
+            mission = Mission(
+                gather_evidence(skill), anchor, speed=speed, law=ControlLaw("policy" if policy else "ilqr")
+            )
+            of_skill, verdict = PreflightCheck(mission, winds=True).run(start)
+            problems += of_skill
         except LfdError as error:
             problems.append(str(error))
 
     if as_json:
-        summary = {"ready": not problems, "problems": problems, "firmware": found.firmware, "at": at, "gate": verdict}
-        print(json.dumps(summary | found.figures))
+        summary = {"ready": not problems, "problems": problems, "firmware": found.firmware, "at": at}
+        print(json.dumps(summary | {"gate": verdict and verdict.findings} | found.figures))
     else:
         figures = ", ".join(f"{name} {value:g}" for name, value in found.figures.items() if value is not None)
         print(f"{found.firmware}: {figures}")
         if at:
             print("Engaging at x {:.1f}, y {:.1f}, z {:.1f} m, heading {:.0f}°".format(*at))
         if verdict:
-            print(*verdict["notes"], sep="\n")
+            print(*verdict.notes, sep="\n")
         print("\n- ".join(["Not ready:", *problems]) if problems else "Ready to fly.")
     if problems:
         raise typer.Exit(1)
 
 
 def _poses(topic: str) -> AbstractContextManager[Any]:
-    from lfd_ros.nodes.environment import keep_to_loopback, require_ros
+    from lfd_ros.nodes.common.environment import keep_to_loopback, require_ros
 
     require_ros()
     keep_to_loopback()
-    from lfd_ros.nodes.poses import poses_on
+    from lfd_ros.nodes.common.poses import poses_on
 
     return poses_on(topic)

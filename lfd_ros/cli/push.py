@@ -14,17 +14,18 @@ def push(
 
     Example: lfd push out/demo-001/skill --node /left/controller
     """
-    from lfd_ros.nodes.environment import keep_to_loopback, require_ros
+    from lfd_ros.nodes.common.environment import keep_to_loopback, require_ros
 
     require_ros()
     keep_to_loopback()
-    from lfd_ros.nodes import push as pushing
-    from lfd_ros.nodes.caller import Caller, ros
+    from lfd_ros.nodes.common import push as pushing
+    from lfd_ros.nodes.common.blocking_client import BlockingClient, ros_context
+    from lfd_ros.skills.parameters import on_vehicle
     from lfd_ros.skills.skill import Skill
 
     skill = Skill.load(folder)
-    with ros():
-        skill = pushing.push(Caller(), node, lambda in_use: pushing.on_vehicle(skill, in_use.vehicle))
-    print(*skill.findings["gate"]["notes"], sep="\n")
+    with ros_context():
+        skill = pushing.push(BlockingClient(), node, lambda in_use: on_vehicle(skill, in_use.vehicle))
+    print(*skill.verdict.notes if skill.verdict else (), sep="\n")
     print(f"{node} has taken {folder}.")
     print("A new reference starts from the next hover; on hardware, all of it waits for the next engagement.")

@@ -18,27 +18,28 @@ def conclude(
 
     The exit code is 1 if the skill must not be flown.
     """
-    verdict = skill.findings.get("gate")
-    failed = verdict is not None and not verdict["passed"]
+    verdict = skill.verdict
+    failed = verdict is not None and not verdict.passed
     saved = not (failed and _holds_passing_skill(folder))
     if saved:
         skill.save(folder, force)
     if figures is not None:
-        print(json.dumps({**figures, "gate": verdict, "saved": saved}))
+        print(json.dumps({**figures, "gate": verdict and verdict.findings, "saved": saved}))
     else:
         outcome = f"Saved the skill in {folder}" + ", only to be looked at" * failed
         print(*notes, outcome if saved else f"Not saved: {folder} stays as it was.", sep="\n")
-        print(*(verdict["notes"] if verdict else ["This model only predicts. It cannot be flown."]), sep="\n")
+        print(*(verdict.notes if verdict else ["This model only predicts. It cannot be flown."]), sep="\n")
     if failed:
         raise typer.Exit(1)
 
 
 def _holds_passing_skill(folder: Path) -> bool:
     from lfd_ros.errors import LfdError
-    from lfd_ros.learning.gate import judge
+    from lfd_ros.learning.certification import gather_evidence
+    from lfd_ros.safety.gate import judge
     from lfd_ros.skills.skill import Skill
 
     try:
-        return judge(Skill.load(folder), winds=False).passed
+        return judge(gather_evidence(Skill.load(folder)), winds=False)[0].passed
     except LfdError:
         return False

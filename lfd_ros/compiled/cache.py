@@ -6,9 +6,7 @@ file of ours that it imports, however indirectly, of the library versions and of
 
 import hashlib
 import importlib.util
-import logging
 import os
-import pickle
 import re
 import sys
 from collections.abc import Callable
@@ -19,20 +17,27 @@ from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
-from filelock import FileLock
 from llvmlite import binding
-from numba.core import event
-from numba.core.errors import LoweringError
 from numba.extending import register_jitable
 from platformdirs import user_cache_path
 
-from lfd_ros.arrays import within
-from lfd_ros.errors import LfdError
-from lfd_ros.geometry.quaternion import conjugate, cross, multiply, to_body, to_world
+from lfd_ros.arrays import clamp
+from lfd_ros.compiled.numba_internals import NO_REFERENCE_COUNTS, NO_WRAPPERS, jit_cached
+from lfd_ros.geometry.quaternion import (
+    attitude_error,
+    conjugate,
+    cross,
+    multiply,
+    retract_attitude,
+    rotation_angle,
+    rotation_vector,
+    to_body,
+    to_world,
+)
+from lfd_ros.geometry.state import orientation_of, set_orientation
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-log = logging.getLogger(__name__)
 
 # Unlike full fast-math, these keep NaN and infinity, which the solver's checks rely on.
 OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "nsz", "arcp"}}
@@ -41,6 +46,7 @@ _subjects: dict[str, Any] = {}
 
 
 def cache_folder() -> Path:
+    """Where compiled kernels are kept: `LFD_CACHE`, or else the user's cache."""
     return Path(os.environ.get("LFD_CACHE") or user_cache_path("lfd_ros"))
 
 
@@ -71,69 +77,30 @@ def _platform() -> str:
     return " ".join([sys.version, *libraries, binding.get_host_cpu_features().flatten()])
 
 
-@cache
-def _announce_once() -> None:
-    log.warning("Compiling for this computer. It takes up to half a minute, and is done once.")
-
-
-class _Announcer(event.Listener):
-    """Numba raises its compile event only when its cache has missed."""
-
-    def on_start(self, _: event.Event) -> None:
-        _announce_once()
-
-    def on_end(self, _: event.Event) -> None:
-        pass
-
-
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, on first use, and keep it on disk."""
     source = Path(function.__code__.co_filename).read_text(encoding="utf-8")
     folder = cache_folder() / f"{function.__name__}-{fingerprint(function.__module__ + source)}"
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)  # type: ignore[attr-defined]
-    try:
-        dispatcher = numba.njit(cache=True, nogil=True, **OPTIONS)(function)  # type: ignore[call-overload]
-    finally:
-        numba.config.CACHE_DIR = users_folder  # type: ignore[attr-defined]
-    load_or_compile = dispatcher.compile
-
-    def one_process_at_a_time(signature: Any) -> Any:
-        # A constant argument in a calling kernel must not cause another compilation.
-        signature = tuple(map(numba.types.unliteral, signature))
-        with FileLock(folder / "lock"), event.install_listener("numba:compile", _Announcer()):
-            try:
-                return load_or_compile(signature)
-            except (EOFError, pickle.UnpicklingError):
-                # A power cut can leave a file cut short.
-                for index in folder.rglob("*.nbi"):
-                    index.unlink()
-                return load_or_compile(signature)
-            except LoweringError as error:
-                # The Numba that installs beside NumPy 1.21 wraps what a formula raises.
-                raise (error.__context__ if isinstance(error.__context__, LfdError) else error) from None
-
-    dispatcher.compile = one_process_at_a_time
-    return cast(Function, dispatcher)
+    return cast(Function, jit_cached(function, folder, nogil=True, **OPTIONS))
 
 
-def routine(function: Function) -> Function:
+def jit_internal(function: Function) -> Function:
     """Let kernels call `function`. It is compiled into them."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **OPTIONS}
-    return cast(Function, numba.njit(**options)(function))  # type: ignore[call-overload]
+    return cast(Function, numba.njit(**NO_WRAPPERS, **OPTIONS)(function))  # type: ignore[call-overload]
 
 
-def lean(function: Function) -> Function:
-    """A `routine` that allocates nothing, and so pays for no reference counts."""
-    return register_jitable(_nrt=False, **OPTIONS)(function)
+def jit_no_alloc(function: Function) -> Function:
+    """A `jit_internal` that allocates nothing, and so pays for no reference counts."""
+    return register_jitable(**NO_REFERENCE_COUNTS, **OPTIONS)(function)
 
 
-def inlined(function: Function) -> Function:
-    """A `lean` routine that is copied into its callers, so that their constant sizes unroll its loops."""
-    return register_jitable(_nrt=False, forceinline=True, **OPTIONS)(function)
+def jit_inlined(function: Function) -> Function:
+    """A `jit_no_alloc` routine that is copied into its callers, so that their constant sizes unroll its loops."""
+    return register_jitable(**NO_REFERENCE_COUNTS, forceinline=True, **OPTIONS)(function)
 
 
-def specialised(template: str, key: str, subject: Any) -> ModuleType:
-    """A copy of the module named `template` in which `subject_of(__name__)` is `subject`, compiled and cached apart.
+def instantiate_template(template: str, key: str, subject: Any) -> ModuleType:
+    """A copy of the module `template`, compiled and cached apart, in which `template_subject` gives `subject`.
 
     Numba treats a module's globals as constants, so sizes and formulas drawn from the subject are built in.
     `key` must tell apart any two subjects that would compile differently.
@@ -150,9 +117,12 @@ def specialised(template: str, key: str, subject: Any) -> ModuleType:
     return sys.modules[name]
 
 
-def subject_of(module: str) -> Any:
+def template_subject(module: str) -> Any:
+    """What the copy of a template called `module` was made for."""
     return _subjects[module]
 
 
-for _function in (cross, conjugate, multiply, to_world, to_body, within):
-    register_jitable(**OPTIONS)(_function)
+for _function in (cross, conjugate, multiply, to_world, to_body, attitude_error, rotation_angle, rotation_vector):
+    jit_inlined(_function)
+for _helper in (retract_attitude, orientation_of, set_orientation, clamp):
+    jit_inlined(_helper)

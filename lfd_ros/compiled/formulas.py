@@ -10,9 +10,9 @@ from typing import Any
 import sympy
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
+from lfd_ros.compiled.numba_internals import call_native, data_pointer
 from lfd_ros.errors import LfdError
 
 Assignments = list[tuple[Any, Any]]
@@ -24,7 +24,7 @@ INTRINSICS = {sympy.Abs: "fabs", sympy.Max: "maxnum", sympy.Min: "minnum"}
 C_FUNCTIONS = ("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "exp", "log", "erf")
 
 
-class Argument:
+class ArrayArgument:
     """Stands for an array that a formula is called with. `argument[i]` can be read, and assigned to."""
 
     def __init__(self, position: int) -> None:
@@ -52,11 +52,9 @@ def formula(write: Callable[..., Assignments], lanes: int = 1) -> Any:
     @intrinsic
     def carry_out(_: Any, arrays: Any) -> Any:
         def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-            given = zip(arrays, cgutils.unpack_tuple(builder, values[0]), strict=True)
-            emitter = _Emitter(
-                builder, [context.make_array(kind)(context, builder, a).data for kind, a in given], lanes
-            )
-            for target, value in write(*map(Argument, range(len(arrays)))):
+            given = [(kind, builder.extract_value(values[0], index)) for index, kind in enumerate(arrays)]
+            emitter = _Emitter(builder, [data_pointer(context, builder, *each) for each in given], lanes)
+            for target, value in write(*map(ArrayArgument, range(len(arrays)))):
                 emitter.assign(target, sympy.sympify(value))
 
         return types.void(arrays), emit
@@ -130,15 +128,11 @@ class _Emitter:
     def intrinsic(self, name: str, *values: Any) -> Any:
         if len(values) > 2:
             return self.intrinsic(name, values[0], self.intrinsic(name, *values[1:]))
-        signature = ir.FunctionType(self.type, [self.type] * len(values))
-        function = cgutils.get_or_insert_function(self.builder.module, signature, f"llvm.{name}.v{self.lanes}f64")
-        return self.builder.call(function, values)
+        return call_native(self.builder, f"llvm.{name}.v{self.lanes}f64", self.type, values)
 
     def each_lane(self, name: str, *values: Any) -> Any:
-        signature = ir.FunctionType(DOUBLE, [DOUBLE] * len(values))
-        function = cgutils.get_or_insert_function(self.builder.module, signature, name)
         result = self.type(None)
         for lane in map(ir.IntType(32), range(self.lanes)):
-            number = self.builder.call(function, [self.builder.extract_element(value, lane) for value in values])
-            result = self.builder.insert_element(result, number, lane)
+            numbers = [self.builder.extract_element(value, lane) for value in values]
+            result = self.builder.insert_element(result, call_native(self.builder, name, DOUBLE, numbers), lane)
         return result

@@ -6,11 +6,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from llvmlite import binding, ir
 from numba import extending, types
-from numba.core import cgutils
 from numba.extending import models, register_model
 
 from lfd_ros.arrays import Array
-from lfd_ros.compiled.cache import inlined
+from lfd_ros.compiled.cache import jit_inlined
+from lfd_ros.compiled.numba_internals import call_native, data_pointer, wrap_matrix
 
 LANES = 8 if binding.get_host_cpu_features().get("avx512f") else 4
 Lanes: TypeAlias = Any
@@ -35,7 +35,8 @@ class _LanesModel(models.PrimitiveModel):
 _lanes = _LanesType()
 
 
-def padded(length: int) -> int:
+def pad_to_lanes(length: int) -> int:
+    """`length` rounded up to whole vectors."""
     return -(-length // LANES) * LANES
 
 
@@ -55,18 +56,13 @@ def scratch(_: Any, rows: Any, columns: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, shape: Any) -> Any:
         data = builder.alloca(ir.DoubleType(), builder.mul(*shape))
         data.align = 8 * LANES
-        matrix = context.make_array(matrix_type)(context, builder)
-        item = context.get_constant(types.intp, 8)
-        strides = [builder.mul(shape[1], item), item]
-        context.populate_array(matrix, data=data, shape=shape, strides=strides, itemsize=item, meminfo=None)
-        return matrix._getvalue()
+        return wrap_matrix(context, builder, matrix_type, data, shape)
 
     return matrix_type(types.intp, types.intp), emit
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
-    data = context.make_array(array_type)(context, builder, array).data
-    return builder.gep(data, [offset], inbounds=True)
+    return builder.gep(data_pointer(context, builder, array_type, array), [offset], inbounds=True)
 
 
 def _broadcast(builder: Any, number: Any) -> Any:
@@ -97,6 +93,8 @@ def load_one(_: Any, array: Any, offset: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
+    """Write `LANES` entries of a contiguous array, from flat `offset` on."""
+
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
         address = _address(context, builder, array, *arguments[:2])
         builder.store(arguments[2], builder.bitcast(address, _VECTOR.as_pointer()), align=8)
@@ -111,7 +109,8 @@ def splat(_: Any, number: Any) -> Any:
 
 
 @intrinsic
-def times(_: Any, a: Any, b: Any) -> Any:
+def multiply_lanes(_: Any, a: Any, b: Any) -> Any:
+    """a · b."""
     return _lanes(_lanes, _lanes), lambda context, builder, _, arguments: builder.fmul(*arguments)
 
 
@@ -120,9 +119,7 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a · b + c."""
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        signature = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
-        fused = cgutils.get_or_insert_function(builder.module, signature, f"llvm.fmuladd.{_NAME}")
-        return builder.call(fused, arguments)
+        return call_native(builder, f"llvm.fmuladd.{_NAME}", _VECTOR, arguments)
 
     return _lanes(_lanes, _lanes, _lanes), emit
 
@@ -132,14 +129,13 @@ def _total(_: Any, lanes: Any) -> Any:
     """The sum of the lanes."""
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        signature = ir.FunctionType(ir.DoubleType(), [ir.DoubleType(), _VECTOR])
-        reduce = cgutils.get_or_insert_function(builder.module, signature, f"llvm.vector.reduce.fadd.{_NAME}")
-        return builder.call(reduce, [ir.DoubleType()(-0.0), arguments[0]], fastmath=("reassoc",))
+        name, terms = f"llvm.vector.reduce.fadd.{_NAME}", [ir.DoubleType()(-0.0), arguments[0]]
+        return call_native(builder, name, ir.DoubleType(), terms, fastmath=("reassoc",))
 
     return types.float64(_lanes), emit
 
 
-@inlined
+@jit_inlined
 def dot(a: Array, b: Array, length: int) -> Any:
     """The dot product over the first `length` entries, rounded up to whole vectors."""
     lanes = splat(0.0)
@@ -148,7 +144,8 @@ def dot(a: Array, b: Array, length: int) -> Any:
     return _total(lanes)
 
 
-@inlined
+@jit_inlined
 def fill(matrix: Array, number: float) -> None:
+    """Set every entry of a matrix whose size is whole vectors."""
     for offset in range(0, matrix.shape[0] * matrix.shape[1], LANES):
         store(matrix, offset, splat(number))

@@ -5,25 +5,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lfd_ros.arrays import Array, within
-from lfd_ros.geometry.quaternion import Vector, multiply, to_body, to_world
-from lfd_ros.geometry.state import GRAVITY, ORIENTATION, POSITION, RATES, VELOCITY
-from lfd_ros.skills.vehicle import Vehicle
+from lfd_ros.arrays import Array, clamp
+from lfd_ros.geometry.quaternion import Vector, retract_attitude, to_body, to_world
+from lfd_ros.geometry.state import GRAVITY_M_S2, ORIENTATION, POSITION, RATES, VELOCITY
+from lfd_ros.vehicle.file import Vehicle
 
-STEEPEST_TILT = math.radians(35)
-ON_EDGE = math.cos(math.radians(50))
-FASTEST_RETURN = 2.0
-"""Towards a position, in m/s."""
-SPARE_DELAY = 0.05
-"""What the gains allow for beyond the nominal model, in s."""
-LEAST_LIFT = 0.4 * GRAVITY
-"""Less thrust than this, in m/s², would leave too little to steer with."""
+MAX_TILT_RAD = math.radians(35)
+ON_EDGE_COSINE = math.cos(math.radians(50))  # Beyond this tilt, thrust mostly pushes sideways.
+MAX_RETURN_SPEED_M_S = 2.0  # Towards a position that is to be held.
+SPARE_DELAY_S = 0.05  # The gains allow for this much more delay than the nominal model has.
+MIN_LIFT_M_S2 = 0.4 * GRAVITY_M_S2  # Less thrust would leave too little to steer with.
 
-# The unexplained acceleration is learned at this rate (1/s), up to this size on each axis (m/s²).
-LEARNING_RATE = 1.5
-LARGEST_DISTURBANCE = 5.0
-# Nothing is learned across a longer gap between states, in s.
-LONGEST_STEP = 0.1
+DISTURBANCE_BANDWIDTH_RAD_S = 1.5
+MAX_DISTURBANCE_M_S2 = 5.0
+MAX_STATE_GAP_S = 0.1  # The disturbance is not estimated across a longer gap.
 UP = (0.0, 0.0, 1.0)
 
 
@@ -36,7 +31,7 @@ class GeometricController:
 
     def __init__(self, vehicle: Vehicle) -> None:
         self._limits, nominal = vehicle.limits, vehicle.nominal
-        delay = nominal.delay + SPARE_DELAY
+        delay = nominal.delay + SPARE_DELAY_S
         self._thrust_gain = nominal.thrust_gain
         self.turn_time = 1 / min(nominal.rate_gains[:2]) + nominal.rate_lag + delay
         """How long the body rates take to follow a command, in s."""
@@ -65,11 +60,11 @@ class GeometricController:
         wanted = [float(part) for part in velocity]
         if position is not None:
             offset = [float(aim) - here for aim, here in zip(position, now[POSITION], strict=True)]
-            pull = min(self._level_gain / 2.5, FASTEST_RETURN / max(math.hypot(*offset), 1e-9))
+            pull = min(self._level_gain / 2.5, MAX_RETURN_SPEED_M_S / max(math.hypot(*offset), 1e-9))
             wanted = [part + pull * gap for part, gap in zip(wanted, offset, strict=True)]
         force = self._force(wanted, now[VELOCITY])
         # Steering from where the vehicle will soon point damps the turn, and lets a flip go on the way it was going.
-        soon = _turned(now[ORIENTATION], now[RATES], self.turn_time / 3)
+        soon = retract_attitude(now[ORIENTATION], [rate * self.turn_time / 3 for rate in now[RATES]])
         thrust = self._thrust(force, to_world(soon, UP))
         self._before = t, now[VELOCITY], to_world(now[ORIENTATION], (0.0, 0.0, thrust * self._thrust_gain))
         return np.array([thrust, *self._rates(to_body(soon, force), to_body(soon, (0.0, 0.0, yaw_rate)))])
@@ -78,24 +73,26 @@ class GeometricController:
         if self._before is None:
             return
         then, earlier, thrust = self._before
-        if 0 < t - then < LONGEST_STEP:
+        if 0 < t - then < MAX_STATE_GAP_S:
             for axis, known in enumerate(self._disturbance):
-                surprise = velocity[axis] - earlier[axis] - (t - then) * (thrust[axis] - GRAVITY * UP[axis] + known)
-                self._disturbance[axis] = within(known + LEARNING_RATE * surprise, LARGEST_DISTURBANCE)
+                surprise = (
+                    velocity[axis] - earlier[axis] - (t - then) * (thrust[axis] - GRAVITY_M_S2 * UP[axis] + known)
+                )
+                self._disturbance[axis] = clamp(known + DISTURBANCE_BANDWIDTH_RAD_S * surprise, MAX_DISTURBANCE_M_S2)
 
     def _force(self, wanted: list[float], velocity: list[float]) -> Vector:
         east, north = (self._level_gain * (wanted[axis] - velocity[axis]) - self._disturbance[axis] for axis in (0, 1))
-        up = GRAVITY + self._climb_gain * (wanted[2] - velocity[2]) - self._disturbance[2]
+        up = GRAVITY_M_S2 + self._climb_gain * (wanted[2] - velocity[2]) - self._disturbance[2]
         most = self._limits.thrust[1] * self._thrust_gain
-        up = min(max(up, LEAST_LIFT), most)
-        room = min(up * math.tan(STEEPEST_TILT), math.sqrt(most**2 - up**2))
+        up = min(max(up, MIN_LIFT_M_S2), most)
+        room = min(up * math.tan(MAX_TILT_RAD), math.sqrt(most**2 - up**2))
         share = min(room / max(math.hypot(east, north), 1e-9), 1.0)
         return share * east, share * north, up
 
     def _thrust(self, force: Vector, axis: Vector) -> float:
         """lift / cos(tilt), so negative when inverted. On edge, where that only pushes sideways, the nearest force."""
         least, most = self._limits.thrust
-        level = min(max((abs(axis[2]) - ON_EDGE) / (math.cos(STEEPEST_TILT) - ON_EDGE), 0.0), 1.0)
+        level = min(max((abs(axis[2]) - ON_EDGE_COSINE) / (math.cos(MAX_TILT_RAD) - ON_EDGE_COSINE), 0.0), 1.0)
         nearest = force[0] * axis[0] + force[1] * axis[1] + force[2] * axis[2]
         thrust = nearest + level * (force[2] / axis[2] - nearest) if level else nearest
         return float(min(max(thrust / self._thrust_gain, least), most))
@@ -112,10 +109,4 @@ class GeometricController:
             axis = (1.0, 0.0) if roll_limit >= pitch_limit else (0.0, 1.0)
         roll, pitch = rate * axis[0] + spin[0], rate * axis[1] + spin[1]
         excess = max(abs(roll) / roll_limit, abs(pitch) / pitch_limit, 1.0)
-        return within(roll / excess, roll_limit), within(pitch / excess, pitch_limit), within(spin[2], yaw_limit)
-
-
-def _turned(orientation: list[float], rates: list[float], duration: float) -> list[float]:
-    turned = multiply(orientation, (*(rate * duration / 2 for rate in rates), 1.0))
-    length = math.hypot(*turned)
-    return [part / length for part in turned]
+        return clamp(roll / excess, roll_limit), clamp(pitch / excess, pitch_limit), clamp(spin[2], yaw_limit)

@@ -8,35 +8,31 @@ from dataclasses import replace
 import numpy as np
 
 from lfd_ros.arrays import Array
-from lfd_ros.control.controller import Controller
-from lfd_ros.control.gate import check
-from lfd_ros.control.supervisor import FAILED, OK, Health
-from lfd_ros.control.transit import anchored, joined, run_up_to, slowed, stop_after, stop_from, transit
+from lfd_ros.control.excitation import Excitation
+from lfd_ros.control.mpc import ControlLaw, Controller
 from lfd_ros.errors import LfdError
-from lfd_ros.flights.sampling import SAME_TIME
-from lfd_ros.geometry.state import at_rest, heading
-from lfd_ros.skills.reference import Reference
+from lfd_ros.flights.sampling import SAME_TIME_S
+from lfd_ros.geometry.state import POSITION, PZ, at_rest, heading
 from lfd_ros.skills.skill import Skill
+from lfd_ros.skills.validation import validate_skill
+from lfd_ros.trajectory.generation import run_up_to, stop_after, stop_from, transit
+from lfd_ros.trajectory.reference import Reference
+from lfd_ros.trajectory.transform import concatenate, time_scale, transform
 
 ANCHORS = ("stored", "here")
-# A vehicle that starts lower than the reference first climbs straight up, by at most this much, in m.
-CLIMB = 1.0
-# An old plan is trusted for this long, in s.
-LONGEST_FAULT = 0.1
-# The gate rehearses at 100 Hz. On a state that is usually slower than this, the controller shakes.
-MAX_STATE_PERIOD_S = 0.0625
+MAX_CLIMB_M = 1.0  # A vehicle that starts below the reference first climbs straight up, by at most this.
 PERIOD_MEMORY_STEPS = 10
+MAX_COUNTED_PERIOD_S = 0.125  # One long gap in the states is for the supervisor to judge.
 
 
 class Mission:
-    """`anchor="here"` moves the reference to where the vehicle is engaged, and `speed` below 1 slows it.
+    """A whole flight of one skill: the approach, the reference and a hover.
 
-    `repeat` flies it again after each hover. With `defer`, a new skill waits for the next engagement. The vehicle
-    hovers for `settling_time` more seconds before each run-up.
+    `anchor="here"` moves the reference to where the vehicle is engaged, and `speed` below 1 slows it.
+    `repeat` flies it again after each hover. With `defer`, a new skill waits for the next engagement.
+    The vehicle hovers for `settling_time` more seconds before each run-up.
     """
 
-    imitates = False
-    """Whether the skill's policy flies, once the approach is over."""
     _path: Array
     """The states of the reference in flight, before it was anchored."""
     _placed: Reference
@@ -50,39 +46,45 @@ class Mission:
         speed: float = 1.0,
         defer: bool = False,
         settling_time: float = 0.0,
+        law: ControlLaw = ControlLaw.MPC,
+        excitation: Excitation | None = None,
     ) -> None:
         if anchor not in ANCHORS:
             raise LfdError(f"anchor must be {' or '.join(ANCHORS)}, not {anchor!r}")
-        self.anchor = anchor
-        self.skill = replace(skill, reference=slowed(skill.reference, speed))
+        self.anchor, self.law = anchor, law
+        self.skill = replace(skill, reference=time_scale(skill.reference, speed))
         """What the next engagement flies."""
-        self.controller = Controller(self.skill)
+        self.controller = Controller(self.skill, excitation)
         self.phase = "idle"
         """Then "approach", "track" and "hover"."""
         self._repeat, self._speed, self._defer = repeat, speed, defer
         self._settling_time = settling_time
         self._corrected = self.skill.reference.corrections, skill.model.parameters
-        self._stepped_at, self._state_period = -math.inf, 0.0
+        self._stepped_at, self.state_period = -math.inf, 0.0
         self._unflown = self._moves = False
-        self._faulty_for = 0.0
+        self.plan_age = 0.0
+        """The time since the last good solve, in s. `state_period` is the usual time between states."""
         self._solved_at = -math.inf
 
     def engage(self, t: float, state: Array) -> None:
         self.controller.reset()
-        self._solved_at, self._faulty_for = t, 0.0
-        self._stepped_at, self._state_period = t, 0.0
+        self._solved_at, self.plan_age = t, 0.0
+        self._stepped_at, self.state_period = t, 0.0
         self._set_out(t, state)
 
     def disengage(self) -> None:
         self.phase = "idle"
+
+    def switch_law(self, law: ControlLaw) -> None:
+        self.law = law
 
     def update(self, skill: Skill) -> None:
         """Use the skill's model and cost from the next step on, and its inputs and corrections if the path is the same.
 
         A new path waits until the vehicle hovers.
         """
-        skill = replace(skill, reference=slowed(skill.reference, self._speed))
-        check(skill)
+        skill = replace(skill, reference=time_scale(skill.reference, self._speed))
+        validate_skill(skill)
         skill = self._without_stale_corrections(skill)
         if self.phase != "idle" and not self._defer:
             new = skill.reference
@@ -106,15 +108,15 @@ class Mission:
             self._set_out(t, route.states[-1], again=not self._unflown)
         elapsed = t - self._began
         start, end = self._tracked
-        self.phase = "approach" if elapsed < start - SAME_TIME else "track" if elapsed < end + SAME_TIME else "hover"
-        self.controller.imitates = self.imitates and self.phase != "approach"
-        command = self.controller.step(elapsed, state)
+        self.phase = (
+            "approach" if elapsed < start - SAME_TIME_S else "track" if elapsed < end + SAME_TIME_S else "hover"
+        )
+        command = self.controller.step(elapsed, state, self.law_in_use)
         if not self.controller.fault:
             self._solved_at = t
-        self._faulty_for = t - self._solved_at
-        # One long gap is for the supervisor to judge, so it counts for little here.
-        period = min(t - self._stepped_at, 2 * MAX_STATE_PERIOD_S)
-        self._state_period += (period - self._state_period) / PERIOD_MEMORY_STEPS
+        self.plan_age = t - self._solved_at
+        period = min(t - self._stepped_at, MAX_COUNTED_PERIOD_S)
+        self.state_period += (period - self.state_period) / PERIOD_MEMORY_STEPS
         self._stepped_at = t
         return command
 
@@ -124,13 +126,14 @@ class Mission:
         return self._began + self._tracked[0]
 
     @property
-    def health(self) -> Health:
-        """For the supervisor, while engaged."""
-        if self._state_period > MAX_STATE_PERIOD_S:
-            return Health(FAILED, f"the state arrives at under {1 / MAX_STATE_PERIOD_S:g} Hz, too slowly to fly on")
-        level = FAILED if self._faulty_for > LONGEST_FAULT else OK
-        finished = self.phase == "hover" and self._moves and not (self._repeat or self._unflown)
-        return Health(level, self.controller.fault or "", self.controller.tracking_error, finished)
+    def law_in_use(self) -> ControlLaw:
+        """The MPC flies every approach."""
+        return self.law if self.phase in ("track", "hover") else ControlLaw.MPC
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether it hovers after the reference, with nothing more to fly."""
+        return self.phase == "hover" and self._moves and not (self._repeat or self._unflown)
 
     def _set_out(self, t: float, state: Array, again: bool = False) -> None:
         """Hand the controller the whole route from `state` to the final hover."""
@@ -139,14 +142,14 @@ class Mission:
         # Anchored anew each time, a reference that does not end where it starts would walk away.
         if not again:
             self._path = self.skill.reference.states
-            self._placed = anchored(self.skill.reference, here) if self.anchor == "here" else self.skill.reference
+            self._placed = transform(self.skill.reference, here) if self.anchor == "here" else self.skill.reference
         reference = self._placed
         run_up = run_up_to(reference)
-        climb = np.clip(run_up.states[0, 2] - here[2], 0.0, CLIMB)
+        climb = np.clip(run_up.states[0, PZ] - here[PZ], 0.0, MAX_CLIMB_M)
         above = at_rest(here[:3] + np.array([0.0, 0.0, climb]), float(heading(here)))
-        start = at_rest(run_up.states[0, :3], float(heading(run_up.states[0])))
+        start = at_rest(run_up.states[0, POSITION], float(heading(run_up.states[0])))
         settling = [Reference.hover(start, self._settling_time)] if self._settling_time else []
-        self._approach = joined(stop, transit(here, above), transit(above, start), *settling, run_up)
+        self._approach = concatenate(stop, transit(here, above), transit(above, start), *settling, run_up)
         self._stop = stop_after(reference)
 
         self._load_route(self.skill)
@@ -165,4 +168,4 @@ class Mission:
         return skill
 
     def _load_route(self, skill: Skill) -> None:
-        self.controller.update(replace(skill, reference=joined(self._approach, self._placed, self._stop)))
+        self.controller.update(replace(skill, reference=concatenate(self._approach, self._placed, self._stop)))

@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from lfd_ros.compiled.cache import inlined
+from lfd_ros.compiled.cache import jit_inlined
 from lfd_ros.geometry.quaternion import Quaternion
 
 # Below this thrust, tilting does little against a side force, so the body tilts less.
 USEFUL_THRUST_M_S2 = 6.0
 
 
-@inlined
-def balance(force: Any) -> tuple[Quaternion, Any]:
+@jit_inlined
+def balance_force(force: Any) -> tuple[Quaternion, Any]:
     """The turn that points the body's z along a body-frame force per mass, or against it, and the thrust there."""
     x, y, z = force
     lean = z / np.maximum(z * z, USEFUL_THRUST_M_S2**2)

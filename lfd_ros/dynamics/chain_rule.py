@@ -6,7 +6,7 @@ from typing import Any
 
 import sympy
 
-from lfd_ros.compiled.formulas import Argument, Assignments, with_shared_terms
+from lfd_ros.compiled.formulas import ArrayArgument, Assignments, with_shared_terms
 from lfd_ros.dynamics.system import System
 
 STAGE_WEIGHTS = (1 / 6, 1 / 3, 1 / 3, 1 / 6)
@@ -50,15 +50,17 @@ class ChainRule:
         varying = dict.fromkeys(partial for partial in self._partials if partial.free_symbols)
         return {partial: slot for slot, partial in enumerate(varying)}
 
-    def slope(self, point: Argument, slope: Argument) -> Assignments:
+    def slope(self, point: ArrayArgument, slope: ArrayArgument) -> Assignments:
         values = [(slope[row], entry) for row, entry in enumerate(self.system.derivative)]
         return point.read_into(self.symbols) + with_shared_terms(values)
 
-    def jacobian(self, point: Argument, partials: Argument) -> Assignments:
+    def jacobian(self, point: ArrayArgument, partials: ArrayArgument) -> Assignments:
         values = [(partials[slot], partial) for partial, slot in self._slots.items()]
         return point.read_into(self.symbols) + with_shared_terms(values)
 
-    def carry(self, group: int, duration: Argument, partials: Argument, seed: Argument, out: Argument) -> Assignments:
+    def carry(
+        self, group: int, duration: ArrayArgument, partials: ArrayArgument, seed: ArrayArgument, out: ArrayArgument
+    ) -> Assignments:
         """Carry `seed`, one of the group's columns of the identity, through the Jacobians of the four stages."""
         rows, columns = self.groups[group]
         start = {row: seed[row] if row in columns else sympy.S.Zero for row in (*rows, *columns)}

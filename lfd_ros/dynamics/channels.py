@@ -6,11 +6,8 @@ import numpy as np
 
 from lfd_ros.arrays import Array
 from lfd_ros.flights.flight import CHANNELS, Flight
-from lfd_ros.flights.sampling import held_means
+from lfd_ros.flights.sampling import average_held
 from lfd_ros.geometry.state import at_rest
-
-# A vehicle at rest stays below this speed, in m/s, and these rates, in rad/s, when they are averaged over a moment.
-STILL = 0.15
 
 
 def modelled_channels(flight: Flight) -> list[str]:
@@ -23,12 +20,12 @@ def modelled_channels(flight: Flight) -> list[str]:
     return channels
 
 
-def completed(states: Array, channels: list[str]) -> Array:
+def fill_channels(states: Array, channels: list[str]) -> Array:
     """`states`, level and at rest at the origin in all but `channels`."""
     return np.where(_columns(channels), states, at_rest((0.0, 0.0, 0.0)))
 
 
-def blanked(states: Array, channels: list[str]) -> Array:
+def blank_channels(states: Array, channels: list[str]) -> Array:
     """`states`, unknown in all but `channels`."""
     return np.where(_columns(channels), states, np.nan)
 
@@ -45,5 +42,5 @@ def delayed_inputs(flight: Flight, times: Array, delay: float) -> Array:
         stamps = flight.times[known]
         # The first input is taken to have been in force before its time.
         at = np.where(times >= stamps[0], np.maximum(times - delay, stamps[0]), times - delay)
-        columns.append(held_means(stamps, values[known, None], at))
+        columns.append(average_held(stamps, values[known, None], at))
     return np.hstack(columns)

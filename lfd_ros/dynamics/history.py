@@ -10,23 +10,20 @@ from numpy.typing import NDArray
 
 from lfd_ros.arrays import Array
 from lfd_ros.compiled.cache import kernel
-from lfd_ros.dynamics.channels import STILL
-from lfd_ros.dynamics.family import ADDITIONS, WIND
-from lfd_ros.dynamics.library import AIRSPEED, force_features, lagged_names, torque_features
+from lfd_ros.dynamics.features import AIRSPEED, force_features, lagged_names, torque_features
 from lfd_ros.dynamics.model import Model
+from lfd_ros.dynamics.rotorcraft import DISTURBANCE_SIZE, WIND
 from lfd_ros.flights.flight import Flight
 from lfd_ros.geometry.quaternion import to_body
-from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY, ORIENTATION, RATES, body_velocity
+from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY_M_S2, ORIENTATION, RATES, body_velocity
+from lfd_ros.vehicle.ground import RESTING_MOTION
 
 Rows = NDArray[np.int_]
 
-# The trims are means over about this long, in s. The force's moves with the battery and the air, while the torque's is
-# mostly the airframe's balance. Each is believed by half after TRIM_DOUBT of flying, in s.
-FORCE_MEMORY = 1.0
-TORQUE_MEMORY = 20.0
-TRIM_DOUBT = 0.1
-# Rest is judged over this long, in s.
-SETTLING = 0.2
+FORCE_TRIM_MEMORY_S = 1.0  # The force's trim moves with the battery and the air.
+TORQUE_TRIM_MEMORY_S = 20.0  # The torque's is mostly the airframe's balance.
+TRIM_PRIOR_S = 0.1  # A trim counts by half after this much flying.
+REST_WINDOW_S = 0.2  # Rest is judged over this long.
 
 
 class History(NamedTuple):
@@ -47,13 +44,13 @@ class History(NamedTuple):
     def of(cls, flight: Flight, inputs: Array, thrust_lag: float, rate_lag: float) -> History:
         """`inputs` are the flight's `delayed_inputs`."""
         thrust = lagged_inputs(flight, inputs, thrust_lag)
-        turning = lagged(flight.times, torque_table(flight, inputs, midpoints(thrust)), rate_lag)
+        turning = low_pass(flight.times, torque_table(flight, inputs, midpoints(thrust)), rate_lag)
         recent = np.empty((len(flight), 0))
         if flight.input_names != COMMAND_NAMES:
             force, spin_up = accelerations(flight)
             recent = np.c_[
-                mean_in_motion(flight, np.c_[force, force_table(flight, midpoints(thrust))], FORCE_MEMORY),
-                mean_in_motion(flight, np.c_[spin_up, midpoints(turning)], TORQUE_MEMORY),
+                mean_in_motion(flight, np.c_[force, force_table(flight, midpoints(thrust))], FORCE_TRIM_MEMORY_S),
+                mean_in_motion(flight, np.c_[spin_up, midpoints(turning)], TORQUE_TRIM_MEMORY_S),
             ]
         return cls(thrust, np.nan_to_num(turning), recent)
 
@@ -62,7 +59,7 @@ class History(NamedTuple):
 
     def start(self, model: Model, states: Array, winds: Array) -> tuple[Array, Array]:
         """The family's full states, and its additions, from which `model` goes on at each row in `winds`, (N, 3)."""
-        additions = np.zeros((len(states), ADDITIONS))
+        additions = np.zeros((len(states), DISTURBANCE_SIZE))
         additions[:, WIND] = winds
         if self.recent.size:
             force, torque = np.split(self.recent, [3 + model.force.shape[1]], axis=1)
@@ -79,14 +76,14 @@ def accelerations(flight: Flight) -> tuple[Array, Array]:
     before, after, steps = flight.orientations[:-1], flight.orientations[1:], np.diff(flight.times)[:, None]
     turn = before + after * np.sign(np.sum(before * after, axis=1, keepdims=True))
     turn /= np.linalg.norm(turn, axis=1, keepdims=True)
-    force = np.diff(flight.velocities, axis=0) / steps + (0.0, 0.0, GRAVITY)
+    force = np.diff(flight.velocities, axis=0) / steps + (0.0, 0.0, GRAVITY_M_S2)
     return np.array(to_body(turn.T, force.T)).T, np.diff(flight.rates, axis=0) / steps
 
 
 def lagged_inputs(flight: Flight, inputs: Array, lag: float) -> Array:
     """Those of `inputs` that produce force, through `lag`, at each row. With no past, they are taken to be settled."""
     forcing = inputs[:, : len(lagged_names(flight.input_names))]
-    values = lagged(flight.times, forcing[:-1], lag)
+    values = low_pass(flight.times, forcing[:-1], lag)
     return np.where(np.isnan(values), forcing, values)
 
 
@@ -103,16 +100,17 @@ def torque_table(flight: Flight, inputs: Array, forcing: Array) -> Array:
 
 
 def midpoints(values: Array) -> Array:
+    """The mean of each two neighbouring rows."""
     return (values[1:] + values[:-1]) / 2
 
 
-def lagged(times: Array, drive: Array, lag: float) -> Array:
+def low_pass(times: Array, drive: Array, lag: float) -> Array:
     """y at each of `times`, where dy/dt = (drive − y) / lag in the N − 1 steps. After a NaN it starts afresh."""
-    return _lagged(np.exp(-np.diff(times) / lag), np.ascontiguousarray(drive))
+    return _low_pass(np.exp(-np.diff(times) / lag), np.ascontiguousarray(drive))
 
 
 @kernel
-def _lagged(decays: Array, drive: Array) -> Array:
+def _low_pass(decays: Array, drive: Array) -> Array:
     values = np.full((len(drive) + 1, drive.shape[1]), np.nan)
     for row in range(len(drive)):
         for column in range(drive.shape[1]):
@@ -137,8 +135,8 @@ def mean_in_motion(flight: Flight, steps: Array, memory: float) -> Array:
     """A fading mean of `steps` at each row. Time at rest does not count, as the ground may be holding the vehicle."""
     motion = np.linalg.norm(np.c_[flight.velocities, flight.rates], axis=1, keepdims=True)
     weights = np.where(np.isnan(steps).any(axis=1, keepdims=True), np.nan, 1.0)
-    weights *= lagged(flight.times, motion[:-1], SETTLING)[1:] > STILL
+    weights *= low_pass(flight.times, motion[:-1], REST_WINDOW_S)[1:] > RESTING_MOTION
     # A lag starts afresh at its first drive, which must be zero for the sums to begin empty.
     weights[np.r_[True, np.isnan(weights[:-1, 0])]] *= 0.0
-    sums = lagged(flight.times, np.c_[weights, weights * steps], memory)
-    return np.nan_to_num(sums[:, 1:] / (sums[:, :1] + TRIM_DOUBT / memory))
+    sums = low_pass(flight.times, np.c_[weights, weights * steps], memory)
+    return np.nan_to_num(sums[:, 1:] / (sums[:, :1] + TRIM_PRIOR_S / memory))

@@ -1,4 +1,4 @@
-"""A model of a vehicle: the coefficients of one member of the family in `lfd_ros.dynamics.family`."""
+"""A model of a vehicle: the coefficients of one member of the family in `lfd_ros.dynamics.rotorcraft`."""
 
 from __future__ import annotations
 
@@ -6,15 +6,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from lfd_ros.arrays import Array, checked
-from lfd_ros.dynamics.library import feature_names, force_features
+from lfd_ros.arrays import Array, check_array
+from lfd_ros.dynamics.features import feature_names, force_features
 from lfd_ros.errors import LfdError
-from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY
+from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY_M_S2
+from lfd_ros.vehicle.file import MAX_DELAY_S, MAX_LAG_S, MIN_LAG_S, Nominal
 
-# Shorter lags than this are too stiff for the integrator, and act like a delay anyway.
-SHORTEST_LAG = 0.01
-LONGEST_LAG = 2.0
-LONGEST_DELAY = 0.5
 NOISE_NAMES = ("position", "attitude", "velocity", "rates")
 
 
@@ -41,37 +38,30 @@ class Model:
         if clash := {f"{name}-lagged" for name in self.input_names}.intersection(self.input_names):
             raise LfdError(f"the input {min(clash)} has the name of another input's feature. Rename it.")
         for name, features in zip(("force", "torque"), feature_names(self.input_names), strict=True):
-            object.__setattr__(self, name, checked(f"model.{name}", getattr(self, name), 3, len(features)))
-        object.__setattr__(self, "noise", checked("model.noise", self.noise, len(NOISE_NAMES)))
+            object.__setattr__(self, name, check_array(f"model.{name}", getattr(self, name), 3, len(features)))
+        object.__setattr__(self, "noise", check_array("model.noise", self.noise, len(NOISE_NAMES)))
         if (self.noise < 0).any():
             raise LfdError(f"model.noise must not be negative, but holds {self.noise.min():g}")
         for name, low, high in (
-            ("thrust_lag", SHORTEST_LAG, LONGEST_LAG),
-            ("rate_lag", SHORTEST_LAG, LONGEST_LAG),
-            ("delay", 0.0, LONGEST_DELAY),
+            ("thrust_lag", MIN_LAG_S, MAX_LAG_S),
+            ("rate_lag", MIN_LAG_S, MAX_LAG_S),
+            ("delay", 0.0, MAX_DELAY_S),
         ):
             if not low <= getattr(self, name) <= high:
                 raise LfdError(f"model.{name} must be from {low:g} to {high:g} s, not {getattr(self, name):g}")
             object.__setattr__(self, name, float(getattr(self, name)))
 
     @classmethod
-    def nominal(
-        cls,
-        rate_gains: tuple[float, float, float],
-        thrust_lag: float,
-        rate_lag: float,
-        thrust_gain: float = 1.0,
-        delay: float = 0.0,
-    ) -> Model:
+    def nominal(cls, nominal: Nominal) -> Model:
         """A vehicle with no drag, whose rate loop asks for rate_gains · (command − rate), in 1/s."""
         force_names, torque_names = feature_names(COMMAND_NAMES)
         force = np.zeros((3, len(force_names)))
-        force[2, force_names.index("u_thrust")] = thrust_gain
+        force[2, force_names.index("u_thrust")] = nominal.thrust_gain
         torque = np.zeros((3, len(torque_names)))
         for axis, rate in enumerate(("wx", "wy", "wz")):
-            torque[axis, torque_names.index(f"u_{rate}")] = rate_gains[axis]
-            torque[axis, torque_names.index(rate)] = -rate_gains[axis]
-        return cls(force, torque, thrust_lag, rate_lag, delay)
+            torque[axis, torque_names.index(f"u_{rate}")] = nominal.rate_gains[axis]
+            torque[axis, torque_names.index(rate)] = -nominal.rate_gains[axis]
+        return cls(force, torque, nominal.thrust_lag, nominal.rate_lag, nominal.delay)
 
     @property
     def flyable(self) -> bool:
@@ -88,14 +78,16 @@ class Model:
     def thrust_gain(self) -> float:
         """Of a flyable model: the upward force per unit of thrust commanded, near hover."""
         row = dict(zip(feature_names(COMMAND_NAMES)[0], self.force[2], strict=True))
-        return float(row["u_thrust"] + 2 * GRAVITY * row["u_thrust^2"])
+        return float(row["u_thrust"] + 2 * GRAVITY_M_S2 * row["u_thrust^2"])
 
     @property
     def rate_gains(self) -> Array:
         """Of a flyable model: the angular acceleration asked for per unit of each rate commanded, (3, 3), in hover."""
         columns = dict(zip(feature_names(COMMAND_NAMES)[1], self.torque.T, strict=True))
         rates = COMMAND_NAMES[1:]
-        return np.array([columns[f"u_{rate}"] + GRAVITY * columns.get(f"u_thrust*u_{rate}", 0.0) for rate in rates]).T
+        return np.array(
+            [columns[f"u_{rate}"] + GRAVITY_M_S2 * columns.get(f"u_thrust*u_{rate}", 0.0) for rate in rates]
+        ).T
 
     @property
     def response_time(self) -> float:

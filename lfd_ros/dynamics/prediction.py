@@ -7,20 +7,21 @@ from dataclasses import replace
 import numpy as np
 
 from lfd_ros.arrays import Array
-from lfd_ros.dynamics.channels import blanked, completed, delayed_inputs, modelled_channels
-from lfd_ros.dynamics.family import family
+from lfd_ros.dynamics.channels import blank_channels, delayed_inputs, fill_channels, modelled_channels
+from lfd_ros.dynamics.features import feature_names
 from lfd_ros.dynamics.history import History, Rows
-from lfd_ros.dynamics.library import feature_names
-from lfd_ros.dynamics.model import SHORTEST_LAG, Model
+from lfd_ros.dynamics.model import Model
 from lfd_ros.dynamics.recent_wind import estimate_recent_wind
+from lfd_ros.dynamics.rotorcraft import rotorcraft_system
 from lfd_ros.dynamics.system import NO_JACOBIANS
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
-from lfd_ros.flights.sampling import SAME_TIME, gaps
+from lfd_ros.flights.sampling import SAME_TIME_S, find_gap_steps
 from lfd_ros.geometry.state import ORIENTATION
+from lfd_ros.vehicle.file import MIN_LAG_S
 
 # Runge-Kutta is accurate for steps up to the shortest lag. The margin keeps a jittery 100 Hz log at one step a row.
-LONGEST_STEP = 1.2 * SHORTEST_LAG
+MAX_INTEGRATION_STEP_S = 1.2 * MIN_LAG_S
 
 
 def predict(model: Model, flight: Flight, horizon: float) -> Flight:
@@ -32,7 +33,7 @@ def predict(model: Model, flight: Flight, horizon: float) -> Flight:
         raise LfdError(f"the horizon must be above 0 and within {flight.name}'s {flight.duration:g} s, not {horizon:g}")
     channels = predicted_channels(model, flight)
     times = flight.times - flight.times[0]
-    timed = replace(flight, times=times, states=completed(flight.states, channels))
+    timed = replace(flight, times=times, states=fill_channels(flight.states, channels))
     known = np.flatnonzero(np.isfinite(timed.states).all(axis=1))
     if len(known) < 2:
         raise LfdError(f"{flight.name} needs rows that hold its {', '.join(channels)} together")
@@ -40,20 +41,24 @@ def predict(model: Model, flight: Flight, horizon: float) -> Flight:
     history = History.of(timed[known], inputs, model.thrust_lag, model.rate_lag)
     winds = estimate_recent_wind(model, timed[known], history.thrust) * ("velocity" in channels)
 
-    rows = np.flatnonzero(times >= horizon - SAME_TIME)
-    latest = np.searchsorted(times[known], times[rows] - horizon + SAME_TIME, side="right") - 1
+    rows = np.flatnonzero(times >= horizon - SAME_TIME_S)
+    latest = np.searchsorted(times[known], times[rows] - horizon + SAME_TIME_S, side="right") - 1
     # A derived velocity or rate has seen the row after its own.
     latest -= bool(flight.derived)
     start = history.at(latest).start(model, timed.states[known[latest]], winds[latest])
-    states = _flown(model, timed, start, known[latest], np.where(latest < 0, 0, rows))[:, :13]
-    stale = np.r_[gaps(times[known]), True][latest] & (times[rows] - horizon > times[known][latest] + SAME_TIME)
+    states = _roll_forward(model, timed, start, known[latest], np.where(latest < 0, 0, rows))[:, :13]
+    stale = np.r_[find_gap_steps(times[known]), True][latest] & (
+        times[rows] - horizon > times[known][latest] + SAME_TIME_S
+    )
     states[(latest < 0) | stale | ~np.isfinite(states).all(axis=1)] = np.nan
     if np.isnan(states).all():
         raise LfdError(
             f"{flight.name} has no {horizon:g} s with a known state at the start and known inputs throughout"
         )
     states[:, ORIENTATION] /= np.linalg.norm(states[:, ORIENTATION], axis=1, keepdims=True)
-    return replace(flight[rows], states=blanked(states, channels), name=f"prediction of {flight.name}", derived=())
+    return replace(
+        flight[rows], states=blank_channels(states, channels), name=f"prediction of {flight.name}", derived=()
+    )
 
 
 def predicted_channels(model: Model, flight: Flight) -> list[str]:
@@ -69,15 +74,17 @@ def predicted_channels(model: Model, flight: Flight) -> list[str]:
     return modelled_channels(flight)[: None if model.force.any() else 2]
 
 
-def _flown(model: Model, flight: Flight, start: tuple[Array, Array], first: Rows, last: Rows) -> Array:
+def _roll_forward(model: Model, flight: Flight, start: tuple[Array, Array], first: Rows, last: Rows) -> Array:
     """Each full state of `start`, carried with its additions from its first row of `flight` to its last."""
-    pieces = np.where(gaps(flight.times), 1, np.ceil(np.diff(flight.times) / LONGEST_STEP)).astype(int)
+    pieces = np.where(find_gap_steps(flight.times), 1, np.ceil(np.diff(flight.times) / MAX_INTEGRATION_STEP_S)).astype(
+        int
+    )
     ticks = np.r_[0, np.cumsum(pieces)]
     times = np.interp(np.arange(ticks[-1] + 1), ticks, flight.times)
     inputs, durations = delayed_inputs(flight, times, model.delay), np.diff(times)
-    inputs[ticks[:-1][gaps(flight.times)]] = np.nan
+    inputs[ticks[:-1][find_gap_steps(flight.times)]] = np.nan
 
-    integrate, parameters = family(model.input_names).integrate, model.parameters
+    integrate, parameters = rotorcraft_system(model.input_names).integrate, model.parameters
     (states, additions), now, end = start, ticks[first], ticks[last]
     while len(going := np.flatnonzero(now < end)):
         moved, steps = states[going], now[going]

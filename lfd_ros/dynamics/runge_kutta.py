@@ -7,12 +7,12 @@ from functools import partial
 from typing import Any
 
 from lfd_ros.arrays import Array
-from lfd_ros.compiled.cache import inlined, kernel, subject_of
+from lfd_ros.compiled.cache import jit_inlined, kernel, template_subject
 from lfd_ros.compiled.formulas import formula
-from lfd_ros.compiled.simd import LANES, fill, load, multiply_add, scratch, splat, store, times
+from lfd_ros.compiled.simd import LANES, fill, load, multiply_add, multiply_lanes, scratch, splat, store
 from lfd_ros.dynamics.chain_rule import NEXT_STAGE_FRACTIONS, STAGE_WEIGHTS, ChainRule
 
-_rule = ChainRule(subject_of(__name__))
+_rule = ChainRule(template_subject(__name__))
 STATES = len(_rule.system.states)
 INPUTS = len(_rule.system.inputs)
 COLUMNS = STATES + INPUTS
@@ -28,11 +28,11 @@ _jacobian = formula(_rule.jacobian, LANES)
 def _carrier(groups: int) -> Any:
     """A routine that fills in the tangents of the first `groups` groups of columns."""
     if not groups:
-        return inlined(lambda duration, partials, identity, tangents: None)
+        return jit_inlined(lambda duration, partials, identity, tangents: None)
     earlier, columns = _carrier(groups - 1), tuple(_rule.groups[groups - 1][1])
     carry = formula(partial(_rule.carry, groups - 1), LANES)
 
-    @inlined
+    @jit_inlined
     def carry_group(duration: Array, partials: Array, identity: Array, tangents: Array) -> None:
         earlier(duration, partials, identity, tangents)
         for column in columns:
@@ -95,8 +95,8 @@ def integrate(
             _slope((point, slope))
             if input_column:
                 _jacobian((point, partials[stage * PARTIALS]))
-            weight = times(load(duration, 0), splat(STAGE_WEIGHTS[stage]))
-            fraction = times(load(duration, 0), splat(NEXT_STAGE_FRACTIONS[stage]))
+            weight = multiply_lanes(load(duration, 0), splat(STAGE_WEIGHTS[stage]))
+            fraction = multiply_lanes(load(duration, 0), splat(NEXT_STAGE_FRACTIONS[stage]))
             for row in range(0, STATES * LANES, LANES):
                 store(result, row, multiply_add(weight, load(slope, row), load(result, row)))
                 store(point, row, multiply_add(fraction, load(slope, row), load(start, row)))

@@ -10,12 +10,12 @@ import numpy as np
 import sympy
 from numpy.typing import ArrayLike
 
-from lfd_ros.arrays import Array, checked
-from lfd_ros.compiled.cache import specialised
+from lfd_ros.arrays import Array, check_array
+from lfd_ros.compiled.cache import instantiate_template
 from lfd_ros.errors import LfdError
 
 # Kernels keep their scratch matrices on the stack.
-LARGEST_SYSTEM = 64
+MAX_VARIABLES = 64
 NO_JACOBIANS = np.zeros((0, 0, 0))
 
 
@@ -42,9 +42,9 @@ class System:
         given = [*states, *inputs, *node_parameters, *parameters]
         if len(set(given)) < len(given) or not all(isinstance(symbol, sympy.Symbol) for symbol in given):
             raise LfdError(f"states, inputs and parameters must be distinct SymPy symbols, not {given}")
-        if not (len(states) and len(inputs) and len(states) + len(inputs) <= LARGEST_SYSTEM):
+        if not (len(states) and len(inputs) and len(states) + len(inputs) <= MAX_VARIABLES):
             raise LfdError(
-                f"a system needs a state and an input, and at most {LARGEST_SYSTEM} of both together, "
+                f"a system needs a state and an input, and at most {MAX_VARIABLES} of both together, "
                 f"not {len(states)} states and {len(inputs)} inputs"
             )
         if len(derivative) != len(states):
@@ -55,13 +55,13 @@ class System:
         self.node_parameters, self.parameters = _symbols("n", len(node_parameters)), _symbols("p", len(parameters))
         self.targets = _symbols("r", len(states))
         ours = [*self.states, *self.inputs, *self.node_parameters, *self.parameters]
-        self.derivative = _rewritten("derivative", derivative, dict(zip(given, ours, strict=True)))
+        self.derivative = _substitute("derivative", derivative, dict(zip(given, ours, strict=True)))
         errors = (
             difference(self.states, self.targets)
             if difference
             else [state - target for state, target in zip(self.states, self.targets, strict=True)]
         )
-        self.errors = _rewritten("difference", errors, {symbol: symbol for symbol in self.states + self.targets})
+        self.errors = _substitute("difference", errors, {symbol: symbol for symbol in self.states + self.targets})
 
     @cached_property
     def key(self) -> str:
@@ -72,7 +72,7 @@ class System:
     @cached_property
     def integrate(self) -> Any:
         """This system's kernel of `lfd_ros.dynamics.runge_kutta`, for other kernels to call."""
-        return specialised("lfd_ros.dynamics.runge_kutta", self.key, self).integrate
+        return instantiate_template("lfd_ros.dynamics.runge_kutta", self.key, self).integrate
 
     def step(
         self, states: ArrayLike, inputs: ArrayLike, dt: ArrayLike, parameters: ArrayLike = (), nodes: Any = None
@@ -91,8 +91,8 @@ class System:
         self, starts: ArrayLike, inputs: ArrayLike, dt: ArrayLike, parameters: ArrayLike = (), nodes: Any = None
     ) -> Array:
         """Step B states, (B, n), through `inputs`, (T, B, m), to give (T + 1, B, n). A run that diverges gives NaN."""
-        starts = checked("starts", starts, None, len(self.states))
-        inputs = checked("inputs", inputs, None, len(starts), len(self.inputs))
+        starts = check_array("starts", starts, None, len(self.states))
+        inputs = check_array("inputs", inputs, None, len(starts), len(self.inputs))
         durations, parameters, nodes = self.data(inputs.shape[:2], dt, parameters, nodes)
         states = np.empty((len(inputs) + 1, *starts.shape))
         states[0] = starts
@@ -104,12 +104,12 @@ class System:
         self, shape: tuple[int, ...], dt: ArrayLike, parameters: ArrayLike, nodes: Any
     ) -> tuple[Array, Array, Array]:
         """Checked durations, parameters and node parameters (zero if None) for steps laid out as `shape`."""
-        durations = checked("dt", np.full(shape, dt) if np.ndim(dt) == 0 else dt, *shape)
+        durations = check_array("dt", np.full(shape, dt) if np.ndim(dt) == 0 else dt, *shape)
         if (durations <= 0).any():
             raise LfdError(f"dt must be positive, not {durations.min():g}")
         shape = (*shape, len(self.node_parameters))
-        nodes = np.zeros(shape) if nodes is None else checked("node parameters", nodes, *shape)
-        return durations, checked("parameters", parameters, len(self.parameters)), nodes
+        nodes = np.zeros(shape) if nodes is None else check_array("node parameters", nodes, *shape)
+        return durations, check_array("parameters", parameters, len(self.parameters)), nodes
 
     def _integrate(
         self,
@@ -121,8 +121,8 @@ class System:
         differentiate: bool,
     ) -> tuple[Array, Array]:
         n, m = len(self.states), len(self.inputs)
-        states = checked("states", states, None, n)
-        inputs = checked("inputs", inputs, len(states), m)
+        states = check_array("states", states, None, n)
+        inputs = check_array("inputs", inputs, len(states), m)
         successors = np.empty_like(states)
         jacobians = np.zeros((len(states), n, n + m)) if differentiate else NO_JACOBIANS
         data = self.data((len(states),), dt, parameters, nodes)
@@ -130,7 +130,7 @@ class System:
         return successors, jacobians
 
 
-def _rewritten(name: str, entries: Sequence[Any], symbols: dict[Any, Any]) -> list[Any]:
+def _substitute(name: str, entries: Sequence[Any], symbols: dict[Any, Any]) -> list[Any]:
     expressions = [sympy.sympify(entry, strict=True) for entry in entries]
     if unknown := set().union(*(entry.free_symbols for entry in expressions)) - set(symbols):
         raise LfdError(f"the {name} uses {', '.join(sorted(map(str, unknown)))}, which it was not given as a symbol")

@@ -5,14 +5,13 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lfd_ros.arrays import Array
+from lfd_ros.arrays import Array, Mask
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import CHANNELS, Flight
-from lfd_ros.flights.sampling import derivative
-from lfd_ros.geometry.quaternion import conjugate, multiply
-from lfd_ros.geometry.state import COMMAND_NAMES, ORIENTATION, continuous
+from lfd_ros.flights.sampling import differentiate
+from lfd_ros.geometry.quaternion import attitude_error, rotation_vector
+from lfd_ros.geometry.state import COMMAND_NAMES, ORIENTATION, unwrap_quaternions
 
 log = logging.getLogger(__name__)
 
@@ -20,12 +19,12 @@ Place = Callable[[int], str]
 """Says where a row is in its file, such as "hover.csv, row 412"."""
 
 # If more rows than this share repeat a time with other values, the clock is too coarse to tell them apart.
-MOST_REPEATS = 0.2
+MAX_REPEATED_SHARE = 0.2
 QUATERNION_TOLERANCE = 0.05
 DERIVED_FROM = {"velocity": "position", "rates": "orientation"}
 
 
-def cleaned(raw: Flight, place: Place) -> Flight:
+def clean_flight(raw: Flight, place: Place) -> Flight:
     """`raw` with increasing times, continuous unit quaternions, inputs in a fixed order and what can be derived."""
     flight = replace(raw, states=raw.states.copy())
     flight.states[:, ORIENTATION] = unit_quaternions(raw.orientations, place)
@@ -38,7 +37,7 @@ def cleaned(raw: Flight, place: Place) -> Flight:
     return replace(flight, inputs=flight.inputs[:, list(map(flight.input_names.index, names))], input_names=names)
 
 
-def distinct_rows(times: Array, values: Array, place: Place) -> NDArray[np.bool_]:
+def distinct_rows(times: Array, values: Array, place: Place) -> Mask:
     """The rows to keep so that time increases: the last of those that share a stamp."""
     if not np.isfinite(times).all():
         raise LfdError(f"{place(int(np.isfinite(times).argmin()))}: the time is missing")
@@ -56,7 +55,7 @@ def distinct_rows(times: Array, values: Array, place: Place) -> NDArray[np.bool_
             f"{place(int(clashes[0]))}: the time {times[clashes[0]]} s repeats with other values "
             f"({len(clashes)} of {len(times)} rows do)."
         )
-        if len(clashes) > MOST_REPEATS * len(times):
+        if len(clashes) > MAX_REPEATED_SHARE * len(times):
             raise LfdError(f"{repeat} If the times were rounded, save them with more digits.")
         log.warning("%s The last row of each time is kept.", repeat)
     return np.append(steps > 0, True)
@@ -71,19 +70,17 @@ def unit_quaternions(quaternions: Array, place: Place) -> Array:
         first = wrong.argmax()
         raise LfdError(f"{place(int(rows[first]))}: the quaternion has length {norms[first]:.3g}, not 1")
     if len(rows):
-        mended = continuous(given)
+        mended = unwrap_quaternions(given)
         # Normalising again would change the last digit of what was written exactly.
         result[rows] = np.where((np.abs(norms - 1) < 1e-12)[:, None], np.copysign(given, mended), mended)
     return result
 
 
-def changes(channel: str, values: Array) -> Array:
+def channel_increments(channel: str, values: Array) -> Array:
     """From each of a channel's values to the next. Those of an orientation are rotation vectors in the body frame."""
     if channel != "orientation":
         return np.diff(values, axis=0)
-    *axis, cosine = multiply(conjugate(values[:-1].T), values[1:].T)
-    sine = np.maximum(np.linalg.norm(axis, axis=0), 1e-300)
-    return np.asarray((np.array(axis) * np.copysign(2 * np.arctan2(sine, np.abs(cosine)) / sine, cosine)).T)
+    return np.array(rotation_vector(attitude_error(values[1:].T, values[:-1].T))).T
 
 
 def derive(flight: Flight, channels: Collection[str]) -> None:
@@ -91,4 +88,6 @@ def derive(flight: Flight, channels: Collection[str]) -> None:
     for channel, source in DERIVED_FROM.items():
         values = flight.states[:, CHANNELS[source]]
         if channel in channels and (known := np.isfinite(values).all(axis=1)).sum() > 1:
-            flight.states[known, CHANNELS[channel]] = derivative(flight.times[known], changes(source, values[known]))
+            flight.states[known, CHANNELS[channel]] = differentiate(
+                flight.times[known], channel_increments(source, values[known])
+            )

@@ -5,18 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import groupby
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lfd_ros.arrays import Array, checked
+from lfd_ros.arrays import Array, Mask, check_array
 from lfd_ros.errors import LfdError
-from lfd_ros.flights.sampling import held_means, interpolated, snapped
-from lfd_ros.geometry.state import COMMAND_NAMES, ORIENTATION, POSITION, RATES, VELOCITY, continuous
-
-if TYPE_CHECKING:
-    from lfd_ros.flights.thrust import ThrustCurve
+from lfd_ros.flights.sampling import average_held, interpolate, snap_times
+from lfd_ros.geometry.state import COMMAND_NAMES, ORIENTATION, POSITION, RATES, VELOCITY, unwrap_quaternions
+from lfd_ros.vehicle.thrust_curve import ThrustCurve
 
 CHANNELS = {"position": POSITION, "orientation": ORIENTATION, "velocity": VELOCITY, "rates": RATES}
 # The command as an autopilot logs it, with a throttle of 0 to 1 in place of the thrust.
@@ -24,6 +22,8 @@ THROTTLE_NAMES: tuple[str, ...] = ("throttle", *COMMAND_NAMES[1:])
 
 
 class Jump(NamedTuple):
+    """A step in the estimate that is no motion."""
+
     time: float
     """That of the last sample before it."""
     channel: str
@@ -63,7 +63,7 @@ class Flight:
     def __len__(self) -> int:
         return len(self.times)
 
-    def __getitem__(self, rows: slice | NDArray[np.bool_] | NDArray[np.int_]) -> Flight:
+    def __getitem__(self, rows: slice | Mask | NDArray[np.int_]) -> Flight:
         return replace(self, times=self.times[rows], states=self.states[rows], inputs=self.inputs[rows])
 
     @property
@@ -101,20 +101,20 @@ class Flight:
 
         States are cubic between the rows. Each input is its mean until the next of `times`, so it has the same effect.
         """
-        times = checked("times", times, None)
+        times = check_array("times", times, None)
         if (np.diff(times) <= 0).any():
             raise LfdError(f"the times at which to resample {self.name} must increase")
-        at = snapped(times, self.times)
+        at = snap_times(times, self.times)
         states = np.full((len(times), 13), np.nan)
         for channel, columns in CHANNELS.items():
             known = np.isfinite(self.states[:, columns]).all(axis=1)
             if not known.any():
                 continue
             if channel == "orientation":
-                turns = interpolated(self.times[known], continuous(self.orientations[known]), at)
+                turns = interpolate(self.times[known], unwrap_quaternions(self.orientations[known]), at)
                 states[:, columns] = turns / np.linalg.norm(turns, axis=1, keepdims=True)
             else:
-                states[:, columns] = interpolated(self.times[known], self.states[known, columns], at)
-        inputs = held_means(self.times, self.inputs, at)
+                states[:, columns] = interpolate(self.times[known], self.states[known, columns], at)
+        inputs = average_held(self.times, self.inputs, at)
         inputs[at > self.times[-1]] = np.nan
         return replace(self, times=times, states=states, inputs=inputs)

@@ -5,53 +5,50 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lfd_ros.arrays import Array
-from lfd_ros.flights.cleaning import DERIVED_FROM, changes, derive
+from lfd_ros.arrays import Array, Mask
+from lfd_ros.flights.cleaning import DERIVED_FROM, channel_increments, derive
 from lfd_ros.flights.flight import CHANNELS, Flight, Jump
-from lfd_ros.flights.sampling import GAP_SECONDS, GAP_STEPS, gaps, usual_step
+from lfd_ros.flights.sampling import MIN_GAP_S, MIN_GAP_STEPS, find_gap_steps, usual_step
 
-# A step is a jump if it differs from its neighbours by this much, in m or rad, beyond what motion and noise explain.
-SMALLEST_JUMP = 0.1
-# In m/s² or rad/s².
-HARDEST_ACCELERATION = 50.0
+MIN_JUMP = 0.1  # A step is a jump if it differs from its neighbours by this, in m or rad, beyond motion and noise.
+MAX_ACCELERATION = 50.0  # In m/s² or rad/s².
 NOISE_MULTIPLE = 10.0
 
 
-def jumping(channel: str, times: Array, values: Array) -> NDArray[np.bool_]:
+def find_jumps(channel: str, times: Array, values: Array) -> Mask:
     """Which of the N − 1 steps of a channel's finite values are jumps. They show only in position and orientation."""
     steps = np.diff(times)
     if channel not in DERIVED_FROM.values() or len(steps) < 5:
         return np.zeros(len(steps), dtype=bool)
-    moves = changes(channel, values)
+    moves = channel_increments(channel, values)
     slopes = np.pad(moves / steps[:, None], [(2, 2), (0, 0)], mode="reflect")
     expected = np.sort(np.lib.stride_tricks.sliding_window_view(slopes, 5, axis=0), axis=2)[..., 2]
     surprise = np.linalg.norm(moves - expected * steps[:, None], axis=1)
     spans = np.maximum(steps, usual_step(times))
     # A stamp that is two steps off looks like a jump along the path.
-    motion = 2 * np.linalg.norm(expected, axis=1) * spans + HARDEST_ACCELERATION * spans**2 / 2
-    return np.asarray(surprise > SMALLEST_JUMP + motion + NOISE_MULTIPLE * np.median(surprise))
+    motion = 2 * np.linalg.norm(expected, axis=1) * spans + MAX_ACCELERATION * spans**2 / 2
+    return np.asarray(surprise > MIN_JUMP + motion + NOISE_MULTIPLE * np.median(surprise))
 
 
-def without_jumps(flight: Flight) -> Flight:
+def mask_jumps(flight: Flight) -> Flight:
     """`flight` with a gap after each jump that shows in its rows."""
     jumps = []
     for channel in DERIVED_FROM.values():
         values = flight.states[:, CHANNELS[channel]]
         known = np.isfinite(values).all(axis=1)
         times = flight.times[known]
-        steps = np.flatnonzero(jumping(channel, times, values[known]))
+        steps = np.flatnonzero(find_jumps(channel, times, values[known]))
         jumps += [Jump(float(times[step]), channel) for step in steps]
-    return with_gaps_after(flight, jumps)
+    return open_gaps(flight, jumps)
 
 
-def with_gaps_after(flight: Flight, jumps: list[Jump]) -> Flight:
+def open_gaps(flight: Flight, jumps: list[Jump]) -> Flight:
     """Each jump's channel is unknown for just long enough that nothing is derived or interpolated across it."""
     if not jumps:
         return flight
     states = flight.states.copy()
-    length = 1.05 * max(GAP_SECONDS, GAP_STEPS * usual_step(flight.times))
+    length = 1.05 * max(MIN_GAP_S, MIN_GAP_STEPS * usual_step(flight.times))
     for time, channel in jumps:
         first, last = np.searchsorted(flight.times, [time, time + length], side="right")
         states[first:last, CHANNELS[channel]] = np.nan
@@ -62,15 +59,15 @@ def with_gaps_after(flight: Flight, jumps: list[Jump]) -> Flight:
     return flight
 
 
-def stitched(flight: Flight) -> Flight:
+def stitch_path(flight: Flight) -> Flight:
     """`flight` as one path: where its position is off after a gap by more than it could move, the rest is shifted."""
     rows = np.flatnonzero(np.isfinite(np.c_[flight.positions, flight.velocities]).all(axis=1))
-    holes = np.flatnonzero(gaps(flight.times[rows]))
+    holes = np.flatnonzero(find_gap_steps(flight.times[rows]))
     before, after = rows[holes], rows[holes + 1]
     spans = (flight.times[after] - flight.times[before])[:, None]
     coasted = spans * (flight.velocities[before] + flight.velocities[after]) / 2
     offsets = flight.positions[after] - flight.positions[before] - coasted
-    jumped = np.linalg.norm(offsets, axis=1) > SMALLEST_JUMP + HARDEST_ACCELERATION * spans[:, 0] ** 2 / 8
+    jumped = np.linalg.norm(offsets, axis=1) > MIN_JUMP + MAX_ACCELERATION * spans[:, 0] ** 2 / 8
     if not jumped.any():
         return flight
     shifts = np.zeros_like(flight.states)

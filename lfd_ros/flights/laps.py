@@ -9,37 +9,34 @@ import numpy as np
 from lfd_ros.arrays import Array
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
-from lfd_ros.flights.jumps import stitched
+from lfd_ros.flights.jumps import stitch_path
 from lfd_ros.flights.sampling import usual_step
 
-STEP = 0.05
-GATES_TRIED = 60
+SAMPLE_PERIOD_S = 0.05
+START_LINES_TRIED = 60
 OUTLINE_POINTS = 32
-# As shares of the path's RMS size: how near a lap passes the gate, and how near it stays to the median lap.
-GATE_RADIUS = 0.6
-LIKENESS = 0.4
-# A lap passes the gate within 45° of its direction, and takes between these shares of the median time.
-ALONG = 0.7
-PACE = (0.6, 1.6)
-# In m and s. Anything less is the wandering of a hover.
-SMALLEST_SIZE = 0.15
-SHORTEST_LAP = 1.0
+START_RADIUS_SHARE = 0.6  # A lap passes this near the start line's middle, as a share of the path's RMS size.
+MAX_DISTANCE_SHARE = 0.4  # It stays this near the median lap.
+MIN_CROSSING_COSINE = 0.7  # It crosses the start line within 45°.
+PACE_RANGE = (0.6, 1.6)  # It takes between these shares of the median time.
+MIN_SIZE_M = 0.15  # A smaller path is the wandering of a hover.
+MIN_LAP_S = 1.0
 
 
 def laps(flight: Flight) -> list[Flight]:
-    """The laps that are alike, each from one pass of a gate to the next. The gate is put where most flying counts."""
+    """The laps that are alike, each from one crossing of a start line to the next. The line is put to give the most."""
     flight.require("position", purpose="splitting it into laps")
-    path = stitched(flight)
+    path = stitch_path(flight)
     path = path[np.isfinite(np.c_[path.positions, path.velocities]).all(axis=1)]
-    path = path[:: max(round(STEP / (usual_step(path.times) or STEP)), 1)]
+    path = path[:: max(round(SAMPLE_PERIOD_S / (usual_step(path.times) or SAMPLE_PERIOD_S)), 1)]
     best = np.empty((0, 2))
     if len(path) > OUTLINE_POINTS:
         speeds = np.linalg.norm(path.velocities, axis=1)
         moving = np.flatnonzero(speeds > 0.3 * np.quantile(speeds, 0.95))
-        if len(moving) and (size := _size(path.positions[moving])) > SMALLEST_SIZE:
-            gates = moving[np.linspace(0, len(moving) - 1, GATES_TRIED).astype(int)]
+        if len(moving) and (size := _size(path.positions[moving])) > MIN_SIZE_M:
+            gates = moving[np.linspace(0, len(moving) - 1, START_LINES_TRIED).astype(int)]
             # Of the gates that give as many laps, the earliest starts them where the pilot did.
-            best = max((_alike(path, _passes(path, gate, size)) for gate in gates), key=len)
+            best = max((_keep_alike(path, _find_crossings(path, gate, size)) for gate in gates), key=len)
     if len(best) < 2:
         raise LfdError(f"{flight.name} has no two laps that are alike. Choose each demonstration with --from and --to.")
     return [
@@ -48,19 +45,19 @@ def laps(flight: Flight) -> list[Flight]:
     ]
 
 
-def _passes(path: Flight, gate: int, size: float) -> Array:
+def _find_crossings(path: Flight, gate: int, size: float) -> Array:
     """The times at which the path crosses, forwards, the plane that it is square to at the row `gate`."""
     forward = path.velocities[gate] / np.linalg.norm(path.velocities[gate])
     offsets = path.positions - path.positions[gate]
     ahead = offsets @ forward
     rows = np.flatnonzero((np.r_[-1.0, ahead[:-1]] < 0) & (ahead >= 0))
-    near = np.linalg.norm(offsets[rows], axis=1) < GATE_RADIUS * size
-    aligned = path.velocities[rows] @ forward > ALONG * np.linalg.norm(path.velocities[rows], axis=1)
+    near = np.linalg.norm(offsets[rows], axis=1) < START_RADIUS_SHARE * size
+    aligned = path.velocities[rows] @ forward > MIN_CROSSING_COSINE * np.linalg.norm(path.velocities[rows], axis=1)
     times = path.times[rows[near & aligned]]
-    return np.asarray(times[np.diff(times, prepend=-np.inf) > SHORTEST_LAP])
+    return np.asarray(times[np.diff(times, prepend=-np.inf) > MIN_LAP_S])
 
 
-def _alike(path: Flight, passes: Array) -> Array:
+def _keep_alike(path: Flight, passes: Array) -> Array:
     """The start and the end of each lap that is like the median one, (laps, 2)."""
     spans = np.c_[passes[:-1], passes[1:]]
     if len(spans) < 2:
@@ -72,7 +69,9 @@ def _alike(path: Flight, passes: Array) -> Array:
     median = np.median(outlines, axis=0)
     distances = np.sqrt(((outlines - median) ** 2).sum(axis=2).mean(axis=1))
     paces = np.diff(passes) / np.median(np.diff(passes))
-    return np.asarray(spans[(distances < LIKENESS * _size(median)) & (paces > PACE[0]) & (paces < PACE[1])])
+    return np.asarray(
+        spans[(distances < MAX_DISTANCE_SHARE * _size(median)) & (paces > PACE_RANGE[0]) & (paces < PACE_RANGE[1])]
+    )
 
 
 def _size(points: Array) -> float:

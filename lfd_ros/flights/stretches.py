@@ -12,21 +12,24 @@ from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
 
 
-class Span(NamedTuple):
-    """Times are seconds since the flight's first row."""
+class ModeSpan(NamedTuple):
+    """A stretch in one flight mode. Times are seconds since the flight's first row."""
 
     mode: str
     start: float
     end: float
 
 
-def mode_spans(flight: Flight) -> list[Span]:
+def mode_spans(flight: Flight) -> list[ModeSpan]:
+    """Each stretch in one flight mode, in order."""
     times = np.clip([time - flight.times[0] for time, _ in flight.modes] + [math.inf], 0.0, flight.duration).tolist()
-    spans = [Span(mode, times[index], times[index + 1]) for index, (_, mode) in enumerate(flight.modes)]
+    spans = [ModeSpan(mode, times[index], times[index + 1]) for index, (_, mode) in enumerate(flight.modes)]
     return [span for span in spans if span.end > span.start]
 
 
-def stretch(flight: Flight, start: float | None = None, end: float | None = None, mode: str | None = None) -> Flight:
+def select_stretch(
+    flight: Flight, start: float | None = None, end: float | None = None, mode: str | None = None
+) -> Flight:
     """The rows from `start` to `end` seconds after the first that are in `mode`, which may list several with commas."""
     if start is None and end is None and mode is None:
         return flight
@@ -49,7 +52,7 @@ def stretch(flight: Flight, start: float | None = None, end: float | None = None
     return flight[rows]
 
 
-def visits(flight: Flight, mode: str) -> list[Flight]:
+def split_by_mode(flight: Flight, mode: str) -> list[Flight]:
     """The stretch of a flight in `mode`, cut wherever another mode came between."""
     departures = [time for time, name in flight.modes if name not in _names(mode)]
     cuts = np.searchsorted(flight.times, departures)

@@ -11,25 +11,25 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from statistics import fmean
 from typing import Any
 
-from lfd_ros.control.gate import check
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
+from lfd_ros.learning.certification import certify
 from lfd_ros.learning.dynamics import learn_dynamics
-from lfd_ros.learning.gate import Verdict, certify, compare
-from lfd_ros.learning.payload import compare_loads
+from lfd_ros.learning.dynamics.payload import compare_loads
 from lfd_ros.learning.scoring import path_distance, tracking_error
-from lfd_ros.learning.trajectory import learn_reference
+from lfd_ros.learning.trajectory.learner import learn_trajectory
+from lfd_ros.safety.gate import rehearse_rival
 from lfd_ros.skills.skill import Skill
+from lfd_ros.skills.validation import validate_skill
+from lfd_ros.skills.verdict import Verdict
 
 # Against a perfect pilot, this stops at 0.05 m RMS.
-ALPHA = 0.005
+ALPHA_M2 = 0.005
 ROUNDS = 5
-# A clear gain is at least this share of the error, and this distance.
-LEAST_GAIN = 0.15
-LEAST_GAIN_M = 0.001
+MIN_GAIN_SHARE = 0.15  # A clear gain is at least this share of the error,
+MIN_GAIN_M = 0.001  # and this distance.
 
 CRASHED = "The last flight crashed, or had to be rescued."
 NO_GAIN = "Another refit would gain little."
@@ -38,7 +38,7 @@ Fly = Callable[[Skill, int], tuple[Flight, bool]]
 """From a skill and the round's number, the flight from the start of the reference, and whether it crashed."""
 
 
-def improve(skill: Skill, fly: Fly, *, alpha: float = ALPHA, rounds: int = ROUNDS) -> Skill:
+def improve(skill: Skill, fly: Fly, *, alpha: float = ALPHA_M2, rounds: int = ROUNDS) -> Skill:
     """The best skill that was flown in up to `rounds` refits, holding every flight.
 
     Its findings hold the curve and the gate's verdict. No skill that fails the gate is flown.
@@ -46,8 +46,8 @@ def improve(skill: Skill, fly: Fly, *, alpha: float = ALPHA, rounds: int = ROUND
     if not (alpha >= 0 and rounds >= 1):
         raise LfdError(f"alpha must not be negative, and rounds must be 1 or more, not {alpha:g} and {rounds}")
     if not skill.model.flyable:
-        check(skill)
-    pilot, notes = pilot_error(skill), []
+        validate_skill(skill)
+    pilot, notes = skill.provenance.takes.pilot_error_m, []
     if not _passes(skill := certify(skill, winds=False)):
         with suppress(LfdError):
             skill = refit(skill, skill.flights)
@@ -73,7 +73,7 @@ def improve(skill: Skill, fly: Fly, *, alpha: float = ALPHA, rounds: int = ROUND
             ending = f"The refit failed: {error}."
             break
         if not _passes(refitted):
-            ending = f"The refitted skill was not flown. {refitted.findings['gate']['notes'][-2]}"
+            ending = f"The refitted skill was not flown. {refitted.verdict and refitted.verdict.notes[-2]}"
             break
         if least <= goal and not _promises_gain(refitted, skill):
             ending = NO_GAIN
@@ -85,13 +85,7 @@ def improve(skill: Skill, fly: Fly, *, alpha: float = ALPHA, rounds: int = ROUND
     ]
     best = replace(best, flights=flights)
     if least == math.inf:
-        best = replace(
-            best,
-            findings={
-                **best.findings,
-                "gate": Verdict([f"{CRASHED} If it was in more wind than the gate allows, fly in less."]).findings,
-            },
-        )
+        best = best.with_verdict(Verdict([f"{CRASHED} If it was in more wind than the gate allows, fly in less."]))
     return _with_curve(certify(best) if least < math.inf else best, errors, pilot, notes)
 
 
@@ -102,43 +96,36 @@ def improve_from(skill: Skill, flights: Sequence[Flight]) -> Skill:
         raise LfdError(f"the skill has already learned from {', '.join(repeated)}")
     errors = [path_distance(flight, skill.reference.as_flight()) for flight in flights]
     note = f"Refitted on new flights that were {', '.join(f'{e:.3f}' for e in errors)} m RMS from the reference."
-    return _with_curve(refit(skill, (*skill.flights, *flights), winds=True), errors, pilot_error(skill), [note])
+    return _with_curve(
+        refit(skill, (*skill.flights, *flights), winds=True), errors, skill.provenance.takes.pilot_error_m, [note]
+    )
 
 
 def refit(skill: Skill, flights: tuple[Flight, ...], winds: bool = False) -> Skill:
     """Learn the model again, plan the same path on it, and `certify` it. The cost and the policy stay the pilot's."""
-    method = skill.findings.get("dynamics", {}).get("method", "default")
     load, current = compare_loads(flights, skill)
-    model, dynamics = learn_dynamics(load.select(flights), skill.vehicle, method)
-    if load.left_out:
-        dynamics["load"] = load._asdict()
+    model, dynamics = learn_dynamics(load.select(flights), skill.vehicle, skill.provenance.method)
     if load.force_scale != 1:
         dynamics["notes"].append(
             f"The model is for the last flight's weight, {1 / load.force_scale:.2f} times that of most."
         )
     refitted = replace(skill, model=load.apply(model), flights=flights)
-    reference, planned = learn_reference(current, refitted, skill.reference.as_flight())
+    reference, planned, _ = learn_trajectory(current, refitted, skill.reference.as_flight())
     # The rest of what was found is about the pilot's takes, and still holds.
-    trajectory = {"left_out": [], **skill.findings.get("trajectory", {}), "flyable": planned["flyable"]}
+    takes = skill.provenance.takes.model_copy(update={"flyable": planned.flyable})
+    trajectory = {**skill.findings.get("trajectory", {}), "flyable": planned.flyable}
     findings = {**skill.findings, "dynamics": dynamics, "trajectory": trajectory}
-    return certify(replace(refitted, reference=reference, findings=findings), winds=winds)
+    refitted = replace(refitted, reference=reference, findings=findings).with_provenance(load=load, takes=takes)
+    return certify(refitted, winds=winds)
 
 
 def _passes(certified: Skill) -> bool:
-    return bool(certified.findings["gate"]["passed"])
+    return bool(certified.verdict and certified.verdict.passed)
 
 
 def _promises_gain(refitted: Skill, skill: Skill) -> bool:
-    before = compare(skill, refitted)
-    return before - compare(refitted, refitted) > max(LEAST_GAIN * before, LEAST_GAIN_M)
-
-
-def pilot_error(skill: Skill) -> float:
-    """The RMS distance from the reference of the demonstrations that flew it, or zero if none did."""
-    findings = skill.findings.get("trajectory", {})
-    distances = enumerate(findings.get("distances_m", ()))
-    squares = [distance**2 for index, distance in distances if index not in findings.get("left_out", ()) and distance]
-    return float(fmean(squares) ** 0.5) if squares else 0.0
+    before = rehearse_rival(skill, refitted)
+    return before - rehearse_rival(refitted, refitted) > max(MIN_GAIN_SHARE * before, MIN_GAIN_M)
 
 
 def _with_curve(skill: Skill, errors: list[float], pilot: float, notes: list[str]) -> Skill:

@@ -2,21 +2,32 @@
 
 from __future__ import annotations
 
+import hashlib
 import logging
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import THROTTLE_NAMES, Flight
 from lfd_ros.flights.formats import read_flight
-from lfd_ros.flights.jumps import stitched
-from lfd_ros.flights.thrust import NO_CURVE, through_curve
-from lfd_ros.learning.noise import denoise
+from lfd_ros.flights.jumps import stitch_path
+from lfd_ros.flights.throttle import NO_CURVE, apply_thrust_curve
+from lfd_ros.geometry.state import POSITION
+from lfd_ros.learning.certification import certify
+from lfd_ros.learning.cost import learn_cost
+from lfd_ros.learning.dynamics import learn_dynamics
+from lfd_ros.learning.dynamics.calm_air import in_calm_air
+from lfd_ros.learning.logs.noise import denoise
+from lfd_ros.learning.trajectory.learner import learn_trajectory
+from lfd_ros.safety.limits import SafetyLimits
+from lfd_ros.skills.provenance import Load
 from lfd_ros.skills.skill import PARTS, Skill
-from lfd_ros.skills.vehicle import Vehicle
+from lfd_ros.trajectory.reference import Reference
+from lfd_ros.vehicle.file import Vehicle
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +58,7 @@ def learn(
         raise LfdError("there are no flights to learn from")
 
     skill = Skill.default(Vehicle.load(vehicle))
+    SafetyLimits.of(skill.vehicle)
     if not skill.vehicle.thrust_curve and any(flight.input_names == THROTTLE_NAMES for flight in flights):
         log.warning(NO_CURVE)
     for part in PARTS:
@@ -65,13 +77,12 @@ def learn(
             skill = replace(skill, findings={**skill.findings, part: {"notes": [f"Not learned: {error}."]}})
     if not skill.model.flyable:
         return skill
-    from lfd_ros.learning.gate import certify
-
     announce("gate")
     return certify(skill)
 
 
 def chosen_parts(only: str | Iterable[str] | None) -> tuple[str, ...]:
+    """The parts that `only` names, in the order of learning. Raises for an unknown name."""
     if only is None:
         return PARTS
     names = [name.strip().lower() for name in (only.split(",") if isinstance(only, str) else only)]
@@ -86,41 +97,35 @@ def learn_part(
     """`skill` with one part learned anew from `flights`, given its other parts."""
     if method not in METHODS:
         raise LfdError(f"the method must be {' or '.join(METHODS)}, not {method!r}")
-    flights = tuple(through_curve(flight, skill.vehicle.thrust_curve) for flight in flights)
-    paths = tuple(denoise(stitched(flight)) for flight in flights)
-    learner = learner_of(part)
-    # Like the learners, it is slow to import.
-    from lfd_ros.learning.calm import in_calm_air
-
+    flights = tuple(apply_thrust_curve(flight, skill.vehicle.thrust_curve) for flight in flights)
+    paths = tuple(denoise(stitch_path(flight)) for flight in flights)
     learned: Any
     if part == "dynamics":
-        field, (learned, findings) = "model", learner.learn_dynamics(flights, skill.vehicle, method)
+        field, (learned, findings) = "model", learn_dynamics(flights, skill.vehicle, method)
         # Corrections are the errors of one model, and say nothing of another's.
         skill = replace(skill, reference=replace(skill.reference, corrections=0 * skill.reference.corrections))
+        skill = skill.with_provenance(method=method, load=Load())
     elif part == "trajectory":
-        field, (learned, findings) = "reference", learner.learn_reference(paths, skill, supplied)
+        field, (learned, takes, findings) = "reference", learn_trajectory(paths, skill, supplied)
+        skill = skill.with_provenance(takes=takes.model_copy(update={"digest": _digest(flights, learned)}))
     elif part == "cost":
-        field, (learned, findings) = (
-            "cost",
-            learner.learn_cost(in_calm_air(paths, skill), _as_demonstrated(flights, skill), method),
-        )
+        field, (learned, findings) = "cost", learn_cost(in_calm_air(paths, skill), _as_flown(flights, skill), method)
     else:
-        field, (learned, findings) = (
-            "policy",
-            learner.learn_policy(in_calm_air(paths, skill), _as_demonstrated(flights, skill)),
-        )
+        # It brings scikit-learn, which is slow to import.
+        from lfd_ros.learning.policy import learn_policy
+
+        field, (learned, findings) = "policy", learn_policy(in_calm_air(paths, skill), _as_flown(flights, skill))
     findings = {**skill.findings, part: {"method": method, **findings}}
-    return replace(skill, flights=flights, findings=findings, **{field: learned})
+    return replace(skill, flights=flights, findings=findings, verdict=None, **{field: learned})
 
 
-def _as_demonstrated(flights: tuple[Flight, ...], skill: Skill) -> Skill:
+def _as_flown(flights: tuple[Flight, ...], skill: Skill) -> Skill:
     """The skill with a reference that the flights follow, since a pilot's feedback shows only against that."""
-    trajectory = skill.findings.get("trajectory")
-    if skill.model.flyable and (trajectory is None or len(trajectory["left_out"]) == len(flights)):
-        return learn_part("trajectory", flights, skill)
-    return skill
+    takes = skill.provenance.takes
+    is_followed = takes.digest == _digest(flights, skill.reference) and len(takes.left_out) < len(flights)
+    return skill if is_followed or not skill.model.flyable else learn_part("trajectory", flights, skill)
 
 
-def learner_of(part: str) -> Any:
-    """The module that learns a part. Each brings heavy libraries of its own, so only those in use are imported."""
-    return import_module(f"lfd_ros.learning.{chosen_parts(part)[0]}")
+def _digest(flights: tuple[Flight, ...], reference: Reference) -> str:
+    paths = [*(flight.positions for flight in flights), reference.states[:, POSITION]]
+    return hashlib.sha256(np.concatenate(paths).tobytes()).hexdigest()[:12]

@@ -6,23 +6,32 @@ Nothing heavy is imported until signals are taken care of, so that a node stops 
 import gc
 import logging
 import os
+import select
 import signal
 import sys
 import threading
 import time
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
 
-from lfd_ros.causes import cause_of
+from lfd_ros.causes import describe_error
 from lfd_ros.errors import LfdError
-from lfd_ros.nodes.environment import PARENT, STOP_SIGNALS, keep_to_loopback, require_ros, use_one_thread
-from lfd_ros.nodes.graphs import BAD_SETTINGS
+from lfd_ros.nodes.common.environment import (
+    CAUSE_PIPE,
+    PARENT,
+    STOP_SIGNALS,
+    keep_to_loopback,
+    require_ros,
+    use_one_thread,
+)
+from lfd_ros.nodes.common.settings import NODES
+from lfd_ros.nodes.launching.graphs import BAD_SETTINGS
 
-# How long a callback may go on after a stop, in s.
-GRACE = 1.0
+CALLBACK_TIMEOUT_S = 1.0  # After a stop, a callback may go on for this long.
 
 
-class Stop(threading.Thread):
+class StopWatcher(threading.Thread):
     """Waits for a signal or for the launcher's death, then ends the process, even in the middle of a long callback."""
 
     def __init__(self) -> None:
@@ -40,23 +49,38 @@ class Stop(threading.Thread):
                 break
         self.requested = True
         if self.spinning:
-            time.sleep(GRACE)
+            time.sleep(CALLBACK_TIMEOUT_S)
         os._exit(0)
 
 
-def spin(name: str, stop: Stop) -> None:
+def _load_maneuver(name: str, vehicle: Any) -> Any:
+    from lfd_ros.simulation.maneuvers import maneuver
+
+    return maneuver(name, vehicle)
+
+
+def _tell_cause(name: str, cause: str) -> None:
+    """To the launcher, or else to the user."""
+    if pipe := os.environ.get(CAUSE_PIPE):
+        os.write(int(pipe), cause.encode(errors="replace")[: select.PIPE_BUF])
+    else:
+        print(f"{name}: error: {cause}", file=sys.stderr)
+
+
+def spin(name: str, stop: StopWatcher) -> None:
+    """Run the node called `name` until it is told to stop."""
+    if name not in NODES:
+        raise LfdError(f"there is no node {name!r}. Choose from: {', '.join(NODES)}")
     require_ros()
     keep_to_loopback()
     import rclpy
     from rclpy.signals import SignalHandlerOptions
 
-    from lfd_ros.nodes.executor import PromptExecutor
+    from lfd_ros.nodes.common.executor import PromptExecutor
 
-    # The four learners share one class.
-    kind = "learner" if name.endswith("_learner") else name
-    node_class = getattr(import_module(f"lfd_ros.nodes.{kind}"), kind.title().replace("_", "") + "Node")
+    create = resolve_name(NODES[name].factory)
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    node = node_class(name)
+    node = create(name, _load_maneuver) if name == "controller" else create(name)
     executor = PromptExecutor(node)
     # A full collection over everything imported so far would hold up several commands.
     gc.freeze()
@@ -71,7 +95,8 @@ def spin(name: str, stop: Stop) -> None:
 
 
 def main(name: str | None = None) -> None:
-    stop = Stop()
+    """Without a `name`, the node is the one that this executable is named after."""
+    stop = StopWatcher()
     name = name or Path(sys.argv[0]).name
     use_one_thread()
     logging.basicConfig(format=f"{name}: %(message)s")
@@ -80,8 +105,11 @@ def main(name: str | None = None) -> None:
     try:
         spin(name, stop)
     except (LfdError, OSError, ModuleNotFoundError) as error:
-        print(f"{name}: error: {cause_of(error)}", file=sys.stderr)
+        _tell_cause(name, describe_error(error))
         sys.exit(1 if stop.spinning else BAD_SETTINGS)
+    except Exception as error:
+        _tell_cause(name, repr(error))
+        raise
     # Unloading NumPy, Numba and the rest would take longer than everything else about stopping.
     os._exit(0)
 

@@ -1,6 +1,7 @@
 """The controller, by iLQR or by the skill's policy. Its skill is its parameters."""
 
 from array import array
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -9,64 +10,78 @@ from rcl_interfaces.msg import ParameterDescriptor
 
 from lfd_ros.arrays import Array
 from lfd_ros.control.excitation import Excitation
-from lfd_ros.control.gate import check
 from lfd_ros.control.mission import Mission
-from lfd_ros.control.supervisor import BLOCKED, FAILED, Health
+from lfd_ros.control.mpc import ControlLaw
 from lfd_ros.errors import LfdError
-from lfd_ros.flights.messages import state_from_odometry
-from lfd_ros.learning.clearance import Clearance
-from lfd_ros.learning.gate import gate_policy
-from lfd_ros.learning.hovering import check_policy
-from lfd_ros.nodes.flier import FlierNode
-from lfd_ros.nodes.health import status_of
-from lfd_ros.nodes.push import MODE, REPLACES, STALE, VEHICLE, on_vehicle
-from lfd_ros.skills.parameters import FIELDS, digest, to_parameters, with_parameters
-from lfd_ros.skills.reference import Reference
+from lfd_ros.flights.flight import Flight
+from lfd_ros.flights.formats.ros.messages import state_from_odometry
+from lfd_ros.nodes.common.command_source import CommandSourceNode
+from lfd_ros.nodes.common.health import health_to_message
+from lfd_ros.nodes.common.settings import Setting
+from lfd_ros.safety.gate import gate_policy
+from lfd_ros.safety.health import Health, HealthLevel, assess_mission
+from lfd_ros.safety.limits import SafetyLimits
+from lfd_ros.safety.preflight import PreflightCheck
+from lfd_ros.safety.skill_checks import check_policy
+from lfd_ros.skills.parameters import (
+    FIELDS,
+    MODE,
+    OUTDATED_UPDATE,
+    PROVENANCE,
+    REPLACES,
+    VEHICLE,
+    digest_parameters,
+    on_vehicle,
+    to_parameters,
+    with_parameters,
+)
+from lfd_ros.skills.provenance import Provenance
 from lfd_ros.skills.skill import Skill
-from lfd_ros.skills.vehicle import Vehicle
+from lfd_ros.skills.validation import validate_skill
+from lfd_ros.trajectory.reference import Reference
+from lfd_ros.vehicle.file import Vehicle
 
-# In steps.
-HEALTH_EVERY = 10
-MODES = ("ilqr", "policy")
+HEALTH_PERIOD_STEPS = 10
 
 
-class ControllerNode(FlierNode):
-    def __init__(self, name: str) -> None:
+class ControllerNode(CommandSourceNode):
+    """`load_maneuver` gives the flight that the parameter `maneuver` names. A real vehicle has no use for it."""
+
+    def __init__(self, name: str, load_maneuver: Callable[[str, Vehicle], Flight]) -> None:
         super().__init__(name)
-        skill = self._first_skill()
-        anchor = self.setting("anchor", "stored", "Fly the reference where it is 'stored', or from 'here'.")
-        repeat = self.setting("repeat", False, "Fly the reference again and again.")
-        speed = self.setting("speed", 1.0, "Fly the reference at this share of its speed.")
-        hardware = self.setting("hardware", False, "Check each skill in full, and change none in flight.")
+        skill, hardware = self._first_skill(load_maneuver), self.setting("hardware")
         self._values = {name: self._declare(name, value) for name, value in to_parameters(skill).items()}
-        self._skill = with_parameters(skill, self._values)
-        check(self._skill)
-        self._digest = digest(self._values)
-        self._mission = Mission(self._skill, anchor, repeat and not hardware, speed=speed, defer=hardware)
-        if self.setting("excite", False, "Add small test signals to the command, for lfd improve."):
-            self._mission.controller.excitation = Excitation(skill.vehicle.limits)
-        mode = self.setting(MODE, "ilqr", "After the approach, fly by 'ilqr' or the skill's 'policy'.", fixed=False)
-        self._mission.imitates = self._imitates(mode, self._skill)
-        self._clearance = Clearance(self._mission) if hardware else None
+        self._skill, self._safety = with_parameters(skill, self._values), SafetyLimits.of(skill.vehicle)
+        validate_skill(self._skill)
+        self._digest = digest_parameters(self._values)
+        self._mission = Mission(
+            self._skill,
+            self.setting("anchor"),
+            self.setting("repeat") and not hardware,
+            speed=self.setting("speed"),
+            defer=hardware,
+            excitation=Excitation(skill.vehicle.limits) if self.setting("excite") else None,
+        )
+        self._mission.switch_law(self._approve_law(self.setting(MODE), self._skill))
+        self._clearance = PreflightCheck(self._mission) if hardware else None
         self._health = self.create_publisher(DiagnosticStatus, "controller/health", 10)
         self._steps = 0
         if hardware:
             self.every(0.1, self._report_readiness)
-        self.setting(VEHICLE, skill.vehicle.model_dump_json(), "The vehicle that skills are checked against, as JSON.")
-        self.setting(REPLACES, "", "Set with an update to have it refused unless this skill is in use.", fixed=False)
+        self.setting(VEHICLE, Setting(skill.vehicle.model_dump_json(), "The vehicle that skills are checked against."))
+        self.setting(
+            PROVENANCE, Setting(skill.provenance.model_dump_json(), "What its flights showed.", is_fixed=False)
+        )
+        self.setting(REPLACES, Setting("", "Refuse an update unless the skill in use has this digest.", is_fixed=False))
         self.start()
 
-    def _first_skill(self) -> Skill:
-        vehicle = Vehicle.load(self.setting("vehicle", "quadrotor", "A shipped vehicle, or a vehicle file."))
-        folder = self.setting("skill", "", "The folder of a skill to start with.")
-        name = self.setting("maneuver", "", "Without a skill, a manoeuvre to fly on the nominal model. Or else hover.")
+    def _first_skill(self, load_maneuver: Callable[[str, Vehicle], Flight]) -> Skill:
+        vehicle = self.declare_safety_limits(Vehicle.load(self.setting("vehicle")), "controller")
+        folder, name = self.setting("skill"), self.setting("maneuver")
         if folder:
             return on_vehicle(Skill.load(folder), vehicle)
-        if not name:
-            return Skill.default(vehicle)
-        from lfd_ros.simulation.maneuvers import maneuver
-
-        return replace(Skill.default(vehicle), reference=Reference.from_flight(maneuver(name, vehicle)))
+        skill = Skill.default(vehicle)
+        return replace(skill, reference=Reference.from_flight(load_maneuver(name, vehicle))) if name else skill
 
     def _declare(self, name: str, value: Any) -> Any:
         """Declare one field of the skill, and return its value, which a parameter file may have overridden."""
@@ -78,51 +93,55 @@ class ControllerNode(FlierNode):
 
     def update(self, changes: dict[str, Any]) -> None:
         if changes.get(REPLACES, "") not in ("", self._digest):
-            raise LfdError(STALE)
+            raise LfdError(OUTDATED_UPDATE)
         fields = {name: value for name, value in changes.items() if name in FIELDS}
         skill = with_parameters(self._skill, fields) if fields else self._skill
-        if REPLACES in changes and "model.force" in fields:
-            # A push has passed the gate on its own flights. Ours, and their faults, are of the skill before.
-            skill = replace(skill, flights=(), findings={})
-        imitates = self._imitates(changes[MODE], skill) if MODE in changes else self._mission.imitates
-        if fields:
-            if imitates:
+        if PROVENANCE in changes:
+            try:
+                skill = replace(skill, provenance=Provenance.model_validate_json(changes[PROVENANCE]))
+            except ValueError:
+                raise LfdError(f"{PROVENANCE} is not what lfd push sets it to") from None
+        law = self._approve_law(changes[MODE], skill) if MODE in changes else self._mission.law
+        if skill is not self._skill:
+            if law is ControlLaw.POLICY:
                 check_policy(skill)
             self._mission.update(skill)
             self._skill = skill
             self._values |= fields
-            self._digest = digest(self._values)
-        self._mission.imitates = imitates
+            self._digest = digest_parameters(self._values)
+        self._mission.switch_law(law)
 
-    def _imitates(self, mode: Any, skill: Skill) -> bool:
-        """Whether `mode` is that of the policy. If so, the policy must first pass its rehearsal."""
-        if mode not in MODES:
-            raise LfdError(f"mode must be {' or '.join(MODES)}, not {mode!r}")
-        if mode == "policy" and not self._mission.imitates:
+    def _approve_law(self, mode: Any, skill: Skill) -> ControlLaw:
+        """The law that `mode` names. The policy must first pass its rehearsal."""
+        if mode not in (names := [law.value for law in ControlLaw]):
+            raise LfdError(f"mode must be {' or '.join(names)}, not {mode!r}")
+        if (law := ControlLaw(mode)) is ControlLaw.POLICY and self._mission.law is not law:
             if self._mission.phase != "idle":
                 raise LfdError("rehearsing the policy would hold up commands: disengage, then set the mode")
             gate_policy(skill)
-        return bool(mode == "policy")
+        return law
 
     @property
     def phase(self) -> str:
         return self._mission.phase
 
     def may_take_over(self, state: Array) -> bool:
-        if self._clearance and (problems := self._clearance.problems(state, thorough=False)):
-            self._health.publish(status_of(Health(FAILED, "; ".join(problems))))
+        if self._clearance and (problems := self._clearance.run(state, thorough=False).problems):
+            self._health.publish(health_to_message(Health(HealthLevel.FAILED, "; ".join(problems))))
             return False
         return True
 
     def answered(self) -> None:
         self._steps += 1
-        if self._steps % HEALTH_EVERY == 0:
-            self._health.publish(status_of(self._mission.health))
+        if self._steps % HEALTH_PERIOD_STEPS == 0:
+            self._health.publish(health_to_message(assess_mission(self._mission, self._safety)))
 
     def _report_readiness(self) -> None:
         if self._clearance and self._odometry and not self._in_control:
-            problems = self._clearance.problems(state_from_odometry(self._odometry))
-            self._health.publish(status_of(Health(BLOCKED, "; ".join(problems)) if problems else Health()))
+            problems = self._clearance.run(state_from_odometry(self._odometry)).problems
+            self._health.publish(
+                health_to_message(Health(HealthLevel.BLOCKED, "; ".join(problems)) if problems else Health())
+            )
 
     def take_over(self, t: float, state: Array) -> None:
         self._mission.engage(t, state)
@@ -133,14 +152,17 @@ class ControllerNode(FlierNode):
     def step(self, t: float, state: Array) -> Array:
         return self._mission.step(t, state)
 
-    def status(self) -> dict[str, Any]:
+    def figures(self) -> dict[str, Any]:
         controller = self._mission.controller
-        return super().status() | {
+        return super().figures() | {
             "skill": self._digest,
-            "flown_by": MODES[controller.imitates],
+            "flown_by": self._mission.law_in_use.value,
             "solve_time_ms": round(1e3 * controller.solve_time, 3),
             "tracking_error_m": round(controller.tracking_error, 4),
         }
+
+    def facts(self) -> dict[str, Any]:
+        return super().facts() | {"skill_digest": self._digest}
 
     def fault(self) -> str | None:
         return super().fault() or self._mission.controller.fault

@@ -9,31 +9,40 @@ from pathlib import Path
 
 from sensor_msgs.msg import Joy
 
-from lfd_ros.nodes.base import BaseNode
+from lfd_ros.nodes.common.base import BaseNode
 from lfd_ros.teleop.profile import Profile
 
 log = logging.getLogger(__name__)
 
-RATE = 50.0
+POLL_RATE_HZ = 50.0
 DRIVERS = {"controller": "game_controller_node", "joystick": "joy_node"}
 PR_SET_PDEATHSIG = 1
 
 
 class GamepadNode(BaseNode):
+    """Publishes `joy`, or runs the driver that does."""
+
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        layout = Profile.load(self.setting("gamepad", "xbox", "A shipped gamepad profile, or a profile's file.")).layout
+        layout = Profile.load(self.setting("gamepad")).layout
         self._driver: subprocess.Popen[bytes] | None = None
         if driver := _installed(DRIVERS[layout]):
             # The profile has the dead zone, and a second one would hide the wavering that shows a live link.
-            settings = ["-p", "deadzone:=0.0", "-p", f"autorepeat_rate:={RATE}", "-r", f"__ns:={self.get_namespace()}"]
+            settings = [
+                "-p",
+                "deadzone:=0.0",
+                "-p",
+                f"autorepeat_rate:={POLL_RATE_HZ}",
+                "-r",
+                f"__ns:={self.get_namespace()}",
+            ]
             self._driver = subprocess.Popen([driver, "--ros-args", *settings], preexec_fn=_end_with_parent)
         else:
             from lfd_ros.teleop.sdl import Reader
 
             self._reader = Reader(layout)
             self._publisher = self.create_publisher(Joy, "joy", 10)
-            self.every(1 / RATE, self._poll)
+            self.every(1 / POLL_RATE_HZ, self._poll)
 
     def _poll(self) -> None:
         before = self._reader.state

@@ -10,25 +10,26 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from diagnostic_msgs.msg import DiagnosticArray
 from std_srvs.srv import SetBool, Trigger
 
 from lfd_ros.errors import LfdError
-from lfd_ros.nodes.base import TICK, BaseNode, statuses_in
-from lfd_ros.nodes.caller import Caller
+from lfd_ros.nodes.common.base import TICK_NS, BaseNode
+from lfd_ros.nodes.common.blocking_client import BlockingClient
+from lfd_ros.nodes.common.status import NodeStatus, follow_statuses
 from lfd_ros.skills.skill import PARTS
 
 log = logging.getLogger(__name__)
 
-# The longest that a phase may take to come, in simulated ns.
-LONGEST_PHASE = 300 * 10**9
+PHASE_TIMEOUT_NS = 300 * 10**9  # A lesson waits this long, in simulated time, for a phase to come.
 
 
 class Lesson:
-    def __init__(self, caller: Caller, lockstep: bool, announce: Callable[[str], None]) -> None:
+    """The steps of a lesson, as blocking calls. `announce` is told of each."""
+
+    def __init__(self, caller: BlockingClient, lockstep: bool, announce: Callable[[str], None]) -> None:
         self._caller, self._lockstep, self._announce = caller, lockstep, announce
-        self._statuses: dict[str, dict[str, Any]] = {}
-        caller.node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 100)
+        self._statuses: dict[str, NodeStatus] = {}
+        follow_statuses(caller.node, lambda status: self._statuses.update({status.node: status}))
         # Made early, so that the learners know of them long before they answer.
         self._learners = {part: caller.client(Trigger, f"{part}_learner/learn") for part in PARTS}
 
@@ -69,24 +70,24 @@ class Lesson:
 
     def _run_to(self, flier: str, phase: str) -> None:
         self._pause_in(flier, phase)
-        deadline = self._statuses["simulator"]["stamp"] + LONGEST_PHASE
+        deadline = self._statuses["simulator"].stamp_ns + PHASE_TIMEOUT_NS
 
         def reached() -> bool:
             simulator = self._statuses["simulator"]
-            if fault := simulator["fault"] or self._statuses["supervisor"]["fault"]:
+            if fault := simulator.fault or self._statuses["supervisor"].fault:
                 raise LfdError(f"{fault}, with the {flier} flying")
-            if simulator["stamp"] > deadline:
+            if simulator.stamp_ns > deadline:
                 raise LfdError(f"the {flier} does not reach the phase {phase!r}")
-            return bool(self._statuses[flier]["phase"] == phase)
+            return bool(self._statuses[flier].phase == phase)
 
         self._caller.wait(reached)
         if self._lockstep:
-            self._caller.wait(lambda: self._caught_up(self._statuses[flier]["stamp"]))
+            self._caller.wait(lambda: self._caught_up(self._statuses[flier].stamp_ns))
 
     def _caught_up(self, stamp: int) -> bool:
         recorder = self._statuses["recorder"]
-        inputs_until = int(recorder["applied_command_ns"]) + TICK
-        return bool(recorder["stamp"] == inputs_until == self._statuses["controller"]["stamp"] == stamp)
+        inputs_until = recorder.last_input_ns + TICK_NS
+        return bool(recorder.stamp_ns == inputs_until == self._statuses["controller"].stamp_ns == stamp)
 
     def _pause_in(self, flier: str, phase: str) -> None:
         if self._lockstep:
@@ -102,14 +103,13 @@ class Lesson:
             raise LfdError(f"{name}: {response.message}")
         return str(response.message)
 
-    def _on_diagnostics(self, message: DiagnosticArray) -> None:
-        self._statuses |= statuses_in(message, self._caller.node.get_namespace())
-
 
 class LessonNode(BaseNode):
+    """Teaches `takes` takes as it starts, and then hands over to the controller."""
+
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        takes = self.setting("takes", 5, "How many takes to record and learn from.")
-        lesson = Lesson(Caller(self.get_namespace()), self.lockstep, log.info)
+        takes = self.setting("takes")
+        lesson = Lesson(BlockingClient(self.get_namespace()), self.lockstep, log.info)
         lesson.teach(takes)
         lesson.hand_over()

@@ -10,11 +10,11 @@ from nav_msgs.msg import Odometry
 from std_msgs.msg import String
 from std_srvs.srv import SetBool
 
-from lfd_ros.autopilot.bridge import Bridge, Options, Sample
-from lfd_ros.autopilot.port import open_port
-from lfd_ros.autopilot.vehicle import real_vehicle
-from lfd_ros.control.supervisor import FAILED, Health
-from lfd_ros.flights.messages import (
+from lfd_ros.autopilot.bridge import Bridge, Sample
+from lfd_ros.autopilot.mavlink.port import open_port
+from lfd_ros.autopilot.options import BridgeOptions
+from lfd_ros.autopilot.real_vehicle import load_real_vehicle
+from lfd_ros.flights.formats.ros.messages import (
     NANOSECONDS,
     command_from_twist,
     fill_odometry,
@@ -22,17 +22,17 @@ from lfd_ros.flights.messages import (
     pose_from_message,
     stamp_seconds,
 )
-from lfd_ros.nodes.base import BACKLOG, LATCHED, BaseNode, log, stamp_at
-from lfd_ros.nodes.errands import Errands
-from lfd_ros.nodes.health import status_of
+from lfd_ros.nodes.common.base import BACKLOG, LATCHED, BaseNode, log, stamp_at
+from lfd_ros.nodes.common.health import health_to_message
+from lfd_ros.nodes.common.service_queue import AsyncServiceQueue
+from lfd_ros.safety.health import Health, HealthLevel
 
 SERVICES = {"engage": "supervisor/engage", "record": "recorder/record"}
-# The longest wait for the autopilot's bytes, the period of `vehicle/health`, and the time to hand back on a stop, in s.
-POLL, HEALTH_PERIOD, LAST_WORDS = 0.01, 0.1, 0.6
-# A flip that could not be acted on within this long is dropped, in s: the pilot no longer expects it.
-PATIENCE = 1.0
-# The health is logged at most this often, in s: it changes with every move of the sticks.
-QUIET = 3.0
+POLL_PERIOD_S = 0.01  # The longest wait for the autopilot's bytes.
+HEALTH_PERIOD_S = 0.1
+HAND_BACK_TIMEOUT_S = 0.6  # The bridge has this long to hand back when it is stopped.
+SWITCH_TIMEOUT_S = 1.0  # The flip of a switch is dropped after this long, since the pilot no longer expects it to act.
+MIN_LOG_PERIOD_S = 3.0  # The health changes with every move of the sticks, so it is not logged more often.
 
 
 class MavlinkBridgeNode(BaseNode):
@@ -40,13 +40,9 @@ class MavlinkBridgeNode(BaseNode):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        vehicle = real_vehicle(self.setting("vehicle", "", "Your vehicle file, with a fence and a thrust curve."))
-        options = Options(
-            self.setting("shadow", False, "Never ask for a mode or send a setpoint."),
-            self.setting("engage_channel", 0, "The RC channel of the switch that engages, or 0."),
-            self.setting("record_channel", 0, "The RC channel of the switch that records, or 0."),
-        )
-        self._port = open_port(self.setting("connection", "", "The autopilot's serial port or network address."))
+        vehicle = self.declare_safety_limits(load_real_vehicle(self.setting("vehicle")), name)
+        options = BridgeOptions(self.setting("shadow"), self.setting("engage_channel"), self.setting("record_channel"))
+        self._port = open_port(self.setting("connection"))
         self._bridge, self._lock = Bridge(vehicle, self._port.write, options), threading.Lock()
         # System time, but for any step that it takes later.
         self._epoch = time.time() - time.monotonic()
@@ -58,7 +54,9 @@ class MavlinkBridgeNode(BaseNode):
         self._states = self.create_publisher(Odometry, "odom", BACKLOG)
         self._inputs = self.create_publisher(TwistStamped, "applied_command", BACKLOG)
         self._healths = self.create_publisher(DiagnosticStatus, "vehicle/health", 10)
-        self._errands = Errands(self, dict.fromkeys(SERVICES.values(), SetBool), PATIENCE, self._on_answer)
+        self._errands = AsyncServiceQueue(
+            self, dict.fromkeys(SERVICES.values(), SetBool), SWITCH_TIMEOUT_S, self._on_answer
+        )
         self.create_subscription(String, "supervisor/mode", self._on_mode, LATCHED)
         self.listen(TwistStamped, "command", self._on_command)
         self.listen(PoseStamped, "mocap", self._on_mocap)
@@ -74,7 +72,7 @@ class MavlinkBridgeNode(BaseNode):
     def _read(self) -> None:
         try:
             while self._reading:
-                self._port.wait(POLL)
+                self._port.wait(POLL_PERIOD_S)
                 with self._lock:
                     for sample in self._bridge.step(self._now(), self._port.read()):
                         self._publish(sample)
@@ -94,9 +92,9 @@ class MavlinkBridgeNode(BaseNode):
     def _publish_health(self) -> None:
         health, now = self._bridge.health, time.monotonic()
         changed = (health.level, health.finished) != (self._health.level, self._health.finished)
-        if changed or now - self._health_at >= HEALTH_PERIOD - POLL / 2:
+        if changed or now - self._health_at >= HEALTH_PERIOD_S - POLL_PERIOD_S / 2:
             self._health, self._health_at = health, now
-            self._healths.publish(status_of(health))
+            self._healths.publish(health_to_message(health))
 
     def _on_mode(self, mode: String) -> None:
         with self._lock:
@@ -120,31 +118,31 @@ class MavlinkBridgeNode(BaseNode):
             self._errands.add(SERVICES[switch], SetBool.Request(data=on))
         self._errands.advance()
         health, now = self._health, time.monotonic()
-        if health != self._logged and now - self._logged_at > QUIET:
+        if health != self._logged and now - self._logged_at > MIN_LOG_PERIOD_S:
             self._logged, self._logged_at = health, now
             # `report` logs an error.
-            if health.level != FAILED:
+            if health.level != HealthLevel.FAILED:
                 log.info(health.message.replace("; ", "\n  "))
 
     def _on_answer(self, service: str, success: bool, message: str) -> None:
         log.info("%s%s: %s", service, "" if success else " was refused", message)
 
-    def status(self) -> dict[str, Any]:
+    def figures(self) -> dict[str, Any]:
         with self._lock:
             bridge = self._bridge
             figures = bridge.watch.figures(self._now()) if bridge.watch else {}
             return {"phase": bridge.phase, "flight_mode": bridge.link.decoder.mode, **figures}
 
     def fault(self) -> str | None:
-        return self._health.message if self._health.level == FAILED else None
+        return self._health.message if self._health.level == HealthLevel.FAILED else None
 
     def close(self) -> None:
         """Hand back from this thread, since the reader may be what has failed."""
         self._reading = False
         self._reader.join()
         self._bridge.hand_back(self._now())
-        deadline = time.monotonic() + LAST_WORDS
+        deadline = time.monotonic() + HAND_BACK_TIMEOUT_S
         while self._bridge.phase != "idle" and time.monotonic() < deadline:
-            self._port.wait(POLL)
+            self._port.wait(POLL_PERIOD_S)
             self._bridge.step(self._now(), self._port.read())
         self._port.close()

@@ -1,17 +1,19 @@
 """The scripted pilot, who flies take after take."""
 
 from lfd_ros.arrays import Array
-from lfd_ros.nodes.flier import FlierNode
+from lfd_ros.nodes.common.command_source import CommandSourceNode
 from lfd_ros.simulation.pilot import ScriptedPilot
-from lfd_ros.skills.vehicle import Vehicle
+from lfd_ros.vehicle.file import Vehicle
 
 
-class PilotNode(FlierNode):
+class PilotNode(CommandSourceNode):
+    """Publishes the scripted pilot's commands on `pilot/command`."""
+
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self._vehicle = Vehicle.load(self.setting("vehicle", "quadrotor", "A shipped vehicle, or a vehicle file."))
-        self._maneuver = self.setting("maneuver", "figure-eight", "What to fly.")
-        self._seed = self.setting("seed", 0, "Seed of the pilot's errors.")
+        self._vehicle = Vehicle.load(self.setting("vehicle"))
+        self._maneuver = self.setting("maneuver")
+        self._seed = self.setting("seed")
         self._pilot = ScriptedPilot(self._maneuver, self._vehicle, self._seed)
         self.start()
 

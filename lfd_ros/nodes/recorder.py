@@ -10,12 +10,12 @@ from sensor_msgs.msg import Joy
 from std_srvs.srv import SetBool, Trigger
 
 from lfd_ros.errors import LfdError
-from lfd_ros.flights.cdr import STAMP
-from lfd_ros.flights.messages import NANOSECONDS
-from lfd_ros.flights.recording import Recording, typestore
-from lfd_ros.flights.thrust import curve_of
-from lfd_ros.nodes.base import BACKLOG, BaseNode, stamp_at
-from lfd_ros.nodes.numbering import discard_latest, next_numbered, takes_in
+from lfd_ros.flights.formats.ros.cdr import STAMP
+from lfd_ros.flights.formats.ros.messages import NANOSECONDS
+from lfd_ros.flights.formats.ros.recording import Recording, typestore
+from lfd_ros.nodes.common.base import BACKLOG, BaseNode, stamp_at
+from lfd_ros.nodes.common.numbering import discard_latest, next_numbered, takes_in
+from lfd_ros.vehicle.file import Vehicle
 
 TOPICS = {
     "odom": (Odometry, "nav_msgs/msg/Odometry"),
@@ -26,11 +26,13 @@ TOPICS = {
 
 
 class RecorderNode(BaseNode):
+    """Offers `recorder/record` and `recorder/discard`."""
+
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self.setting("folder", "out/demonstrations", "Where the next recording goes.", fixed=False)
-        vehicle = self.setting("vehicle", "", "A real vehicle's file. Its thrust curve and `command` are recorded too.")
-        self._curve = curve_of(vehicle or None)
+        self.setting("folder")
+        vehicle = self.setting("vehicle")
+        self._curve = Vehicle.load(vehicle).thrust_curve if vehicle else None
         self._recording: Recording | None = None
         self._outcome = "nothing has been recorded"
         self._failure: str | None = None
@@ -38,7 +40,7 @@ class RecorderNode(BaseNode):
         self._stamps = dict.fromkeys(TOPICS, -1)
         # Loading the types takes a moment, which must not come out of the first flight.
         typestore()
-        if self.setting("record", False, "Record from the start."):
+        if self.setting("record"):
             self._begin()
         for topic, (message_type, _) in TOPICS.items():
             if vehicle or topic != "command":
@@ -100,10 +102,12 @@ class RecorderNode(BaseNode):
         self.stamp = stamp_at(max(self._stamps["odom"], 0))
         super().report()
 
-    def status(self) -> dict[str, Any]:
-        recording = self._recording.path if self._recording else ""
-        takes = len(takes_in(self._folder)) - bool(recording)
-        return {"recording": recording, "takes": takes, "applied_command_ns": self._stamps["applied_command"]}
+    def figures(self) -> dict[str, Any]:
+        return {"recording": self._recording.path if self._recording else "", "takes": self.facts()["takes"]}
+
+    def facts(self) -> dict[str, Any]:
+        takes = len(takes_in(self._folder)) - bool(self._recording)
+        return {"is_recording": bool(self._recording), "takes": takes, "last_input_ns": self._stamps["applied_command"]}
 
     def fault(self) -> str | None:
         return self._failure

@@ -10,29 +10,28 @@ from nav_msgs.msg import Odometry
 from rosgraph_msgs.msg import Clock
 
 from lfd_ros.arrays import Array
-from lfd_ros.flights.messages import command_from_twist, fill_odometry, fill_twist
-from lfd_ros.nodes.base import BACKLOG, TICK, BaseNode, stamp_at
-from lfd_ros.simulation.simulator import PERIOD, Simulator
+from lfd_ros.flights.formats.ros.messages import command_from_twist, fill_odometry, fill_twist
+from lfd_ros.geometry.state import COMMAND_PERIOD_S
+from lfd_ros.nodes.common.base import BACKLOG, TICK_NS, BaseNode, stamp_at
+from lfd_ros.simulation.simulator import Simulator
 
-# In real time the motors stop when the latest command is this old, in simulated s.
-COMMAND_LIFE = 0.5
-# In lockstep a state is repeated after this long without an answer, in s of wall time.
-PATIENCE = 0.25
+MOTOR_TIMEOUT_S = 0.5  # In real time, the simulated motors stop when the latest command is this old.
+LOCKSTEP_TIMEOUT_S = 0.25  # In lockstep, a state is repeated after this long without an answer.
 # After this process has been held up, it simulates at most this many of the missed ticks, and skips the rest.
-LONGEST_CATCH_UP = 20
+MAX_CATCH_UP_TICKS = 20
 
 
 class SimulatorNode(BaseNode):
+    """Flies `command`, and publishes `odom` and `applied_command`."""
+
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self._simulator = Simulator(
-            self.setting("vehicle", "quadrotor", "A shipped vehicle, or a vehicle file."),
-            seed=self.setting("seed", 0, "Seed of the gusts and the sensor noise."),
-            wind=self.setting("wind", 0.0, "Mean wind speed, in m/s."),
+            self.setting("vehicle"),
+            seed=self.setting("seed"),
+            wind=self.setting("wind"),
         )
-        self._awaited = set(
-            self.setting("wait_for", "", "In lockstep, the nodes that must hear the first state.").split()
-        )
+        self._awaited = set(self.setting("wait_for").split())
         self._command: Array | None = None
         self._commanded_at = 0.0
         self._ticks = 0
@@ -42,15 +41,15 @@ class SimulatorNode(BaseNode):
         self._odometry.child_frame_id = self._applied.header.frame_id = "base_link"
         self._states = self.create_publisher(Odometry, "odom", BACKLOG)
         self._inputs = self.create_publisher(TwistStamped, "applied_command", BACKLOG)
-        clock = self.setting("clock", True, "Publish the simulated time on /clock.")
+        clock = self.setting("clock")
         self._times = self.create_publisher(Clock, "/clock", 1) if clock else None
         self.listen(TwistStamped, "command", self._on_command, depth=10)
         if self.lockstep:
-            self.every(PATIENCE, self._prompt)
+            self.every(LOCKSTEP_TIMEOUT_S, self._prompt)
         else:
             self._publish_state()
             self._began = time.monotonic()
-            self.every(PERIOD, self._keep_time)
+            self.every(COMMAND_PERIOD_S, self._keep_time)
 
     def _on_command(self, message: TwistStamped) -> None:
         command = command_from_twist(message)
@@ -71,13 +70,13 @@ class SimulatorNode(BaseNode):
 
     def _keep_time(self) -> None:
         """Keep the stamps in step with the wall clock, as a real vehicle's are, so that their age can be judged."""
-        due = round((time.monotonic() - self._began) / PERIOD) - self._ticks
-        self._ticks += max(due - LONGEST_CATCH_UP, 0)
-        for _ in range(min(due, LONGEST_CATCH_UP)):
+        due = round((time.monotonic() - self._began) / COMMAND_PERIOD_S) - self._ticks
+        self._ticks += max(due - MAX_CATCH_UP_TICKS, 0)
+        for _ in range(min(due, MAX_CATCH_UP_TICKS)):
             self._advance()
 
     def _advance(self) -> None:
-        command = self._command if self._simulator.time - self._commanded_at < COMMAND_LIFE else None
+        command = self._command if self._simulator.time - self._commanded_at < MOTOR_TIMEOUT_S else None
         self._applied.header.stamp = self.stamp
         self._simulator.step(command)
         self._ticks += 1
@@ -86,13 +85,13 @@ class SimulatorNode(BaseNode):
         self._inputs.publish(self._applied)
 
     def _publish_state(self) -> None:
-        self.stamp = self._odometry.header.stamp = stamp_at(self._ticks * TICK)
+        self.stamp = self._odometry.header.stamp = stamp_at(self._ticks * TICK_NS)
         fill_odometry(self._odometry, self._simulator.state)
         self._states.publish(self._odometry)
         if self._times:
             self._times.publish(Clock(clock=self.stamp))
 
-    def status(self) -> dict[str, Any]:
+    def figures(self) -> dict[str, Any]:
         return {"time_s": round(self._simulator.time, 2), "waiting_for": " ".join(sorted(self._awaited))}
 
     def fault(self) -> str | None:

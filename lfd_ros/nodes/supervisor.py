@@ -12,31 +12,30 @@ from std_msgs.msg import String
 from std_srvs.srv import SetBool
 
 from lfd_ros.arrays import Array
-from lfd_ros.control.supervisor import LARGEST_TRACKING_ERROR, SOURCES, Supervisor
 from lfd_ros.errors import LfdError
-from lfd_ros.flights.messages import command_from_twist, fill_twist, stamp_seconds, state_from_odometry
-from lfd_ros.nodes.base import LATCHED, BaseNode
-from lfd_ros.nodes.health import health_from
-from lfd_ros.skills.vehicle import Vehicle
+from lfd_ros.flights.formats.ros.messages import command_from_twist, fill_twist, stamp_seconds, state_from_odometry
+from lfd_ros.nodes.common.base import LATCHED, BaseNode
+from lfd_ros.nodes.common.health import health_from_message
+from lfd_ros.safety.states import State
+from lfd_ros.safety.supervisor import SOURCES, Supervisor
+from lfd_ros.vehicle.file import Vehicle
 
-# How often it looks for a state that has not come, in s.
-WATCH_PERIOD = 0.02
-# If this node was held up for the first, in s, so probably were the others. They get the second to catch up.
-STALL, CATCHING_UP = 0.07, 0.015
+WATCH_PERIOD_S = 0.02  # How often it looks for a state that has not come.
+STALL_S = 0.07  # If this node was held up for so long, so probably were the others.
+CATCH_UP_S = 0.015  # They then get this long to catch up.
 
 
 class SupervisorNode(BaseNode):
+    """Publishes `command` and `supervisor/mode`, and offers `supervisor/engage`."""
+
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        vehicle = Vehicle.load(self.setting("vehicle", "quadrotor", "A shipped vehicle, or a vehicle file."))
-        engaged = self.setting("engage", False, "Start with the controller flying. Not on hardware.")
-        self._hardware = self.setting("hardware", False, "Engage only when all is ready, and end by handing back.")
-        largest = self.setting("largest_tracking_error", LARGEST_TRACKING_ERROR, "Further off, in m, is a fault.")
+        vehicle = self.declare_safety_limits(Vehicle.load(self.setting("vehicle")), name)
+        engaged, self._hardware = self.setting("engage"), self.setting("hardware")
         if self._hardware and not vehicle.fence:
             raise LfdError(f"real flight needs a fence, and the vehicle {vehicle.name} has none")
-        self._supervisor = Supervisor(
-            vehicle, "controller" if engaged else "pilot", hardware=self._hardware, largest_tracking_error=largest
-        )
+        first = State.AUTOPILOT if self._hardware else State.CONTROLLER if engaged else State.PILOT
+        self._supervisor = Supervisor(vehicle, first)
         self._command, self._mode = TwistStamped(), String()
         self._watched_at = self._woke_at = time.monotonic()
         self._command.header.frame_id = "base_link"
@@ -51,7 +50,7 @@ class SupervisorNode(BaseNode):
             self.listen(DiagnosticStatus, f"{source}/health", partial(self._on_health, source), depth=10)
         self.create_service(SetBool, "supervisor/engage", self._on_engage)
         if not self.lockstep:
-            self.every(WATCH_PERIOD, self._watch)
+            self.every(WATCH_PERIOD_S, self._watch)
 
     def _now(self, stamp: Time) -> float:
         """In lockstep no time passes but the world's."""
@@ -74,14 +73,14 @@ class SupervisorNode(BaseNode):
 
     def _watch(self) -> None:
         now = time.monotonic()
-        if now - self._watched_at > STALL:
+        if now - self._watched_at > STALL_S:
             self._woke_at = now
         self._watched_at = now
-        if now - self._woke_at > CATCHING_UP:
+        if now - self._woke_at > CATCH_UP_S:
             self._send(self._supervisor.tick(now), self.stamp)
 
     def _on_health(self, source: str, status: DiagnosticStatus) -> None:
-        self._send(self._supervisor.report(self._now(self.stamp), source, health_from(status)), self.stamp)
+        self._send(self._supervisor.report(self._now(self.stamp), source, health_from_message(status)), self.stamp)
 
     def _on_engage(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:
         source = "controller" if request.data else "pilot"
@@ -104,7 +103,7 @@ class SupervisorNode(BaseNode):
             self._modes.publish(self._mode)
             self.report()
 
-    def status(self) -> dict[str, Any]:
+    def figures(self) -> dict[str, Any]:
         supervisor = self._supervisor
         return {
             "mode": supervisor.mode,

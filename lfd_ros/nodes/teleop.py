@@ -6,42 +6,43 @@ import time
 from functools import partial
 from typing import Any
 
-from diagnostic_msgs.msg import DiagnosticArray
 from sensor_msgs.msg import Joy
 from std_msgs.msg import String
 from std_srvs.srv import SetBool, Trigger
 
 from lfd_ros.arrays import Array
-from lfd_ros.nodes.base import LATCHED, statuses_in
-from lfd_ros.nodes.errands import Errands
-from lfd_ros.nodes.flier import FlierNode
-from lfd_ros.skills.vehicle import Vehicle
+from lfd_ros.nodes.common.base import LATCHED
+from lfd_ros.nodes.common.command_source import CommandSourceNode
+from lfd_ros.nodes.common.service_queue import AsyncServiceQueue
+from lfd_ros.nodes.common.status import NodeStatus, follow_statuses
 from lfd_ros.teleop.cockpit import DISCARD, ENGAGE, LEARN, RECORD, Cockpit
 from lfd_ros.teleop.device import Device
 from lfd_ros.teleop.profile import Profile
+from lfd_ros.vehicle.file import Vehicle
 
 log = logging.getLogger(__name__)
 
-# How long the supervisor, and the recorder or a learner, may take to answer, in s.
-HANDOVER_PATIENCE = 1.0
-LESSON_PATIENCE = 600.0
+ENGAGE_TIMEOUT_S = 1.0  # For the supervisor to answer a button.
+LEARNING_TIMEOUT_S = 600.0  # For the recorder or a learner to answer one.
 
 
-class TeleopNode(FlierNode):
+class TeleopNode(CommandSourceNode):
+    """Turns `joy` and `keyboard` into `pilot/command`, service calls and `teleop/screen`."""
+
     def __init__(self, name: str) -> None:
         super().__init__(name, role="pilot")
-        vehicle = Vehicle.load(self.setting("vehicle", "quadrotor", "A shipped vehicle, or a vehicle file."))
-        profile = Profile.load(self.setting("gamepad", "xbox", "A shipped gamepad profile, or a profile's file."))
+        vehicle = Vehicle.load(self.setting("vehicle"))
+        profile = Profile.load(self.setting("gamepad"))
         self._cockpit = Cockpit(vehicle, profile, self._ask)
         # Two queues, so that taking over never waits for a learner.
-        self._handovers = Errands(self, {ENGAGE: SetBool}, HANDOVER_PATIENCE, self._answered)
+        self._handovers = AsyncServiceQueue(self, {ENGAGE: SetBool}, ENGAGE_TIMEOUT_S, self._answered)
         services = {RECORD: SetBool, DISCARD: Trigger} | dict.fromkeys(LEARN, Trigger)
-        self._lesson = Errands(self, services, LESSON_PATIENCE, self._answered)
+        self._lesson = AsyncServiceQueue(self, services, LEARNING_TIMEOUT_S, self._answered)
         self._shown = String()
         self._screen = self.create_publisher(String, "teleop/screen", LATCHED)
         for topic, device in (("joy", self._cockpit.gamepad), ("keyboard", self._cockpit.keyboard)):
             self.listen(Joy, topic, partial(self._on_joy, device), depth=20)
-        self.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 50)
+        follow_statuses(self, self._on_status)
         self.every(0.1, self._keep_up)
         self.start()
 
@@ -55,22 +56,21 @@ class TeleopNode(FlierNode):
     def step(self, t: float, state: Array) -> Array:
         return self._cockpit.step(time.monotonic(), t, state)
 
-    def status(self) -> dict[str, Any]:
+    def figures(self) -> dict[str, Any]:
         device = self._cockpit.device
-        return super().status() | {"device": device.name, "input": device.trouble(time.monotonic()) or "armed"}
+        return super().figures() | {"device": device.name, "input": device.trouble(time.monotonic()) or "armed"}
 
     def _on_mode(self, mode: String) -> None:
         super()._on_mode(mode)
-        self._cockpit.flier = mode.data
+        self._cockpit.on_mode(mode.data)
 
     def _on_joy(self, device: Device, joy: Joy) -> None:
         self._cockpit.read(time.monotonic(), device, list(joy.axes), list(joy.buttons))
 
-    def _on_diagnostics(self, message: DiagnosticArray) -> None:
-        for node, status in statuses_in(message, self.get_namespace()).items():
-            self._cockpit.faults[node] = status["fault"]
-            if node == "recorder":
-                self._cockpit.recording, self._cockpit.takes = bool(status["recording"]), int(status["takes"])
+    def _on_status(self, status: NodeStatus) -> None:
+        self._cockpit.on_fault(status.node, status.fault)
+        if status.node == "recorder":
+            self._cockpit.on_recorder(status.is_recording, status.takes)
 
     def _ask(self, service: str, on: bool | None) -> None:
         errands = self._handovers if service == ENGAGE else self._lesson

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from lfd_ros.arrays import Array
-from lfd_ros.report.thinning import thinned
+from lfd_ros.report.thinning import thin_rows
 
 Chart: TypeAlias = dict[str, Any]
 
@@ -36,6 +36,8 @@ class Pen:
 
 @dataclass(frozen=True, eq=False)
 class Line:
+    """`values` over `times`, both (N,), to be drawn with `pen`."""
+
     pen: Pen
     times: Array
     values: Array
@@ -47,7 +49,7 @@ def label(text: str) -> str:
     return html.escape(text if len(text) <= LONGEST_LABEL else f"{text[:half]}…{text[-half:]}", quote=False)
 
 
-def numbers(values: Array) -> Any:
+def to_json_numbers(values: Array) -> Any:
     """`values` as short JSON, in which what is unknown is null."""
     rounded = values.round(4).astype(object)
     rounded[~np.isfinite(values)] = None
@@ -60,6 +62,7 @@ def points_each(lines: int, most: int = POINTS_PER_LINE) -> int:
 
 
 def chart(traces: Sequence[Mapping[str, Any]], height: int, **layout: Any) -> Chart:
+    """A figure of `traces`, `height` pixels high, in the page's style."""
     common = {
         "height": height,
         "margin": {"l": 60, "r": 35, "t": 35, "b": 45},
@@ -87,8 +90,8 @@ def time_chart(
         suffix = str(number) if number > 1 else ""
         axes[f"yaxis{suffix}"] = AXIS | {"title": {"text": label(title), "font": {"size": 12}}}
         for line in lines:
-            times, values = thinned(line.times, line.values[:, None], count)
-            points = {"x": numbers(times), "y": numbers(values[:, 0]), "yaxis": f"y{suffix}"}
+            times, values = thin_rows(line.times, line.values[:, None], count)
+            points = {"x": to_json_numbers(times), "y": to_json_numbers(values[:, 0]), "yaxis": f"y{suffix}"}
             traces.append(line.pen.style | points | {"showlegend": line.pen not in in_legend})
             in_legend.add(line.pen)
         across = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "yref": f"y{suffix}"}

@@ -3,11 +3,12 @@
 import numpy as np
 
 from lfd_ros.arrays import Array
-from lfd_ros.dynamics.library import feature_names
+from lfd_ros.dynamics.features import feature_names
+from lfd_ros.dynamics.model import Model
 from lfd_ros.geometry.state import COMMAND_NAMES, ERROR_NAMES
 from lfd_ros.report.charts import AXIS, GREY, INK, ORANGE, chart, label
-from lfd_ros.report.evidence import Evidence
-from lfd_ros.report.section import Section, Table
+from lfd_ros.report.section import PageSection, PageTable
+from lfd_ros.report.subject import ReportSubject
 from lfd_ros.skills.cost import WEIGHT_NAMES, Cost
 from lfd_ros.skills.policy import FEATURES
 
@@ -16,11 +17,13 @@ PALE_BLUE, PALE_RED = "#6a9be0", "#f08c7a"
 COMMAND_LABELS = ("thrust", "roll rate", "pitch rate", "yaw rate")
 
 
-def unidentified_weights(evidence: Evidence) -> list[str]:
+def unidentified_weights(evidence: ReportSubject) -> list[str]:
+    """The names of the weights that the flights left open."""
     return [name for name in WEIGHT_NAMES if name in evidence.findings("cost").get("unidentified", ())]
 
 
-def cost(evidence: Evidence) -> Section | None:
+def cost(evidence: ReportSubject) -> PageSection | None:
+    """The section on the cost's weights."""
     if not (skill := evidence.skill) or "cost" not in skill.findings:
         return None
     unknown = unidentified_weights(evidence)
@@ -41,15 +44,18 @@ def cost(evidence: Evidence) -> Section | None:
         traces.append({"name": "the pilot's", "mode": "markers", "x": names, "y": own, "marker": dot})
         text += " The controller keeps the pilot's trade-offs, within bounds, at a stiffness that suits the vehicle."
     axis = AXIS | {"type": "log", "dtick": 1, "exponentformat": "power", "title": {"text": "Weight, in SI units"}}
-    return Section("Cost weights", text, [chart(traces, 380, barmode="overlay", yaxis=axis, xaxis={"tickangle": 0})])
+    return PageSection(
+        "Cost weights", text, [chart(traces, 380, barmode="overlay", yaxis=axis, xaxis={"tickangle": 0})]
+    )
 
 
-def model(evidence: Evidence) -> Section | None:
+def model(evidence: ReportSubject) -> PageSection | None:
+    """The section on the model's coefficients."""
     if not (skill := evidence.skill) or "dynamics" not in skill.findings:
         return None
     learned = skill.model
-    models = {"Learned": learned} | ({"Nominal": skill.vehicle.nominal.model} if learned.flyable else {})
-    timing = Table(
+    models = {"Learned": learned} | ({"Nominal": Model.nominal(skill.vehicle.nominal)} if learned.flyable else {})
+    timing = PageTable(
         ["Model", "Delay, ms", "Thrust lag, ms", "Rate lag, ms"],
         [
             [name, *(f"{1000 * seconds:.0f}" for seconds in (each.delay, each.thrust_lag, each.rate_lag))]
@@ -70,10 +76,11 @@ def model(evidence: Evidence) -> Section | None:
     )
     if undetermined := evidence.findings("dynamics").get("undetermined"):
         text += f" The flights did not determine these, which keep their first guess: {', '.join(undetermined)}."
-    return Section("Model", text, tables=[table for table in tables if table.rows])
+    return PageSection("Model", text, tables=[table for table in tables if table.rows])
 
 
-def policy(evidence: Evidence) -> Section | None:
+def policy(evidence: ReportSubject) -> PageSection | None:
+    """The section on what the pilot reacts to."""
     if not (skill := evidence.skill) or not skill.policy or not skill.policy.features:
         return None
     found, verdict = evidence.findings("policy"), ""
@@ -98,7 +105,7 @@ def policy(evidence: Evidence) -> Section | None:
         verdict = f" The policy keeps {kept} of {len(FEATURES)} features, from {found['samples']} samples."
     if uncorrected := skill.policy.uncorrected:
         verdict += f" It does not correct {', '.join(uncorrected)}, so it cannot fly in place of iLQR."
-    return Section(
+    return PageSection(
         "What the pilot reacts to",
         "How much the pilot changes each command per unit of each error, in SI units. Errors are in the reference's "
         "body frame: x forward, y left, z up. An empty cell is no reaction that the flights show. Colours are scaled "
@@ -107,6 +114,6 @@ def policy(evidence: Evidence) -> Section | None:
     )
 
 
-def _coefficients(header: list[str], features: tuple[str, ...], coefficients: Array) -> Table:
+def _coefficients(header: list[str], features: tuple[str, ...], coefficients: Array) -> PageTable:
     terms = [(name, column) for name, column in zip(features, coefficients.T, strict=True) if column.any()]
-    return Table(header, [[name, *(f"{value:.3g}" if value else "" for value in column)] for name, column in terms])
+    return PageTable(header, [[name, *(f"{value:.3g}" if value else "" for value in column)] for name, column in terms])

@@ -10,10 +10,10 @@ from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
 from lfd_ros.output import check_free, new_file
 from lfd_ros.report import flying, learned
-from lfd_ros.report.evidence import Evidence
-from lfd_ros.report.predictions import predicted, prediction_section
+from lfd_ros.report.predictions import predict_flight, prediction_section
 from lfd_ros.report.scene import scene
-from lfd_ros.report.verdict import verdict
+from lfd_ros.report.subject import ReportSubject
+from lfd_ros.report.verdict import summarise
 from lfd_ros.skills.skill import Skill
 
 
@@ -32,8 +32,8 @@ def write_report(
     """
     path = Path(path)
     check_destination(path, force)
-    evidence = Evidence.gather(skill, flights, [flown] if isinstance(flown, Flight) else flown or (), intended)
-    prediction = predicted(evidence)
+    evidence = ReportSubject.gather(skill, flights, [flown] if isinstance(flown, Flight) else flown or (), intended)
+    prediction = predict_flight(evidence)
     sections = [
         scene(evidence),
         flying.timing(evidence),
@@ -50,7 +50,7 @@ def write_report(
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     page = templates.get_template("page.html").render(
-        verdict=verdict(evidence, prediction), sections=list(filter(None, sections)), plotly=get_plotlyjs()
+        verdict=summarise(evidence, prediction), sections=list(filter(None, sections)), plotly=get_plotlyjs()
     )
     with new_file(path, force) as draft:
         # A file's name need not be valid Unicode.

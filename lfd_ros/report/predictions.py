@@ -7,26 +7,29 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lfd_ros.arrays import Array
+from lfd_ros.dynamics.model import Model
 from lfd_ros.dynamics.prediction import predict
-from lfd_ros.dynamics.scoring import coasted
+from lfd_ros.dynamics.scoring import extrapolate_position
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
-from lfd_ros.learning.record import pooled
+from lfd_ros.learning.logs.dataset import build_dataset
 from lfd_ros.report.charts import BLUE, Line, Pen, time_chart
-from lfd_ros.report.evidence import Evidence, is_among, state_errors
-from lfd_ros.report.flying import ERROR_TITLES, RATE_TITLES, column_rms, error_sizes, figure
-from lfd_ros.report.section import Section, Table
-from lfd_ros.skills.vehicle import Vehicle
+from lfd_ros.report.flying import ERROR_TITLES, RATE_TITLES, column_rms, error_sizes, format_figure
+from lfd_ros.report.section import PageSection, PageTable
+from lfd_ros.report.subject import ReportSubject, is_among, state_errors
+from lfd_ros.vehicle.file import Vehicle
 
-HORIZON = 0.5
+HORIZON_S = 0.5
 # Every row starts a prediction of its own, so a long flight is judged by this many seconds from its middle.
-LONGEST_STRETCH = 60.0
+MAX_STRETCH_S = 60.0
 VELOCITY_TITLES = ("Eastward, m/s", "Northward, m/s", "Upward, m/s")
 REAL, PREDICTED = Pen("real", "#c3c9d2", 4.5), Pen("predicted", BLUE, 1.3)
 
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
+    """One flight beside the model's predictions of it."""
+
     real: Flight
     predicted: Flight
     held_out: bool
@@ -38,7 +41,7 @@ class Prediction:
         return "held-out data" if self.held_out else "training data"
 
 
-def predicted(evidence: Evidence) -> Prediction | None:
+def predict_flight(evidence: ReportSubject) -> Prediction | None:
     """On the first flight that the model can follow, held-out ones first."""
     if not (skill := evidence.skill) or "dynamics" not in skill.findings:
         return None
@@ -47,14 +50,16 @@ def predicted(evidence: Evidence) -> Prediction | None:
     for track in sorted(unseen, key=lambda track: not unseen[track]):
         try:
             flight = _free_flight(track.flight, skill.vehicle)
-            learned = predict(skill.model, flight, HORIZON)
+            learned = predict(skill.model, flight, HORIZON_S)
         except LfdError:
             continue
         real = flight[-len(learned) :]
         states = {"Learned model": learned.states}
         if skill.model.flyable:
-            states["Nominal model"] = predict(skill.vehicle.nominal.model, flight, HORIZON).states
-        states["Constant velocity"] = coasted(flight.resampled(learned.times - HORIZON).states, HORIZON)
+            states["Nominal model"] = predict(Model.nominal(skill.vehicle.nominal), flight, HORIZON_S).states
+        states["Constant velocity"] = extrapolate_position(
+            flight.resampled(learned.times - HORIZON_S).states, HORIZON_S
+        )
         sizes = {name: error_sizes(state_errors(each, real.states)) for name, each in states.items()}
         # Every predictor is judged on the same rows.
         sizes = {name: np.where(np.isnan(sizes["Learned model"]), np.nan, each) for name, each in sizes.items()}
@@ -64,7 +69,8 @@ def predicted(evidence: Evidence) -> Prediction | None:
     return None
 
 
-def prediction_section(prediction: Prediction | None) -> Section | None:
+def prediction_section(prediction: Prediction | None) -> PageSection | None:
+    """The section on the model's predictions."""
     if not prediction:
         return None
     real, guess = prediction.real, prediction.predicted
@@ -78,21 +84,21 @@ def prediction_section(prediction: Prediction | None) -> Section | None:
         if prediction.held_out
         else f"The model may have been fitted to {real.name}, so expect larger errors on a new flight."
     )
-    rows = [[name, *map(figure, errors)] for name, errors in prediction.errors.items()]
-    return Section(
+    rows = [[name, *map(format_figure, errors)] for name, errors in prediction.errors.items()]
+    return PageSection(
         f"Prediction on {prediction.data}",
-        f"Each point is predicted from the state {HORIZON:g} s earlier and the inputs since. {origin} "
+        f"Each point is predicted from the state {HORIZON_S:g} s earlier and the inputs since. {origin} "
         "Time on the ground and faults in the log are left out.",
         time_chart(panels),
-        [Table([f"RMS error after {HORIZON:g} s", *ERROR_TITLES], rows)],
+        [PageTable([f"RMS error after {HORIZON_S:g} s", *ERROR_TITLES], rows)],
     )
 
 
 def _free_flight(flight: Flight, vehicle: Vehicle) -> Flight:
     """The middle of `flight`, with NaN where a learner would leave it out: the model knows nothing of the ground."""
-    flight = flight[np.abs(flight.times - flight.times[len(flight) // 2]) <= LONGEST_STRETCH / 2]
+    flight = flight[np.abs(flight.times - flight.times[len(flight) // 2]) <= MAX_STRETCH_S / 2]
     times, states, inputs = flight.times - flight.times[0], flight.states.copy(), flight.inputs.copy()
-    for omission in pooled([flight], vehicle).omissions:
+    for omission in build_dataset([flight], vehicle).omissions:
         for start, end in omission.spans:
             rows = (start <= times) & (times <= end)
             states[rows], inputs[rows] = np.nan, np.nan

@@ -7,14 +7,18 @@ from lfd_ros.report.charts import Chart
 
 
 @dataclass(frozen=True)
-class Table:
+class PageTable:
+    """A header, and rows of text."""
+
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
 
 
 @dataclass(frozen=True)
-class Section:
+class PageSection:
+    """A heading, a paragraph, and then charts and tables."""
+
     title: str
     text: str
     charts: Sequence[Chart] = ()
-    tables: Sequence[Table] = ()
+    tables: Sequence[PageTable] = ()

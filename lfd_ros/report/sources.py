@@ -7,13 +7,15 @@ from typing import NamedTuple
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
 from lfd_ros.flights.formats import read_flight
-from lfd_ros.flights.thrust import through_curve
-from lfd_ros.report.evidence import is_among
+from lfd_ros.flights.throttle import apply_thrust_curve
+from lfd_ros.report.subject import is_among
 from lfd_ros.skills.folder import INDEX
 from lfd_ros.skills.skill import Skill
 
 
 class Sources(NamedTuple):
+    """The arguments of `write_report` that come from files."""
+
     skill: Skill | None
     flights: list[Flight]
     flown: list[Flight]
@@ -38,5 +40,5 @@ def read_sources(paths: Sequence[Path], read: Callable[[list[Path]], list[Flight
         )
         if own and not is_among(own, flights):
             flights.insert(0, own)
-    flights = [through_curve(flight, skill.vehicle.thrust_curve) for flight in flights]
+    flights = [apply_thrust_curve(flight, skill.vehicle.thrust_curve) for flight in flights]
     return Sources(skill, [], [flight for flight in flights if not is_among(flight, skill.flights)], intended)

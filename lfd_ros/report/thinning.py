@@ -4,17 +4,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lfd_ros.arrays import Array
-from lfd_ros.flights.sampling import gaps
+from lfd_ros.flights.sampling import find_gap_steps
 
 
-def thinned(times: Array, values: Array, count: int) -> tuple[Array, Array]:
+def thin_rows(times: Array, values: Array, count: int) -> tuple[Array, Array]:
     """About `count` rows of `values`, (N, columns), with each column's peaks. A row of NaN marks each gap."""
     known = np.isfinite(values).all(axis=1)
     times, values = times[known], values[known]
     if len(times) == 0:
         return times, values
     rows = _peak_rows(values, count)
-    stretch = np.r_[0, np.cumsum(gaps(times))][rows]
+    stretch = np.r_[0, np.cumsum(find_gap_steps(times))][rows]
     breaks = np.flatnonzero(np.diff(stretch)) + 1
     return np.insert(times[rows], breaks, np.nan), np.insert(values[rows], breaks, np.nan, axis=0)
 

@@ -10,33 +10,34 @@ from typing import Literal
 
 import numpy as np
 
-from lfd_ros.arrays import Array
-from lfd_ros.control.supervisor import LARGEST_TRACKING_ERROR
+from lfd_ros.arrays import Array, rms
 from lfd_ros.flights.sampling import usual_step
 from lfd_ros.geometry.state import POSITION
-from lfd_ros.learning.gate import MAX_SATURATION, MAX_SHAKING_RAD_S, judge
-from lfd_ros.learning.scoring import measure_shaking, path_distance, rms
-from lfd_ros.report.evidence import Evidence, Track, comparable
+from lfd_ros.learning.certification import gather_evidence
+from lfd_ros.learning.scoring import path_distance
 from lfd_ros.report.flying import is_commanded, share_at_limits
 from lfd_ros.report.learned import COMMAND_LABELS, unidentified_weights
-from lfd_ros.report.predictions import HORIZON, Prediction
+from lfd_ros.report.predictions import HORIZON_S, Prediction
+from lfd_ros.report.subject import ReportSubject, Track, are_comparable
+from lfd_ros.safety.gate import judge
+from lfd_ros.safety.roughness import measure_shaking
 from lfd_ros.skills.cost import WEIGHT_NAMES
 from lfd_ros.skills.skill import PARTS
 
 Grade = Literal["good", "doubtful", "bad", "untried"]
 
-# A flight within this RMS, in m, is close, whatever the pilot did.
-CLOSE = 0.1
-# A flight that is this many seconds shorter than the reference did not finish it.
-CUT_SHORT = 0.5
+CLOSE_M = 0.1  # A flight within this RMS distance is close, whatever the pilot did.
+CUT_SHORT_S = 0.5  # A flight that is this much shorter than the reference did not finish it.
 ENOUGH_TAKES = 3
 OFTEN_AT_LIMIT = 0.05
 # A take that is this many times as far from the reference as the usual one was probably meant as something else.
-STRAY = 2.5
+STRAY_RATIO = 2.5
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Summary:
+    """The top of the page."""
+
     subject: str
     grade: Grade
     headline: str
@@ -46,18 +47,19 @@ class Verdict:
     """Sentences, by heading."""
 
 
-def verdict(evidence: Evidence, prediction: Prediction | None) -> Verdict:
+def summarise(evidence: ReportSubject, prediction: Prediction | None) -> Summary:
+    """Grade the worst flight, run the gate, and say what to fly next."""
     offsets = _offsets(evidence)
     pilot = [rms(offsets[track]) for track in evidence.demonstrations if track in offsets]
     flown = {track: offsets[track] for track in evidence.flown if track in offsets}
     grade, headline = _judge_flying(evidence, flown, pilot) if flown else _judge_untried(evidence)
-    gate = judge(skill) if (skill := evidence.skill) and skill.model.flyable else None
-    if not evidence.findings("trajectory").get("flyable", True):
+    gate = judge(gather_evidence(skill))[0] if (skill := evidence.skill) and skill.model.flyable else None
+    if skill and not skill.provenance.takes.flyable:
         grade, headline = "bad", "This vehicle cannot fly the manoeuvre, so the skill must not be flown."
     elif gate and not gate.passed and grade != "bad":
         grade, headline = "bad", "The skill fails the gate, so it must not be flown."
     flown_off, pilot_off = (_from_intended(evidence, each) for each in (evidence.flown, evidence.demonstrations))
-    if grade == "good" and flown_off > max(pilot_off, CLOSE):
+    if grade == "good" and flown_off > max(pilot_off, CLOSE_M):
         grade, headline = "doubtful", "The controller tracks well, but farther from the intended path than the pilot."
     distances = {
         "Controller from the reference": mean([*map(rms, flown.values())] or [math.nan]),
@@ -69,22 +71,22 @@ def verdict(evidence: Evidence, prediction: Prediction | None) -> Verdict:
     if prediction:
         part, unit = (0, "m") if np.isfinite(prediction.errors["Learned model"][0]) else (3, "rad/s")
         error = prediction.errors["Learned model"][part]
-        figures[f"Model's error {HORIZON:g} s ahead, on {prediction.data}"] = f"{error:.3f} {unit}"
+        figures[f"Model's error {HORIZON_S:g} s ahead, on {prediction.data}"] = f"{error:.3f} {unit}"
     notes = [str(note) for part in PARTS for note in evidence.findings(part).get("notes", ())]
     advice = [*_on_the_logs(evidence), *_on_the_flying(evidence, offsets), *_on_the_model(prediction)]
     # Even good takes leave a few unknown.
     if len(unknown := unidentified_weights(evidence)) > len(WEIGHT_NAMES) / 2:
         advice.append(f"Fly more takes: these leave {len(unknown)} of the cost's weights undetermined.")
     remarks = {"The gate says": gate.notes if gate else [], "What to fly next": advice, "The learners say": notes}
-    return Verdict(_subject(evidence), grade, headline, figures, remarks)
+    return Summary(_subject(evidence), grade, headline, figures, remarks)
 
 
-def _offsets(evidence: Evidence) -> dict[Track, Array]:
+def _offsets(evidence: ReportSubject) -> dict[Track, Array]:
     offsets = {track: errors[:, POSITION] for track, (_, errors) in evidence.errors.items()}
     return {track: each for track, each in offsets.items() if np.isfinite(each).any()}
 
 
-def _subject(evidence: Evidence) -> str:
+def _subject(evidence: ReportSubject) -> str:
     seconds = sum(track.flight.duration for track in evidence.recorded)
     facts = [f"{_counted(len(evidence.recorded), 'flight')}, {seconds:.0f} s in all"]
     if skill := evidence.skill:
@@ -93,14 +95,14 @@ def _subject(evidence: Evidence) -> str:
     return " · ".join(facts)
 
 
-def _judge_flying(evidence: Evidence, flown: dict[Track, Array], pilot: list[float]) -> tuple[Grade, str]:
+def _judge_flying(evidence: ReportSubject, flown: dict[Track, Array], pilot: list[float]) -> tuple[Grade, str]:
     """The worst flight decides."""
     assert evidence.reference
-    duration = evidence.reference.flight.duration
+    duration, safety = evidence.reference.flight.duration, evidence.safety
     for track, offsets in flown.items():
-        if (farthest := np.nanmax(np.linalg.norm(offsets, axis=1))) > LARGEST_TRACKING_ERROR:
+        if (farthest := np.nanmax(np.linalg.norm(offsets, axis=1))) > safety.max_tracking_error_m:
             return "bad", f"The controller lost the reference: {track.flight.name} strays {farthest:.1f} m from it."
-        if track.flight.duration < duration - CUT_SHORT:
+        if track.flight.duration < duration - CUT_SHORT_S:
             ending = f"{track.flight.name} ends after {track.flight.duration:.1f} of {duration:.1f} s"
             return "bad", f"The manoeuvre was not finished: {ending}."
         if roughness := _roughness(evidence, track):
@@ -108,26 +110,26 @@ def _judge_flying(evidence: Evidence, flown: dict[Track, Array], pilot: list[flo
     worst = max(map(rms, flown.values()))
     flew = f"The controller flew the manoeuvre within {worst:.3f} m RMS of its reference"
     if not pilot:
-        return "good" if worst <= CLOSE else "doubtful", f"{flew}."
+        return "good" if worst <= CLOSE_M else "doubtful", f"{flew}."
     if worst <= mean(pilot):
         return "good", f"{flew}, closer than the pilot."
-    return "good" if worst <= CLOSE else "doubtful", f"{flew}, less closely than the pilot."
+    return "good" if worst <= CLOSE_M else "doubtful", f"{flew}, less closely than the pilot."
 
 
-def _roughness(evidence: Evidence, track: Track) -> str | None:
+def _roughness(evidence: ReportSubject, track: Track) -> str | None:
     """By the gate's limits."""
     times, errors = evidence.errors[track]
     rates = errors[np.isfinite(errors[:, -3:]).all(axis=1), -3:]
-    if len(rates) > 1 and (shaking := measure_shaking(rates, usual_step(times))) > MAX_SHAKING_RAD_S:
+    if len(rates) > 1 and (shaking := measure_shaking(rates, usual_step(times))) > evidence.safety.max_shaking_rad_s:
         return f"the vehicle shakes at {shaking:.1f} rad/s"
     if evidence.skill and is_commanded(track.flight):
         shares = share_at_limits(track.flight, evidence.skill.vehicle.limits)
-        if shares.max() > MAX_SATURATION:
+        if shares.max() > evidence.safety.max_saturation_share:
             return f"the {COMMAND_LABELS[shares.argmax()]} is at its limit {shares.max():.0%} of the time"
     return None
 
 
-def _judge_untried(evidence: Evidence) -> tuple[Grade, str]:
+def _judge_untried(evidence: ReportSubject) -> tuple[Grade, str]:
     if evidence.skill and not evidence.skill.model.flyable:
         return "untried", "This model predicts, but cannot be flown: its inputs are not thrust and body rates."
     if evidence.skill and not evidence.reference:
@@ -148,16 +150,16 @@ def _judge_untried(evidence: Evidence) -> tuple[Grade, str]:
     return "bad", "These logs hold neither a path nor inputs with rates, so nothing can be learned from them."
 
 
-def _from_intended(evidence: Evidence, tracks: list[Track]) -> float:
+def _from_intended(evidence: ReportSubject, tracks: list[Track]) -> float:
     """The mean distance of `tracks` from the intended path, or NaN if it is not known."""
     intended = evidence.intended
     each = [
-        path_distance(track.flight, intended.flight) for track in tracks if intended and comparable(track, intended)
+        path_distance(track.flight, intended.flight) for track in tracks if intended and are_comparable(track, intended)
     ]
     return mean(each or [math.nan])
 
 
-def _on_the_logs(evidence: Evidence) -> Iterator[str]:
+def _on_the_logs(evidence: ReportSubject) -> Iterator[str]:
     takes = [track.flight for track in evidence.demonstrations]
     for channel, need in (
         ("position", "a manoeuvre is learned from the path"),
@@ -174,10 +176,10 @@ def _on_the_logs(evidence: Evidence) -> Iterator[str]:
         )
 
 
-def _on_the_flying(evidence: Evidence, offsets: dict[Track, Array]) -> Iterator[str]:
+def _on_the_flying(evidence: ReportSubject, offsets: dict[Track, Array]) -> Iterator[str]:
     takes = [(track.flight.name, rms(offsets[track])) for track in evidence.demonstrations if track in offsets]
     for name, distance in takes:
-        if distance > max(STRAY * (usual := median(each for _, each in takes)), CLOSE):
+        if distance > max(STRAY_RATIO * (usual := median(each for _, each in takes)), CLOSE_M):
             yield f"Fly {name} again, or leave it out: it is {distance:.2f} m off, and the usual take {usual:.2f} m."
     for flight in (track.flight for track in evidence.flown):
         if evidence.skill and is_commanded(flight):

@@ -9,29 +9,29 @@ import gymnasium
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lfd_ros.arrays import Array, checked
+from lfd_ros.arrays import Array, check_array
 from lfd_ros.compiled.cache import kernel
 from lfd_ros.errors import LfdError
-from lfd_ros.geometry.quaternion import conjugate, multiply
+from lfd_ros.geometry.quaternion import attitude_error
+from lfd_ros.geometry.state import COMMAND_PERIOD_S, VX, orientation_of
 from lfd_ros.simulation import maneuvers
-from lfd_ros.simulation.camera import Camera
-from lfd_ros.simulation.simulator import PERIOD, Simulator
+from lfd_ros.simulation.simulator import Simulator
+from lfd_ros.simulation.viewer.camera import Camera
 from lfd_ros.skills.cost import Cost
-from lfd_ros.skills.vehicle import Vehicle
+from lfd_ros.vehicle.file import Vehicle
 
-# An episode ends this far from the manoeuvre, in m.
-LOST = 10.0
-LARGEST_OBSERVATION = 1e4
+MAX_DISTANCE_M = 10.0  # An episode ends this far from the manoeuvre.
+MAX_OBSERVATION = 1e4
 
 
 class TrackingEnv(gymnasium.Env[Array, Array]):
     """An observation is the measured state (13), then the manoeuvre's state (13) and command (4) at that time.
 
     An action is the command, scaled so that ±1 are the vehicle's limits. The reward is minus the tracking cost of one
-    step. A crash, or straying by `LOST`, ends the episode and costs what staying that far off would have.
+    step. A crash, or straying by `MAX_DISTANCE_M`, ends the episode and costs what staying that far off would have.
     """
 
-    metadata = {"render_modes": ["human", "rgb_array"], "render_fps": round(1 / PERIOD)}  # noqa: RUF012
+    metadata = {"render_modes": ["human", "rgb_array"], "render_fps": round(1 / COMMAND_PERIOD_S)}  # noqa: RUF012
 
     def __init__(
         self,
@@ -46,9 +46,9 @@ class TrackingEnv(gymnasium.Env[Array, Array]):
         cost, limits = cost or Cost.default(), Vehicle.load(vehicle).limits
         self.reference = maneuvers.maneuver(maneuver, vehicle)
         self.render_mode = render_mode
-        self.observation_space = gymnasium.spaces.Box(-LARGEST_OBSERVATION, LARGEST_OBSERVATION, (30,), np.float64)
+        self.observation_space = gymnasium.spaces.Box(-MAX_OBSERVATION, MAX_OBSERVATION, (30,), np.float64)
         self.action_space = gymnasium.spaces.Box(-1.0, 1.0, (4,), np.float64)
-        self._weights = PERIOD * np.r_[checked("cost.q", cost.q, 12), checked("cost.r", cost.r, 4)]
+        self._weights = COMMAND_PERIOD_S * np.r_[check_array("cost.q", cost.q, 12), check_array("cost.r", cost.r, 4)]
         self._middle, self._reach = np.add(limits.upper, limits.lower) / 2, np.subtract(limits.upper, limits.lower) / 2
         self._targets = np.c_[self.reference.states, self.reference.inputs]
         self._simulator = Simulator(vehicle, wind=wind, gui=render_mode == "human")
@@ -66,15 +66,15 @@ class TrackingEnv(gymnasium.Env[Array, Array]):
         return np.concatenate([self._simulator.state, self._targets[0]]), {"time": 0.0, "crashed": False}
 
     def step(self, action: Array) -> tuple[Array, float, bool, bool, dict[str, Any]]:
-        command = self._middle + self._reach * np.minimum(np.maximum(checked("the action", action, 4), -1.0), 1.0)
+        command = self._middle + self._reach * np.minimum(np.maximum(check_array("the action", action, 4), -1.0), 1.0)
         planned, last = self._targets[self._tick, 13:], len(self._targets) - 1
         state = self._simulator.step(command)
         self._tick = min(self._tick + 1, last)
         target = self._targets[self._tick]
         cost, distance = _tracking_cost(state, target, command - planned, self._weights)
         crashed = self._simulator.crashed
-        if ended := crashed or distance > LOST:
-            cost += (last - self._tick) * max(cost, self._weights[:3].max() * LOST**2)
+        if ended := crashed or distance > MAX_DISTANCE_M:
+            cost += (last - self._tick) * max(cost, self._weights[:3].max() * MAX_DISTANCE_M**2)
         info = {"time": self._simulator.time, "crashed": crashed}
         return np.concatenate([state, target]), -float(cost), ended, self._tick == last, info
 
@@ -90,13 +90,13 @@ class TrackingEnv(gymnasium.Env[Array, Array]):
 @kernel
 def _tracking_cost(state: Array, target: Array, departure: Array, weights: Array) -> tuple[float, float]:
     """eᵀQe + dᵀRd, with the attitude's error as the controller has it, and the distance from the target."""
-    turn = multiply(conjugate(target[3:7]), state[3:7])
+    turn = attitude_error(orientation_of(state), orientation_of(target))
     cost = squares = 0.0
     for axis in range(3):
         squares += (state[axis] - target[axis]) ** 2
         cost += weights[axis] * (state[axis] - target[axis]) ** 2 + weights[3 + axis] * (2 * turn[axis]) ** 2
     for index in range(6):
-        cost += weights[6 + index] * (state[7 + index] - target[7 + index]) ** 2
+        cost += weights[6 + index] * (state[VX + index] - target[VX + index]) ** 2
     for index in range(4):
         cost += weights[12 + index] * departure[index] ** 2
     return cost, squares**0.5

@@ -9,20 +9,18 @@ from typing import TypeVar
 
 import numpy as np
 
-from lfd_ros.arrays import Array, checked
+from lfd_ros.arrays import Array, check_array
 from lfd_ros.documents import read_yaml, validated
 from lfd_ros.errors import LfdError
-from lfd_ros.geometry.state import ORIENTATION, at_rest
-from lfd_ros.simulation.airframe import PERIOD, PHYSICS_PERIOD, SUBSTEPS, Part
-from lfd_ros.simulation.disturbances import Sensor, Wind, generator
-from lfd_ros.simulation.helicopter import HelicopterPhysics
-from lfd_ros.simulation.physics import Physics
-from lfd_ros.simulation.quadrotor import QuadrotorPhysics
-from lfd_ros.simulation.window import Window
+from lfd_ros.geometry.state import COMMAND_PERIOD_S, ORIENTATION, PZ, at_rest
+from lfd_ros.simulation.airframes.airframe import PHYSICS_PERIOD_S, SUBSTEPS, Part
+from lfd_ros.simulation.airframes.helicopter import HelicopterPhysics
+from lfd_ros.simulation.airframes.physics import Physics
+from lfd_ros.simulation.airframes.quadrotor import QuadrotorPhysics
+from lfd_ros.simulation.disturbances import Sensor, Wind, seeded_generator
+from lfd_ros.simulation.viewer.window import Window
 from lfd_ros.simulation.world import World
-from lfd_ros.skills.vehicle import Vehicle, vehicle_path
-
-__all__ = ["PERIOD", "Simulator", "parts_of"]
+from lfd_ros.vehicle.file import Vehicle, vehicle_path
 
 KINDS: dict[str, type[Physics]] = {"quadrotor": QuadrotorPhysics, "helicopter": HelicopterPhysics}
 
@@ -71,8 +69,8 @@ class Simulator:
         """Begin another flight in the same world."""
         physics = self._physics
         self._airframe = physics.airframe(self._limits)
-        self._wind = Wind(self._wind_speed, physics, generator(seed, "wind"), self._wind_direction)
-        self._sensor = Sensor(physics.noise, generator(seed, "sensor"))
+        self._wind = Wind(self._wind_speed, physics, seeded_generator(seed, "wind"), self._wind_direction)
+        self._sensor = Sensor(physics.noise, seeded_generator(seed, "sensor"))
         self._world.place(self._on_the_ground if start is None else _checked_start(start))
         self._commands = _delay_line(None if start is None else self._airframe.trim(), physics.command_delay)
         self._states = _delay_line(self._world.state, physics.sensor_delay)
@@ -82,7 +80,7 @@ class Simulator:
 
     @property
     def time(self) -> float:
-        return self._ticks * PERIOD
+        return self._ticks * COMMAND_PERIOD_S
 
     @property
     def crashed(self) -> bool:
@@ -90,9 +88,9 @@ class Simulator:
         return self._world.crashed
 
     def step(self, command: Array | None) -> Array:
-        """Hold `command` for `PERIOD`, and return the measured state. None turns the motors off."""
+        """Hold `command` for `COMMAND_PERIOD_S`, and return the measured state. None turns the motors off."""
         if command is not None:
-            command = checked("command", command, 4)
+            command = check_array("command", command, 4)
         wind = self._wind.step()
         for _ in range(SUBSTEPS):
             self._commands.append(command)
@@ -130,17 +128,17 @@ def _read_physics(path: Path) -> Physics:
 
 
 def _checked_start(start: Array) -> Array:
-    state = checked("start", start, 13)
+    state = check_array("start", start, 13)
     length = np.linalg.norm(state[ORIENTATION])
     if abs(length - 1) > 0.05:
         raise LfdError(f"the start's quaternion has length {length:.3g}, not 1")
-    if state[2] < 0:
-        raise LfdError(f"the start is {-state[2]:.3g} m below the ground")
+    if state[PZ] < 0:
+        raise LfdError(f"the start is {-state[PZ]:.3g} m below the ground")
     state[ORIENTATION] /= length
     return state
 
 
 def _delay_line(initial: Item, delay: float) -> deque[Item]:
     """Appended to at every physics step, its first item is `delay` seconds old."""
-    length = round(delay / PHYSICS_PERIOD) + 1
+    length = round(delay / PHYSICS_PERIOD_S) + 1
     return deque([initial] * length, maxlen=length)

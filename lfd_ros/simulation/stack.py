@@ -6,20 +6,23 @@ import numpy as np
 
 from lfd_ros.arrays import Array
 from lfd_ros.control.mission import Mission
-from lfd_ros.control.supervisor import Supervisor
+from lfd_ros.safety.health import assess_mission
+from lfd_ros.safety.limits import SafetyLimits
+from lfd_ros.safety.states import State
+from lfd_ros.safety.supervisor import Supervisor
 
 # As often as the controller's node reports.
 HEALTH_PERIOD_STEPS = 10
 
 
 class FlightStack:
-    """An engaged mission, whose commands pass through a supervisor as those of `source`."""
+    """An engaged mission, whose commands pass through a supervisor as those of whoever flies in `state`."""
 
-    def __init__(self, mission: Mission, source: str = "controller") -> None:
+    def __init__(self, mission: Mission, state: State = State.CONTROLLER) -> None:
         vehicle = mission.skill.vehicle
         self.mission = mission
-        self.supervisor = Supervisor(vehicle, source)
-        self._source = source
+        self.supervisor = Supervisor(vehicle, state)
+        self._source, self._safety = state.mode, SafetyLimits.of(vehicle)
         self._answers = 0
         self._command = np.array([vehicle.nominal.hover_thrust, 0.0, 0.0, 0.0])
 
@@ -37,7 +40,7 @@ class FlightStack:
                 self._send(supervisor.review(now, self._source, answer, t))
                 self._answers += 1
                 if self._answers % HEALTH_PERIOD_STEPS == 0:
-                    self._send(supervisor.report(now, "controller", self.mission.health))
+                    self._send(supervisor.report(now, "controller", assess_mission(self.mission, self._safety)))
         self._send(supervisor.tick(now))
         return self._command
 

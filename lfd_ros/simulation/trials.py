@@ -13,15 +13,15 @@ import numpy as np
 
 from lfd_ros.arrays import Array
 from lfd_ros.control.excitation import Excitation
-from lfd_ros.control.transit import run_up_to
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
-from lfd_ros.geometry.state import POSITION, at_rest, heading
+from lfd_ros.geometry.state import COMMAND_PERIOD_S, POSITION, PZ, at_rest, heading
 from lfd_ros.simulation.pilot import ScriptedPilot
-from lfd_ros.simulation.simulator import PERIOD, Simulator
-from lfd_ros.skills.reference import Reference
+from lfd_ros.simulation.simulator import Simulator
 from lfd_ros.skills.skill import Skill
-from lfd_ros.skills.vehicle import SHIPPED, Vehicle
+from lfd_ros.trajectory.generation import run_up_to
+from lfd_ros.trajectory.reference import Reference
+from lfd_ros.vehicle.file import SHIPPED_VEHICLES, Vehicle
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ class Plant(Protocol):
     def crashed(self) -> bool: ...
 
     def step(self, command: Array) -> Array:
-        """Hold `command` for `PERIOD`, and return the measured state."""
+        """Hold `command` for `COMMAND_PERIOD_S`, and return the measured state."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,7 @@ def fly(vehicle: str | Path, step: Step, start: Array, duration: float, *, seed:
     if not 0 < duration < math.inf:
         raise LfdError(f"a flight's duration must be positive, not {duration:g} s")
     with Simulator(vehicle, seed=seed, wind=wind, start=start) as simulator:
-        return record(simulator, step, lambda: simulator.time > duration + PERIOD / 2)
+        return record_trial(simulator, step, lambda: simulator.time > duration + COMMAND_PERIOD_S / 2)
 
 
 def fly_skill(
@@ -86,7 +86,7 @@ def fly_skill(
 ) -> Trial:
     """`fly_mission` in our simulator, within the limits and the fence of `vehicle`."""
     skill = replace(skill, vehicle=Vehicle.load(vehicle))
-    if (depth := -skill.reference.states[:, 2].min()) > 0:
+    if (depth := -skill.reference.states[:, PZ].min()) > 0:
         log.warning("The reference goes %.3g m under z = 0, which is the simulator's ground.", depth)
     start = hover_before(skill.reference)
     excitation = Excitation(skill.vehicle.limits, seed) if excite else None
@@ -107,23 +107,25 @@ def fly_mission(skill: Skill, plant: Plant, *, excitation: Excitation | None = N
     end; after a crash before time zero, it is the approach.
     """
     from lfd_ros.control.mission import Mission
+    from lfd_ros.control.mpc import ControlLaw
     from lfd_ros.simulation.stack import FlightStack
 
-    mission = Mission(skill, settling_time=SETTLING_TIME_S)
-    mission.imitates = imitate
-    mission.controller.excitation = excitation
+    law = ControlLaw.POLICY if imitate else ControlLaw.MPC
+    mission = Mission(skill, settling_time=SETTLING_TIME_S, law=law, excitation=excitation)
     mission.engage(plant.time, plant.state)
     stack = FlightStack(mission)
     start = mission.start_time
-    trial = record(plant, stack.step, lambda: plant.time > start - PERIOD / 2)
+    trial = record_trial(plant, stack.step, lambda: plant.time > start - COMMAND_PERIOD_S / 2)
     if not trial.crashed:
-        trial = record(plant, stack.step, lambda: plant.time > start + skill.reference.duration + PERIOD / 2)
+        trial = record_trial(
+            plant, stack.step, lambda: plant.time > start + skill.reference.duration + COMMAND_PERIOD_S / 2
+        )
     return replace(trial, reason=stack.supervisor.fault)
 
 
 def vehicle_of(skill: Skill, folder: Path) -> str | Path:
     """What to simulate for a stored skill: the shipped vehicle that it names, or else one that meets its limits."""
-    if (SHIPPED / f"{skill.vehicle.name}.yaml") in SHIPPED.iterdir():
+    if (SHIPPED_VEHICLES / f"{skill.vehicle.name}.yaml") in SHIPPED_VEHICLES.iterdir():
         return skill.vehicle.name
     log.warning("Simulating a generic quadrotor with the limits of %s. --vehicle names its file.", skill.vehicle.name)
     return folder / "vehicle.yaml"
@@ -149,21 +151,21 @@ def demonstrate(
 def fly_take(pilot: ScriptedPilot, plant: Plant) -> Trial:
     """One take by the scripted pilot, who first settles in the air near its start."""
     deadline = plant.time + APPROACH_TIMEOUT_S
-    trial = record(plant, pilot.step, lambda: pilot.phase == "waiting" or plant.time > deadline)
+    trial = record_trial(plant, pilot.step, lambda: pilot.phase == "waiting" or plant.time > deadline)
     if trial.crashed:
         return trial
     if pilot.phase != "waiting":
         raise LfdError(f"the scripted pilot could not reach the start of {pilot.intended.name}: try less wind or load")
     pilot.begin()
-    return record(plant, pilot.step, lambda: pilot.phase != "flying")
+    return record_trial(plant, pilot.step, lambda: pilot.phase != "flying")
 
 
-def record(plant: Plant, step: Step, is_over: Callable[[], bool]) -> Trial:
+def record_trial(plant: Plant, step: Step, is_over: Callable[[], bool]) -> Trial:
     """Fly `step` on the plant until `is_over()` or a crash. Every simulated flight runs in this loop."""
     states, commands = [], []
     while not (is_over() or plant.crashed):
         states.append(plant.state.copy())
         commands.append(np.array(step(plant.time, plant.state)))
         plant.step(commands[-1])
-    times = np.arange(len(states), dtype=float) * PERIOD
+    times = np.arange(len(states), dtype=float) * COMMAND_PERIOD_S
     return Trial(Flight(times, np.array(states), np.array(commands)), plant.crashed)

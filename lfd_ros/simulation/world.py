@@ -6,13 +6,12 @@ import weakref
 from lfd_ros.arrays import Array
 from lfd_ros.errors import LfdError
 from lfd_ros.geometry.quaternion import Vector, to_body, to_world
-from lfd_ros.geometry.state import GRAVITY, ORIENTATION, POSITION, RATES, VELOCITY
-from lfd_ros.simulation.airframe import PHYSICS_PERIOD, Body
+from lfd_ros.geometry.state import GRAVITY_M_S2, ORIENTATION, POSITION, PZ, RATES, VELOCITY, tilt_cosine
+from lfd_ros.simulation.airframes.airframe import PHYSICS_PERIOD_S, Body
 from lfd_ros.simulation.bullet import pybullet
 
-# To touch the ground faster than this (m/s), or more tilted (rad), is to crash.
-CRASH_SPEED = 2.0
-CRASH_TILT = math.radians(45)
+CRASH_SPEED_M_S = 2.0  # To touch the ground faster than this is to crash.
+CRASH_TILT_RAD = math.radians(45)  # So is to touch it more tilted.
 
 BASE = -1
 NORMAL_FORCE = 9
@@ -20,11 +19,13 @@ NORMAL_FORCE = 9
 
 
 class World:
+    """The vehicle's true state, (13,), under gravity, the ground and the wrench that it is given."""
+
     def __init__(self, body: Body, start: Array) -> None:
         self._client = client = pybullet.connect(pybullet.DIRECT)
         self.close = weakref.finalize(self, pybullet.disconnect, client)
-        pybullet.setGravity(0, 0, -GRAVITY, client)
-        pybullet.setTimeStep(PHYSICS_PERIOD, client)
+        pybullet.setGravity(0, 0, -GRAVITY_M_S2, client)
+        pybullet.setTimeStep(PHYSICS_PERIOD_S, client)
         ground = pybullet.createCollisionShape(pybullet.GEOM_PLANE, physicsClientId=client)
         pybullet.createMultiBody(0, ground, physicsClientId=client)
         box = pybullet.createCollisionShape(pybullet.GEOM_BOX, halfExtents=body.half_extents, physicsClientId=client)
@@ -46,7 +47,7 @@ class World:
         self.crashed = False
 
     def step(self, force: Vector, torque: Vector) -> None:
-        """Advance by `PHYSICS_PERIOD`, under gravity and this wrench in the world frame."""
+        """Advance by `PHYSICS_PERIOD_S`, under gravity and this wrench in the world frame."""
         # PyBullet reuses a closed client's number, so going on could move another simulator's vehicle.
         if not self.close.alive:
             raise LfdError("the simulator is closed")
@@ -55,7 +56,7 @@ class World:
         pybullet.applyExternalTorque(self._body, BASE, torque, pybullet.WORLD_FRAME, self._client)
         pybullet.stepSimulation(self._client)
         self.state = self._read()
-        if before[2] < self._reach and not self.crashed:
+        if before[PZ] < self._reach and not self.crashed:
             self.crashed = _too_rough_to_land(before) and self._touches_ground()
 
     def _read(self) -> tuple[float, ...]:
@@ -68,5 +69,4 @@ class World:
 
 
 def _too_rough_to_land(state: tuple[float, ...]) -> bool:
-    upright: float = to_world(state[ORIENTATION], (0.0, 0.0, 1.0))[2]
-    return math.hypot(*state[VELOCITY]) > CRASH_SPEED or upright < math.cos(CRASH_TILT)
+    return math.hypot(*state[VELOCITY]) > CRASH_SPEED_M_S or float(tilt_cosine(state)) < math.cos(CRASH_TILT_RAD)

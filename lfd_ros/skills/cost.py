@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lfd_ros.arrays import Array, checked
+from lfd_ros.arrays import Array, check_array
 from lfd_ros.errors import LfdError
 from lfd_ros.geometry.state import COMMAND_NAMES, ERROR_NAMES
 
@@ -24,8 +24,8 @@ class Cost:
     r: Array
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "q", checked("cost.q", self.q, None))
-        object.__setattr__(self, "r", checked("cost.r", self.r, None))
+        object.__setattr__(self, "q", check_array("cost.q", self.q, None))
+        object.__setattr__(self, "r", check_array("cost.r", self.r, None))
         if (self.q < 0).any():
             raise LfdError(f"cost.q must not be negative, but cost.q[{self.q.argmin()}] is {self.q.min():g}")
         if (self.r <= 0).any():

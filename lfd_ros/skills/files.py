@@ -1,7 +1,7 @@
-"""A skill as plain YAML and CSV. Every number is stored under its name, so the feature libraries can grow."""
+"""A skill as plain YAML and CSV."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -9,51 +9,43 @@ from typing import Any
 
 import numpy as np
 
-from lfd_ros.arrays import Array
-from lfd_ros.documents import Checked, Section, read_yaml, require_known, validated, write_yaml
-from lfd_ros.dynamics.library import feature_names
-from lfd_ros.dynamics.model import NOISE_NAMES, Model
+from lfd_ros.documents import Checked, Section, read_yaml, validated, write_yaml
+from lfd_ros.dynamics.model import Model
 from lfd_ros.errors import LfdError
-from lfd_ros.flights.flight_csv import flight_columns, flight_from_table
 from lfd_ros.flights.formats import read_flight, write_flight
-from lfd_ros.flights.sampling import SAME_TIME, interpolated, snapped
-from lfd_ros.flights.table import read_table, write_table
+from lfd_ros.flights.formats.csv_table import read_table, write_table
+from lfd_ros.flights.formats.flight_csv import flight_columns, flight_from_table
+from lfd_ros.flights.sampling import SAME_TIME_S, interpolate, snap_times
 from lfd_ros.geometry.state import COMMAND_NAMES, ERROR_NAMES, ORIENTATION
 from lfd_ros.skills.cost import Cost
 from lfd_ros.skills.folder import FORMAT, INDEX, new_skill_folder, read_index
+from lfd_ros.skills.model_file import ModelFile, model_from_document, model_to_document, order_by_name
+from lfd_ros.skills.parts import SkillParts
 from lfd_ros.skills.policy import Policy
-from lfd_ros.skills.reference import KNOT_PERIOD, LONGEST_REFERENCE, Reference
-from lfd_ros.skills.skill import Skill
-from lfd_ros.skills.vehicle import Vehicle
+from lfd_ros.skills.provenance import Provenance, Takes
+from lfd_ros.trajectory.reference import KNOT_PERIOD_S, MAX_REFERENCE_S, Reference
+from lfd_ros.vehicle.file import Vehicle
 
-AXES = ("x", "y", "z")
-CORRECTIONS = tuple(f"{kind}_correction_{axis}" for kind in ("force", "torque") for axis in AXES)
-
-
-class ModelFile(Section):
-    inputs: tuple[str, ...] = COMMAND_NAMES
-    thrust_lag: float
-    rate_lag: float
-    delay: float = 0.0
-    noise: dict[str, float] = dict.fromkeys(NOISE_NAMES, 0.0)
-    """Format 1 has none."""
-    force: dict[str, dict[str, float]]
-    torque: dict[str, dict[str, float]]
+CORRECTIONS = tuple(f"{kind}_correction_{axis}" for kind in ("force", "torque") for axis in "xyz")
 
 
 class CostFile(Section):
+    """The contents of cost.yaml: each weight by name."""
+
     q: dict[str, float]
     r: dict[str, float]
 
 
 class PolicyFile(Section):
+    """The contents of policy.yaml."""
+
     weights: dict[str, tuple[float, float, float, float]]
     """By feature, its weight in each of the four commands."""
 
 
-def write_skill(skill: Skill, folder: Path, force: bool) -> None:
+def write_skill(skill: SkillParts, folder: Path, force: bool) -> None:
+    """Write all of the skill's files, or none."""
     model, cost, policy = skill.model, skill.cost, skill.policy
-    force_names, torque_names = feature_names(model.input_names)
     files = [f"flights/{number:02d}-{_file_stem(flight.name)}.csv" for number, flight in enumerate(skill.flights, 1)]
     documents: dict[str, Mapping[str, Any]] = {
         INDEX: {
@@ -62,15 +54,8 @@ def write_skill(skill: Skill, folder: Path, force: bool) -> None:
             "findings": skill.findings,
         },
         "vehicle.yaml": skill.vehicle.model_dump(exclude_none=True),
-        "model.yaml": {
-            "inputs": model.input_names,
-            "thrust_lag": model.thrust_lag,
-            "rate_lag": model.rate_lag,
-            "delay": model.delay,
-            "noise": dict(zip(NOISE_NAMES, model.noise, strict=True)),
-            "force": _by_name(model.force, force_names),
-            "torque": _by_name(model.torque, torque_names),
-        },
+        "model.yaml": model_to_document(model),
+        "provenance.yaml": skill.provenance.model_dump(mode="json", exclude_none=True),
         "cost.yaml": {
             "q": dict(zip(ERROR_NAMES, cost.q, strict=True)),
             "r": dict(zip(COMMAND_NAMES, cost.r, strict=True)),
@@ -90,9 +75,10 @@ def write_skill(skill: Skill, folder: Path, force: bool) -> None:
             write_flight(flight, draft / file)
 
 
-def read_skill(folder: Path) -> Skill:
+def read_skill(folder: Path) -> SkillParts:
+    """The skill in a folder of any released format."""
     index = read_index(folder)
-    return Skill(
+    return SkillParts(
         _read(Vehicle, folder / "vehicle.yaml"),
         _read_model(folder / "model.yaml"),
         _read_reference(folder / "reference.csv"),
@@ -100,6 +86,7 @@ def read_skill(folder: Path) -> Skill:
         _read_policy(folder / "policy.yaml"),
         tuple(replace(read_flight(folder / flight.file, check=False), name=flight.name) for flight in index.flights),
         index.findings,
+        _read_provenance(folder / "provenance.yaml", index.findings),
     )
 
 
@@ -109,18 +96,23 @@ def _read(section: type[Checked], path: Path) -> Checked:
 
 def _read_model(path: Path) -> Model:
     stored = _read(ModelFile, path)
-    force_names, torque_names = feature_names(stored.inputs)
     with _blaming(path):
-        force = _from_names("force", stored.force, force_names)
-        torque = _from_names("torque", stored.torque, torque_names)
-        noise = np.array(_in_order("noise", stored.noise, NOISE_NAMES))
-        return Model(force, torque, stored.thrust_lag, stored.rate_lag, stored.delay, stored.inputs, noise)
+        return model_from_document(stored)
+
+
+def _read_provenance(path: Path, findings: Mapping[str, Mapping[str, Any]]) -> Provenance:
+    """Format 1 has no such file, and kept some of these facts among its findings."""
+    if path.exists():
+        return _read(Provenance, path)
+    takes = {key: value for key, value in findings.get("trajectory", {}).items() if key in Takes.model_fields}
+    return validated(Provenance, {"method": findings.get("dynamics", {}).get("method"), "takes": takes}, path)
 
 
 def _read_cost(path: Path) -> Cost:
     stored = _read(CostFile, path)
     with _blaming(path):
-        return Cost(np.array(_in_order("q", stored.q, ERROR_NAMES)), np.array(_in_order("r", stored.r, COMMAND_NAMES)))
+        q, r = order_by_name("q", stored.q, ERROR_NAMES), order_by_name("r", stored.r, COMMAND_NAMES)
+        return Cost(np.array(q), np.array(r))
 
 
 def _read_policy(path: Path) -> Policy | None:
@@ -141,16 +133,14 @@ def _read_reference(path: Path) -> Reference:
     with _blaming(path):
         if flight.input_names != COMMAND_NAMES:
             raise LfdError(f"the inputs must be {', '.join(COMMAND_NAMES)}, not {', '.join(flight.input_names)}")
-        if flight.duration > LONGEST_REFERENCE:
-            raise LfdError(
-                f"it lasts {flight.duration:g} s, over the limit of {LONGEST_REFERENCE:g} s. Is t in seconds?"
-            )
-        times = flight.times[0] + KNOT_PERIOD * np.arange(int((flight.duration + SAME_TIME) / KNOT_PERIOD) + 1)
-        times = snapped(times, flight.times)
+        if flight.duration > MAX_REFERENCE_S:
+            raise LfdError(f"it lasts {flight.duration:g} s, over the limit of {MAX_REFERENCE_S:g} s. Is t in seconds?")
+        times = flight.times[0] + KNOT_PERIOD_S * np.arange(int((flight.duration + SAME_TIME_S) / KNOT_PERIOD_S) + 1)
+        times = snap_times(times, flight.times)
         on_knots = np.array_equal(times, flight.times)
         knots = flight if on_knots else flight.resampled(times)
         if not on_knots:
-            corrections = interpolated(flight.times, np.nan_to_num(corrections), times)
+            corrections = interpolate(flight.times, np.nan_to_num(corrections), times)
         if (unknown := np.isnan(np.c_[knots.states, knots.inputs]).any(axis=1)).any():
             raise LfdError(f"there is a gap or an empty cell at t = {times[unknown.argmax()]:g} s")
         reference = Reference(knots.states, knots.inputs, np.nan_to_num(corrections))
@@ -165,29 +155,6 @@ def _blaming(path: Path) -> Iterator[None]:
         yield
     except LfdError as error:
         raise LfdError(f"{path}: {error}") from None
-
-
-def _by_name(coefficients: Array, names: Sequence[str]) -> dict[str, dict[str, float]]:
-    return {
-        axis: {name: value for name, value in zip(names, row, strict=True) if value}
-        for axis, row in zip(AXES, coefficients, strict=True)
-    }
-
-
-def _from_names(key: str, stored: Mapping[str, Mapping[str, float]], names: Sequence[str]) -> Array:
-    rows = _in_order(key, stored, AXES)
-    return np.array([_in_order(f"{key}.{axis}", row, names, 0.0) for axis, row in zip(AXES, rows, strict=True)])
-
-
-def _in_order(key: str, stored: Mapping[str, Any], names: Sequence[str], default: float | None = None) -> list[Any]:
-    """The values of `names`, whose letter case does not matter. With no `default`, each must be there."""
-    values = {name.lower(): value for name, value in stored.items()}
-    if len(values) < len(stored):
-        raise LfdError(f"{key} has a name twice, in different letter case")
-    require_known(f"name in {key}:", values, [name.lower() for name in names])
-    if default is None and (missing := [name for name in names if name not in values]):
-        raise LfdError(f"{key}.{missing[0]} is missing")
-    return [values.get(name.lower(), default) for name in names]
 
 
 def _file_stem(name: str) -> str:

@@ -15,21 +15,26 @@ from lfd_ros.output import draft_of, sync
 
 FORMAT = 2
 INDEX = "skill.yaml"
-PART_FILES = ("vehicle.yaml", "model.yaml", "cost.yaml", "policy.yaml", "reference.csv")
+PART_FILES = ("vehicle.yaml", "model.yaml", "cost.yaml", "policy.yaml", "provenance.yaml", "reference.csv")
 
 
 class StoredFlight(Section):
+    """A flight's file within the folder, and the name that it had."""
+
     file: Annotated[str, Field(pattern=r"^flights/[^/\\]+\.csv$")]
     name: str
 
 
 class Index(Section):
+    """The contents of skill.yaml."""
+
     format: Annotated[int, Field(ge=1)]
     flights: tuple[StoredFlight, ...] = ()
     findings: dict[str, dict[Any, Any]] = Field(default_factory=dict)
 
 
 def read_index(folder: Path) -> Index:
+    """Raises unless the folder holds a skill of a format that we can read."""
     if not (folder / INDEX).is_file():
         cause = f"it has no {INDEX}" if folder.is_dir() else "there is no such folder"
         raise LfdError(f"{folder} is not a skill: {cause}")

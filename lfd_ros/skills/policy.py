@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from lfd_ros.arrays import Array, checked
+from lfd_ros.arrays import Array, check_array
 from lfd_ros.errors import LfdError
 from lfd_ros.geometry.quaternion import to_body
-from lfd_ros.geometry.state import COMMAND_NAMES, ERROR_NAMES, ORIENTATION, difference
+from lfd_ros.geometry.state import COMMAND_NAMES, ERROR_NAMES, ORIENTATION, state_error
 
 # Every feature is the product of two of these, by index.
 _FACTORS = ("1", *ERROR_NAMES)
@@ -34,14 +34,14 @@ _CORRECTIONS = {
 
 def body_errors(states: Array, targets: Array) -> Array:
     """The errors, (..., 12), all in the target's body frame, so that one law serves every heading and attitude."""
-    errors = difference(states, targets)
+    errors = state_error(states, targets)
     orientations = targets[..., ORIENTATION].T
     for part in (slice(0, 3), slice(6, 9)):
         errors[..., part] = np.array(to_body(orientations, errors[..., part].T)).T
     return errors
 
 
-def features(errors: Array, pairs: NDArray[np.intp] = _PAIRS) -> Array:
+def evaluate_features(errors: Array, pairs: NDArray[np.intp] = _PAIRS) -> Array:
     """The values of `FEATURES` for these body errors, (..., 12)."""
     factors = np.concatenate([np.ones((*errors.shape[:-1], 1)), errors], axis=-1)
     return np.asarray(factors[..., pairs[0]] * factors[..., pairs[1]])
@@ -56,7 +56,7 @@ class Policy:
     """(4, len(features))."""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "weights", checked("policy.weights", self.weights, 4, len(self.features)))
+        object.__setattr__(self, "weights", check_array("policy.weights", self.weights, 4, len(self.features)))
         if unknown := [name for name in self.features if name not in FEATURES]:
             raise LfdError(
                 f"the policy's feature {unknown[0]!r} is unknown: use 1, one of {', '.join(ERROR_NAMES)}, "
@@ -65,7 +65,7 @@ class Policy:
 
     def departure(self, states: Array, targets: Array) -> Array:
         """What to add to the planned command, (..., 4), in `states` when the reference is at `targets`, (..., 13)."""
-        return np.asarray(features(body_errors(states, targets), self._pairs) @ self.weights.T)
+        return np.asarray(evaluate_features(body_errors(states, targets), self._pairs) @ self.weights.T)
 
     @property
     def law(self) -> Array:

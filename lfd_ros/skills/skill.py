@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from lfd_ros.arrays import checked
+from lfd_ros.arrays import check_array
 from lfd_ros.dynamics.model import Model
-from lfd_ros.flights.flight import Flight
 from lfd_ros.geometry.state import at_rest
 from lfd_ros.skills.cost import Cost
-from lfd_ros.skills.policy import Policy
-from lfd_ros.skills.reference import Reference
-from lfd_ros.skills.vehicle import Vehicle
+from lfd_ros.skills.parts import SkillParts
+from lfd_ros.skills.verdict import Verdict
+from lfd_ros.trajectory.reference import Reference
+from lfd_ros.vehicle.file import Vehicle
 
 PARTS = ("dynamics", "trajectory", "cost", "policy")
 HOVER_POSITION = (0.0, 0.0, 1.5)
@@ -22,31 +21,34 @@ HOVER_TIME = 2.0
 
 
 @dataclass(frozen=True, eq=False)
-class Skill:
-    vehicle: Vehicle
-    model: Model
-    reference: Reference
-    cost: Cost
-    policy: Policy | None = None
-    flights: tuple[Flight, ...] = ()
-    """The flights it was learned from."""
-    findings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    """By learned part, what its learner has to say, as plain data. A list under "notes" holds sentences for users."""
+class Skill(SkillParts):
+    """A model, a reference, a cost and perhaps a policy, for one vehicle."""
 
     def __post_init__(self) -> None:
-        checked("cost.q", self.cost.q, 12)
-        checked("cost.r", self.cost.r, 4)
+        check_array("cost.q", self.cost.q, 12)
+        check_array("cost.r", self.cost.r, 4)
+
+    def with_provenance(self, **changes: Any) -> Skill:
+        return replace(self, provenance=self.provenance.model_copy(update=changes))
+
+    def with_verdict(self, verdict: Verdict) -> Skill:
+        return replace(self, verdict=verdict, findings={**self.findings, "gate": verdict.findings})
 
     @classmethod
     def default(cls, vehicle: Vehicle) -> Skill:
         """Hover, on the vehicle's nominal model and the default cost."""
-        return cls(vehicle, vehicle.nominal.model, Reference.hover(at_rest(HOVER_POSITION), HOVER_TIME), Cost.default())
+        return cls(
+            vehicle,
+            Model.nominal(vehicle.nominal),
+            Reference.hover(at_rest(HOVER_POSITION), HOVER_TIME),
+            Cost.default(),
+        )
 
     @classmethod
     def load(cls, folder: str | Path) -> Skill:
         from lfd_ros.skills.files import read_skill
 
-        return read_skill(Path(folder))
+        return cls(**vars(read_skill(Path(folder))))
 
     def save(self, folder: str | Path, force: bool = False) -> None:
         """Write the whole skill, or nothing. `force` replaces a skill that is there, and keeps any other files."""

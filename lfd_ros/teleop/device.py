@@ -10,10 +10,10 @@ from lfd_ros.teleop.profile import Control, Profile
 
 FORWARD, LEFT, UP, TURN = range(4)
 # A stick that has travelled this share of its range was moved on purpose.
-DELIBERATE = 0.1
+DELIBERATE_TRAVEL = 0.1
 
 
-def shaped(value: float, dead_zone: float, expo: float) -> float:
+def shape_stick(value: float, dead_zone: float, expo: float) -> float:
     """Zero inside the dead zone, then rising without a jump to ±1: a line at an expo of 0, a cubic at 1."""
     travel = max(min(abs(value), 1.0) - dead_zone, 0.0) / (1 - dead_zone)
     return math.copysign((1 - expo) * travel + expo * travel**3, value)
@@ -60,13 +60,13 @@ class Device:
         self._woken_axes |= {index for index, value in enumerate(axes) if value}
         profile = self.profile
         raw = (sum(map(self._value, stick)) for _, stick in profile.sticks)
-        self._sticks = np.array([shaped(value, profile.dead_zone, profile.expo) for value in raw])
+        self._sticks = np.array([shape_stick(value, profile.dead_zone, profile.expo) for value in raw])
         self._armed |= self._is_neutral()
         held = [name for name, control in profile.buttons if control and self._value(control) > 0.5]
         # A switch that was already on when the device appeared has not been pressed.
         pressed = [] if returned else [name for name in held if name not in self._held]
         self._held = set(held)
-        if pressed or np.abs(self._sticks - self._sticks_when_touched).max() > DELIBERATE:
+        if pressed or np.abs(self._sticks - self._sticks_when_touched).max() > DELIBERATE_TRAVEL:
             self.touched_at, self._sticks_when_touched = now, self._sticks
         return pressed
 

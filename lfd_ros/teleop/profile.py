@@ -42,6 +42,8 @@ Stick = Annotated[tuple[Control, ...], BeforeValidator(_listed), Field(min_lengt
 
 
 class Sticks(Section):
+    """The controls behind each of the four sticks."""
+
     forward: Stick
     left: Stick
     up: Stick
@@ -49,6 +51,8 @@ class Sticks(Section):
 
 
 class Buttons(Section):
+    """The control behind each action, if it has one."""
+
     record: Control | None = None
     discard: Control | None = None
     learn: Control | None = None
@@ -57,6 +61,8 @@ class Buttons(Section):
 
 
 class Profile(Section):
+    """The contents of a gamepad's profile."""
+
     layout: Annotated[Literal["controller", "joystick"], AnyCase] = "controller"
     """SDL's numbering, which is the same for every gamepad that it knows, or the device's own."""
     sticks: Sticks

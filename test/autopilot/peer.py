@@ -15,7 +15,7 @@ from scipy.spatial.transform import Rotation
 from lfd_ros.control.geometric import GeometricController
 from lfd_ros.geometry.state import at_rest
 from lfd_ros.simulation.simulator import Simulator
-from lfd_ros.skills.vehicle import Vehicle
+from lfd_ros.vehicle.file import Vehicle
 
 NED = np.array([[0.0, 1, 0], [1, 0, 0], [0, 0, -1]])
 FRD = np.diag([1.0, -1, -1])

@@ -6,10 +6,11 @@ import numpy as np
 from autopilot.peer import Peer
 from autopilot.setups import ENGAGE, RECORD
 
-from lfd_ros.autopilot.bridge import Bridge, Options
+from lfd_ros.autopilot.bridge import Bridge
+from lfd_ros.autopilot.options import BridgeOptions
 from lfd_ros.control.geometric import GeometricController
-from lfd_ros.control.supervisor import OK
-from lfd_ros.skills.vehicle import Vehicle
+from lfd_ros.safety.health import HealthLevel
+from lfd_ros.vehicle.file import Vehicle
 
 # Our clock when the simulator's is zero.
 EPOCH = 1.8e9
@@ -39,7 +40,7 @@ class Rig:
         self._down, self._up = deque(), deque()
         self.delay, self.connected, self.bridge_runs = delay, True, True
         self.peer = Peer(firmware, path, lambda data: self._post(self._down, data), settings, start)
-        options = Options(**{"engage_channel": ENGAGE, "record_channel": RECORD} | options)
+        options = BridgeOptions(**{"engage_channel": ENGAGE, "record_channel": RECORD} | options)
         self.bridge = Bridge(self.vehicle, lambda data: self._post(self._up, data), options)
         self.samples, self.flier, self.tracker = [], None, None
         self.bridge.on_supervisor_mode(self.now, "pilot")
@@ -74,7 +75,7 @@ class Rig:
 
     def ready(self):
         self.run(1.9)
-        assert self.health.level == OK, self.health
+        assert self.health.level == HealthLevel.OK, self.health
         return self
 
     def engage(self, velocity=(0, 0, 0), seconds=0.5):

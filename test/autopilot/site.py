@@ -15,8 +15,8 @@ from autopilot.transmitter import Transmitter
 
 import lfd_ros as lfd
 from lfd_ros.control.mission import Mission
-from lfd_ros.flights.messages import stamp_seconds, state_from_odometry
-from lfd_ros.skills.vehicle import Vehicle
+from lfd_ros.flights.formats.ros.messages import stamp_seconds, state_from_odometry
+from lfd_ros.vehicle.file import Vehicle
 
 TAKES = 3
 # The curves run through the throttle at which each simulated vehicle hovers.

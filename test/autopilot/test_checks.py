@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from autopilot.setups import DEFAULTS, ENGAGE, KILL, SAFE
 
-from lfd_ros.control.supervisor import BLOCKED, FAILED, OK, Health
-from lfd_ros.flights.thrust import ThrustCurve
 from lfd_ros.geometry.state import at_rest
+from lfd_ros.safety.health import Health, HealthLevel
+from lfd_ros.vehicle.thrust_curve import ThrustCurve
 
 
 @pytest.mark.parametrize(
@@ -18,7 +18,7 @@ from lfd_ros.geometry.state import at_rest
 )
 def test_default_settings_block_and_say_what_to_change(make_rig, firmware, named):
     rig = make_rig(firmware, settings={}).run(2.5)
-    assert rig.health.level == BLOCKED
+    assert rig.health.level == HealthLevel.BLOCKED
     assert [text for text in named if text not in rig.health.message] == []
     assert rig.engage().peer.mode == "hold"
 
@@ -39,11 +39,11 @@ def test_default_settings_block_and_say_what_to_change(make_rig, firmware, named
 def test_a_setting_that_is_changed_later_blocks(make_rig, firmware, changes, named):
     rig = make_rig(firmware).ready()
     rig.peer.settings |= changes
-    assert rig.run(4).health.level == BLOCKED
+    assert rig.run(4).health.level == HealthLevel.BLOCKED
     assert [text for text in named if text not in rig.health.message] == []
 
 
-@pytest.mark.parametrize(("height", "level"), [(13, OK), (15, BLOCKED)])
+@pytest.mark.parametrize(("height", "level"), [(13, HealthLevel.OK), (15, HealthLevel.BLOCKED)])
 def test_a_return_is_allowed_only_under_the_ceiling(make_rig, firmware, height, level):
     returns = {"FS_THR_ENABLE": 1, "RTL_ALT": 100 * height, "NAV_RCL_ACT": 2, "RTL_RETURN_ALT": float(height)}
     assert make_rig(firmware, SAFE[firmware] | returns).run(2.5).health.level == level
@@ -52,7 +52,7 @@ def test_a_return_is_allowed_only_under_the_ceiling(make_rig, firmware, height, 
 def test_a_setting_that_the_firmware_lacks_blocks(make_rig):
     rig = make_rig("copter")
     del rig.peer.settings["GUID_TIMEOUT"]
-    assert rig.run(2.5).health == Health(BLOCKED, "the autopilot has not reported GUID_TIMEOUT")
+    assert rig.run(2.5).health == Health(HealthLevel.BLOCKED, "the autopilot has not reported GUID_TIMEOUT")
 
 
 def test_a_collective_clamp_above_the_thrust_limit_blocks(make_rig):
@@ -60,15 +60,19 @@ def test_a_collective_clamp_above_the_thrust_limit_blocks(make_rig):
     rig = make_rig("helicopter", inverted=True).run(2.5)
     assert "raise the least of limits.thrust to -4.3. Or set it to -9.3, but only if" in rig.health.message
     rig.peer.settings["H_COL_LAND_MIN"] = -9.3
-    assert rig.run(4).health.level == OK
+    assert rig.run(4).health.level == HealthLevel.OK
 
 
-@pytest.mark.parametrize(("hover", "level"), [(0.33, BLOCKED), (0.41, OK), (0.48, BLOCKED)])
+@pytest.mark.parametrize(
+    ("hover", "level"), [(0.33, HealthLevel.BLOCKED), (0.41, HealthLevel.OK), (0.48, HealthLevel.BLOCKED)]
+)
 def test_a_thrust_curve_that_misses_the_real_hover_blocks_and_names_the_throttle(make_rig, firmware, hover, level):
     rig = make_rig(firmware)
     rig.peer.curve = ThrustCurve(throttle=(0, hover, 1), thrust=(0, 10.2, 30))
     assert rig.run(4).health.level == level
-    assert level == OK or f"hovers at a throttle of {hover:.2f}, and its file says 0.40" in rig.health.message
+    assert (
+        level == HealthLevel.OK or f"hovers at a throttle of {hover:.2f}, and its file says 0.40" in rig.health.message
+    )
 
 
 @pytest.mark.parametrize("volts", [14.4, 22.5])
@@ -95,14 +99,14 @@ def test_mocap_that_the_estimator_ignores_blocks(rig):
 )
 def test_an_unready_vehicle_blocks(rig, change, named):
     vars(rig.peer).update(change)
-    assert rig.run(2.2).health.level == BLOCKED
+    assert rig.run(2.2).health.level == HealthLevel.BLOCKED
     assert named in rig.health.message
 
 
 def test_a_vehicle_on_the_ground_blocks(make_rig, firmware):
     rig = make_rig(firmware, start=at_rest((0, 0, 0.1)))
     rig.peer.mode, rig.peer.acro_command = "acro", np.array([2.0, 0, 0, 0])
-    assert rig.run(2.5).health == Health(BLOCKED, "the vehicle is not in the air: take off")
+    assert rig.run(2.5).health == Health(HealthLevel.BLOCKED, "the vehicle is not in the air: take off")
 
 
 def test_a_slow_link_blocks_and_is_measured(make_rig, firmware):
@@ -111,7 +115,7 @@ def test_a_slow_link_blocks_and_is_measured(make_rig, firmware):
 
 def test_after_a_reboot_the_streams_and_the_stamps_come_back(rig):
     rig.peer.reboot()
-    assert rig.run(1).health.level == FAILED
-    assert rig.run(9).health == Health(BLOCKED, "the vehicle is not armed")
+    assert rig.run(1).health.level == HealthLevel.FAILED
+    assert rig.run(9).health == Health(HealthLevel.BLOCKED, "the vehicle is not armed")
     assert np.diff([sample.stamp for sample in rig.samples]).min() > 0
     assert rig.samples[-1].stamp == pytest.approx(rig.now, abs=0.005)

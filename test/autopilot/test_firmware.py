@@ -11,7 +11,7 @@ import pytest
 from autopilot.site import HOLDS, Site, demonstrate, fly_to_the_end, show, tracking
 from autopilot.sitl import require
 
-from lfd_ros.skills.vehicle import Vehicle
+from lfd_ros.vehicle.file import Vehicle
 
 # The default profile, type 0, reaches the full speed only at 60 m. Type 1 has it at every height.
 # The turbulence is a standard deviation in m/s. Its vertical part has a memory of 40 ms, and its level part has none.

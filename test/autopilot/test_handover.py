@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from autopilot.setups import ENGAGE, MOCAP, RECORD, SAFE
 
-from lfd_ros.control.reckoning import upright
-from lfd_ros.control.supervisor import BLOCKED, FAILED, OK, Health
+from lfd_ros.geometry.state import tilt_cosine
+from lfd_ros.safety.health import Health, HealthLevel
 
 
 def setpoints(rig, since=0.0):
@@ -21,7 +21,7 @@ def test_an_engagement_flies_our_commands_and_ends_in_position_hold(rig):
     height = rig.state[2]
     rig.engage((2, -1, 0), seconds=4)
     assert rig.peer.mode == "offboard"
-    assert rig.health.level == OK
+    assert rig.health.level == HealthLevel.OK
     np.testing.assert_allclose(rig.state[7:10], (2, -1, 0), atol=0.3)
     assert min(sample.state[2] for sample in rig.samples[-400:]) > height - 0.2
     rig.bridge.on_supervisor_mode(rig.now, "pilot")
@@ -30,7 +30,7 @@ def test_an_engagement_flies_our_commands_and_ends_in_position_hold(rig):
     assert rig.peer.requests() == ["offboard", "hold" if rig.peer.px4 else "brake"]
     assert not setpoints(rig, ended + 0.02)
     assert speed(rig) < 0.3
-    assert rig.health.level == OK
+    assert rig.health.level == HealthLevel.OK
 
 
 def test_nothing_is_armed_set_or_commanded_before_an_engagement(rig):
@@ -54,14 +54,16 @@ def test_an_engagement_while_a_check_fails_is_refused_and_not_made_up_for(rig):
     rig.run(0.3).engage()
     rig.peer.battery = 90
     rig.run(2)
-    assert rig.health == Health(FAILED, "the engagement was refused: the battery is at 25%, under 30%: change it")
+    assert rig.health == Health(
+        HealthLevel.FAILED, "the engagement was refused: the battery is at 25%, under 30%: change it"
+    )
     assert not rig.peer.requests()
     assert not setpoints(rig)
 
 
 def test_shadow_mode_sends_no_setpoint_and_asks_for_no_mode(make_rig, firmware):
     rig = make_rig(firmware, shadow=True).ready().engage((2, 0, 0), seconds=1)
-    assert rig.health.level == OK
+    assert rig.health.level == HealthLevel.OK
     rig.bridge.on_supervisor_mode(rig.now, "pilot")
     rig.run(0.5)
     assert not rig.peer.requests()
@@ -76,7 +78,7 @@ def test_when_commands_stop_we_hand_back_in_100_ms_and_stay_silent(rig, silence)
     assert rig.peer.mode in ("hold", "brake")
     rig.flier = flier
     rig.run(4)
-    assert rig.health == Health(FAILED, "the commands have stopped")
+    assert rig.health == Health(HealthLevel.FAILED, "the commands have stopped")
     assert not setpoints(rig, cut + 0.02)
     assert len(rig.peer.requests()) == 2
     assert speed(rig) < 0.3
@@ -108,7 +110,7 @@ def test_the_mode_switch_takes_over_and_is_never_overridden(rig, with_sticks):
     rig.peer.pulses[1] += 400 * with_sticks
     flipped = rig.time
     rig.run(0.1)
-    assert rig.health.level == FAILED
+    assert rig.health.level == HealthLevel.FAILED
     rig.bridge.on_supervisor_mode(rig.now, "pilot")
     assert rig.run(2).peer.mode == "level"
     assert rig.peer.requests() == ["offboard"]
@@ -118,7 +120,7 @@ def test_the_mode_switch_takes_over_and_is_never_overridden(rig, with_sticks):
 def test_the_sticks_take_over_in_a_mode_that_obeys_them(rig):
     rig.engage((3, 0, 0), seconds=2).peer.pulses[2] = 1200
     assert rig.run(0.1).peer.mode == "hold"
-    assert rig.health == Health(FAILED, "the pilot has moved the sticks")
+    assert rig.health == Health(HealthLevel.FAILED, "the pilot has moved the sticks")
 
 
 @pytest.mark.parametrize(
@@ -136,7 +138,7 @@ def test_a_fault_ends_the_flight_until_the_next_engagement(rig, fault, cause):
     fault(rig.peer)
     assert rig.run(0.15).peer.mode == "hold"
     rig.peer.battery, rig.peer.estimate = 90, healthy
-    assert rig.run(2).health.level == FAILED
+    assert rig.run(2).health.level == HealthLevel.FAILED
     assert cause in rig.health.message
     assert rig.peer.mode == "hold"
     rig.bridge.on_supervisor_mode(rig.now, "pilot")
@@ -150,14 +152,14 @@ def test_an_inverted_vehicle_is_righted_before_it_is_handed_back_but_not_for_eve
     recovery = rig.engage((0, 0, 4), seconds=3).flier
     rig.flier = lambda _: np.array([2.0, 3.4, 0.0, 0.0])
     vars(rig.run(0.7).peer).update(fault)
-    assert upright(rig.run(0.15).state) < 0
-    assert (rig.peer.mode, rig.health.level, rig.health.finished) == ("offboard", BLOCKED, True)
+    assert tilt_cosine(rig.run(0.15).state) < 0
+    assert (rig.peer.mode, rig.health.level, rig.health.finished) == ("offboard", HealthLevel.BLOCKED, True)
     rig.flier, struck = recovery if heeded else rig.flier, rig.time
     while rig.peer.mode == "offboard" and rig.time < struck + 3:
         rig.run(0.01)
     assert rig.time - struck < (1.5 if heeded else 2.1)
-    assert upright(rig.state) > 0.7 or not heeded
-    assert rig.health.level == FAILED
+    assert tilt_cosine(rig.state) > 0.7 or not heeded
+    assert rig.health.level == HealthLevel.FAILED
 
 
 def test_a_stick_that_is_released_while_the_vehicle_is_righted_still_ends_in_a_mode_that_obeys_it(make_rig):
@@ -180,13 +182,13 @@ def test_delay_that_appears_in_flight_ends_it(rig):
 def test_a_lost_radio_is_left_to_the_failsafe(rig):
     rig.engage(seconds=1).peer.radio = False
     assert rig.run(1).peer.mode == "failsafe"
-    assert rig.health.level == FAILED
+    assert rig.health.level == HealthLevel.FAILED
     assert rig.peer.requests() == ["offboard"]
 
 
 def test_after_a_lost_link_the_vehicle_is_not_left_drifting(rig):
     rig.engage((2, 0, 0), seconds=2).connected = False
-    assert rig.run(1).health.level == FAILED
+    assert rig.run(1).health.level == HealthLevel.FAILED
     rig.connected, back = True, rig.time
     rig.run(4)
     assert rig.peer.mode in ("hold", "brake")
@@ -197,7 +199,7 @@ def test_after_a_lost_link_the_vehicle_is_not_left_drifting(rig):
 def test_a_refused_mode_is_asked_for_only_once(rig):
     rig.peer.refused.add("offboard")
     rig.engage(seconds=2)
-    assert rig.health.level == FAILED
+    assert rig.health.level == HealthLevel.FAILED
     assert "refused" in rig.health.message
     assert rig.peer.requests() == ["offboard"]
     assert not setpoints(rig, rig.time - 1)

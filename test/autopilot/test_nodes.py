@@ -18,9 +18,9 @@ from autopilot.setups import ENGAGE, MOCAP, RECORD, SAFE
 
 import lfd_ros as lfd
 from lfd_ros.errors import LfdError
-from lfd_ros.nodes.graphs import GRAPHS
-from lfd_ros.skills.reference import Reference
-from lfd_ros.skills.vehicle import SHIPPED, Vehicle
+from lfd_ros.nodes.launching.graphs import GRAPHS
+from lfd_ros.trajectory.reference import Reference
+from lfd_ros.vehicle.file import SHIPPED_VEHICLES, Vehicle
 
 
 class LivePeer(threading.Thread):
@@ -136,7 +136,7 @@ def test_a_bridge_outlives_a_freeze_and_hands_back_when_it_is_stopped(bench, ser
     from geometry_msgs.msg import TwistStamped
     from std_msgs.msg import String
 
-    from lfd_ros.nodes.base import LATCHED
+    from lfd_ros.nodes.common.base import LATCHED
 
     peer, connection, vehicle = serve("copter")
     node, healths, hover = bench.caller.node, bench.collect(DiagnosticStatus, "vehicle/health"), TwistStamped()
@@ -198,7 +198,7 @@ def test_preflight_says_what_to_change_and_then_passes(bench, serve):
         ({"connection": ""}, None, "connection:="),
         ({"vehicle": ""}, None, "needs your own vehicle file"),
         ({"vehicle": "quadrotor"}, None, "is a simulated vehicle"),
-        ({"vehicle": str(SHIPPED / "helicopter.yaml")}, None, "is a simulated vehicle"),
+        ({"vehicle": str(SHIPPED_VEHICLES / "helicopter.yaml")}, None, "is a simulated vehicle"),
         ({}, "fence", "has no fence"),
         ({}, "thrust_curve", "has no thrust_curve"),
     ],

@@ -11,10 +11,11 @@ from autopilot.rig import vehicle_file
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 from scipy.spatial.transform import Rotation
 
-from lfd_ros.autopilot.bridge import Bridge, Options
-from lfd_ros.control.supervisor import OK
+from lfd_ros.autopilot.bridge import Bridge
+from lfd_ros.autopilot.options import BridgeOptions
 from lfd_ros.errors import LfdError
-from lfd_ros.skills.vehicle import Vehicle
+from lfd_ros.safety.health import HealthLevel
+from lfd_ros.vehicle.file import Vehicle
 
 
 def test_samples_are_the_simulators_states_stamped_when_they_were_measured(make_rig, firmware):
@@ -102,13 +103,13 @@ def test_noise_and_other_vehicles_on_the_line_are_ignored(rig):
     for _ in range(50):
         rig.bridge.step(rig.now, b"\x01noise\x02" + b"".join(message.pack(other) for message in strangers))
         rig.run(0.01)
-    assert rig.health.level == OK
+    assert rig.health.level == HealthLevel.OK
     assert max(np.abs(sample.state[:2]).max() for sample in rig.samples) < 1
 
 
 def test_an_aeroplane_is_refused(tmp_path):
     plane = mavlink.MAVLink(None, 1, 1)
-    bridge = Bridge(Vehicle.load(vehicle_file(tmp_path, "copter")), lambda _: None, Options())
+    bridge = Bridge(Vehicle.load(vehicle_file(tmp_path, "copter")), lambda _: None, BridgeOptions())
     with pytest.raises(LfdError, match="only multirotors and helicopters"):
         bridge.step(0.0, plane.heartbeat_encode(mavlink.MAV_TYPE_FIXED_WING, 3, 1, 0, 4).pack(plane))
 
@@ -127,7 +128,7 @@ def packets(name):
 def test_recorded_firmware_traffic_gives_consistent_states_and_commands(tmp_path, name):
     vehicle = Vehicle.load(vehicle_file(tmp_path, "copter"))
     parser, autopilot, asked = mavlink.MAVLink(None), mavlink.MAVLink(None, 1, 1), []
-    bridge = Bridge(vehicle, lambda data: asked.extend(parser.parse_buffer(data)), Options())
+    bridge = Bridge(vehicle, lambda data: asked.extend(parser.parse_buffer(data)), BridgeOptions())
     bridge.on_supervisor_mode(0.0, "pilot")
     samples, modes, kinds, answered = [], set(), set(), False
     for arrival, packet in packets(name):
@@ -140,7 +141,7 @@ def test_recorded_firmware_traffic_gives_consistent_states_and_commands(tmp_path
         asked.clear()
         samples += bridge.step(arrival, packet)
         modes.add(bridge.link.decoder.mode)
-        assert bridge.health.level != OK
+        assert bridge.health.level != HealthLevel.OK
 
     assert kinds == {"HEARTBEAT", "TIMESYNC", "PARAM_REQUEST_READ", mavlink.MAV_CMD_SET_MESSAGE_INTERVAL}
     assert "GUIDED" in modes

@@ -11,7 +11,7 @@ from autopilot.setups import ENGAGE, KILL, MODES, RECORD
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 from scipy.spatial.transform import Rotation
 
-from lfd_ros.autopilot.port import open_port
+from lfd_ros.autopilot.mavlink.port import open_port
 from lfd_ros.control.geometric import GeometricController
 from lfd_ros.errors import LfdError
 from lfd_ros.geometry.state import at_rest, heading

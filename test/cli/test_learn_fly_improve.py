@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -89,9 +88,8 @@ def test_a_short_flight_with_a_payload_changes_the_weight_and_keeps_what_the_tak
 
 
 def test_a_refit_says_anew_whether_the_reference_can_be_flown(eight_skill):
-    trajectory = eight_skill.findings["trajectory"] | {"flyable": False}
-    stale = replace(eight_skill, findings={**eight_skill.findings, "trajectory": trajectory})
-    assert refit(stale, stale.flights).findings["trajectory"] == eight_skill.findings["trajectory"]
+    stale = eight_skill.with_provenance(takes=eight_skill.provenance.takes.model_copy(update={"flyable": False}))
+    assert refit(stale, stale.flights).provenance.takes == eight_skill.provenance.takes
 
 
 def test_improve_stops_at_once_when_a_refit_would_gain_nothing(eight_skill):

@@ -29,10 +29,16 @@ def test_a_usage_error_is_one_line(arguments, lfd_command):
     assert re.fullmatch(r"lfd: error: .* See --help.\n", printed)
 
 
-def test_importing_the_package_and_the_command_loads_nothing_heavy():
-    loaded = python("import sys, lfd_ros, lfd_ros.cli.main; print(*sys.modules)").stdout.split()
+def test_the_command_starts_with_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", Path(sys.executable).with_name("lfd"), "--help"]
+    loaded = set(subprocess.run(command, capture_output=True, text=True).stderr.split())
     assert "typer" in loaded
-    assert not {"numpy", "numba", "scipy", "sympy", "pydantic", "gymnasium", "rclpy"} & set(loaded)
+    assert not {"numpy", "numba", "scipy", "sympy", "pydantic", "gymnasium", "rclpy"} & loaded
+
+
+def test_importing_the_package_loads_only_what_gymnasium_needs():
+    loaded = python("import sys, lfd_ros; print(*sys.modules)").stdout.split()
+    assert not {"numba", "scipy", "sympy", "pydantic", "pybullet", "rclpy"} & set(loaded)
 
 
 def test_without_pybullet_flying_says_what_to_install_and_the_rest_works(tmp_path):

@@ -11,10 +11,10 @@ import lfd_ros
 FILES = {
     "constant.py": "FACTOR = 2.0\n",
     "callee.py": """
-from lfd_ros.compiled.cache import routine
+from lfd_ros.compiled.cache import jit_internal
 from lfd_ros.constant import FACTOR
 
-@routine
+@jit_internal
 def scaled(x):
     return FACTOR * x
 """,

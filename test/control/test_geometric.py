@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from lfd_ros.control.geometric import STEEPEST_TILT, GeometricController
+from lfd_ros.control.geometric import MAX_TILT_RAD, GeometricController
 from lfd_ros.geometry.state import ORIENTATION, POSITION, RATES, VELOCITY, at_rest
 from lfd_ros.simulation.simulator import Simulator
-from lfd_ros.skills.vehicle import SHIPPED, Vehicle
+from lfd_ros.vehicle.file import SHIPPED_VEHICLES, Vehicle
 
 START = (0.0, 0.0, 20.0)
-every_vehicle = pytest.mark.parametrize("name", sorted(path.stem for path in SHIPPED.glob("*.yaml")))
+every_vehicle = pytest.mark.parametrize("name", sorted(path.stem for path in SHIPPED_VEHICLES.glob("*.yaml")))
 
 
 def fly(name, start, seconds, wind=0.0, late_ticks=0, velocity=(0, 0, 0), **aim):
@@ -53,7 +53,7 @@ def test_it_reaches_a_velocity_against_drag_with_limited_tilt(name):
     states = fly(name, at_rest(START), 7, velocity=(5, 0, 1), yaw_rate=0.5)
     assert states[-100:, VELOCITY].mean(axis=0) == pytest.approx([5, 0, 1], abs=0.3)
     assert states[-100:, RATES][:, 2].mean() == pytest.approx(0.5, abs=0.15)
-    assert tilts(states).max() < STEEPEST_TILT + 0.15
+    assert tilts(states).max() < MAX_TILT_RAD + 0.15
 
 
 @pytest.mark.parametrize(("least", "expected"), [(-18.0, -9.81), (1.0, 1.0)])

@@ -5,12 +5,14 @@ import pytest
 
 import lfd_ros as lfd
 from lfd_ros.control.mission import Mission
-from lfd_ros.control.supervisor import FAILED, OK
+from lfd_ros.dynamics.model import Model
 from lfd_ros.geometry.state import at_rest
+from lfd_ros.safety.health import HealthLevel, assess_mission
+from lfd_ros.safety.limits import SafetyLimits
 from lfd_ros.simulation.maneuvers import maneuver
 
 VEHICLE = lfd.Vehicle.load("quadrotor")
-OTHER_MODEL = VEHICLE.nominal.model_copy(update={"thrust_gain": 0.9}).model
+OTHER_MODEL = Model.nominal(VEHICLE.nominal.model_copy(update={"thrust_gain": 0.9}))
 START = at_rest((1, 2, 3), 0.5)
 
 
@@ -69,11 +71,15 @@ def test_a_new_model_is_not_flown_with_the_corrections_of_the_old_one():
 
 @pytest.mark.parametrize(
     ("times", "level"),
-    [(np.arange(1, 30) / 10, FAILED), (np.arange(1, 30) / 20, OK), (np.r_[0.01, 0.02, 1.0, 1.01], OK)],
+    [
+        (np.arange(1, 30) / 10, HealthLevel.FAILED),
+        (np.arange(1, 30) / 20, HealthLevel.OK),
+        (np.r_[0.01, 0.02, 1.0, 1.01], HealthLevel.OK),
+    ],
     ids=["10 Hz", "20 Hz", "one gap"],
 )
 def test_a_state_that_is_usually_too_slow_to_fly_on_is_a_fault(times, level):
     mission = engaged(lfd.Skill.default(VEHICLE))
     for t in times:
         mission.step(t, START)
-    assert mission.health.level == level
+    assert assess_mission(mission, SafetyLimits()).level == level

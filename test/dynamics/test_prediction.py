@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 import lfd_ros as lfd
 from lfd_ros.cli.main import app
-from lfd_ros.dynamics.library import feature_names
+from lfd_ros.dynamics.features import feature_names
 from lfd_ros.dynamics.prediction import predict
 from lfd_ros.dynamics.scoring import mean_errors
 

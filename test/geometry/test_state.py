@@ -4,7 +4,7 @@ from oracle_vehicle import retract
 from scipy.spatial.transform import Rotation
 
 from lfd_ros.geometry import quaternion
-from lfd_ros.geometry.state import ORIENTATION, at_rest, body_velocity, continuous, difference, heading
+from lfd_ros.geometry.state import ORIENTATION, at_rest, body_velocity, heading, state_error, unwrap_quaternions
 
 
 def random_states(seed, count=200):
@@ -31,14 +31,14 @@ def test_facing_north_and_moving_east_is_moving_right():
 
 def test_retract_undoes_difference_whatever_the_quaternions_sign():
     states, references = random_states(2), random_states(3)
-    errors = difference(states, references)
+    errors = state_error(states, references)
     states[::2, ORIENTATION] *= -1
-    assert np.allclose(difference(states, references), errors)
-    assert np.allclose(difference(retract(references, errors), states), 0)
+    assert np.allclose(state_error(states, references), errors)
+    assert np.allclose(state_error(retract(references, errors), states), 0)
 
 
 def test_continuous_removes_sign_flips_through_two_whole_turns():
     angles = np.linspace(0, 4 * np.pi, 100)
     smooth = np.c_[np.sin(angles / 2), np.zeros((100, 2)), np.cos(angles / 2)]
     signs = np.r_[1, np.random.default_rng(0).choice([-1, 1], 99)]
-    assert np.allclose(continuous(smooth * signs[:, None]), smooth)
+    assert np.allclose(unwrap_quaternions(smooth * signs[:, None]), smooth)

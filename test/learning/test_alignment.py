@@ -1,14 +1,15 @@
 import numpy as np
 import pytest
-from reference import flight_of, hidden_path, take_of
 from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
+from benchmarks.learning.reference import flight_of, hidden_path, take_of
 from lfd_ros.errors import LfdError
 from lfd_ros.geometry.state import at_rest
-from lfd_ros.learning.alignment import align, cheapest_pairs
+from lfd_ros.learning.alignment import align
 from lfd_ros.learning.scoring import path_distance, tracking_error
-from lfd_ros.skills.reference import Reference
+from lfd_ros.learning.time_warping import dtw_path
+from lfd_ros.trajectory.reference import Reference
 
 
 def circle(times, angles, radius=3.0):
@@ -27,7 +28,7 @@ def least_total(costs):
 def test_pairs_cost_as_little_as_a_full_search(lengths):
     random = np.random.default_rng(0)
     a, b = (np.sin(np.linspace(0, 9, n)[:, None] * [1, 2]) + random.normal(0, 0.1, (n, 2)) for n in lengths)
-    rows, columns = cheapest_pairs(a, b).T
+    rows, columns = dtw_path(a, b).T
     costs = cdist(a, b, "sqeuclidean")
     assert costs[rows, columns].sum() == pytest.approx(least_total(costs))
 

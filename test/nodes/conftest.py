@@ -13,7 +13,7 @@ from unittest.mock import patch
 
 import pytest
 
-from lfd_ros.nodes.environment import keep_to_loopback
+from lfd_ros.nodes.common.environment import keep_to_loopback
 
 # Long enough for a loaded machine to compile the kernels, in s.
 PATIENCE = 120
@@ -64,10 +64,10 @@ class Bench:
     def __init__(self, folder, cleanup):
         from diagnostic_msgs.msg import DiagnosticArray
 
-        from lfd_ros.nodes.caller import Caller
+        from lfd_ros.nodes.common.blocking_client import BlockingClient
 
         self.folder, self._cleanup, self._jobs = folder, cleanup, []
-        self.caller = Caller()
+        self.caller = BlockingClient()
         cleanup.callback(self.caller.node.destroy_node)
         self.statuses = {}
         self.caller.node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 100)
@@ -81,7 +81,7 @@ class Bench:
         return self.start(sys.executable, "-c", "from lfd_ros.cli.main import main; main()", *arguments)
 
     def node(self, name, **parameters):
-        from lfd_ros.nodes.graphs import Process
+        from lfd_ros.nodes.launching.graphs import Process
 
         return self.start(sys.executable, "-m", "lfd_ros.nodes", name, *Process(name, "/", parameters).arguments)
 
@@ -131,13 +131,13 @@ def claim_domain(cleanup):
 @pytest.fixture
 def bench(tmp_path):
     pytest.importorskip("rclpy", reason="rclpy is not installed")
-    from lfd_ros.nodes.caller import ros
+    from lfd_ros.nodes.common.blocking_client import ros_context
 
     with ExitStack() as cleanup:
         own = {"ROS_DOMAIN_ID": claim_domain(cleanup), "ROS_LOG_DIR": str(tmp_path / "ros")}
         cleanup.enter_context(patch.dict(os.environ, own))
         keep_to_loopback(always=True)
-        cleanup.enter_context(ros())
+        cleanup.enter_context(ros_context())
         # The jobs are left to confine themselves, as they are for a user.
         for name in ("ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_LOCALHOST_ONLY", "FASTRTPS_DEFAULT_PROFILES_FILE"):
             os.environ.pop(name, None)

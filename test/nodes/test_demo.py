@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from lfd_ros import Skill, read_flight
+from lfd_ros.dynamics.model import Model
 from lfd_ros.skills.skill import PARTS
 
 
@@ -48,7 +49,7 @@ def test_the_demo_teaches_a_skill_that_beats_the_pilot_and_leaves_other_graphs_a
     assert "--force" in again.output
 
     # Its flights serve two learners that work at once, and push to the bystander.
-    from lfd_ros.nodes.push import fetch
+    from lfd_ros.nodes.common.push import fetch
 
     parts = ("dynamics", "trajectory")
     for part in parts:
@@ -61,5 +62,5 @@ def test_the_demo_teaches_a_skill_that_beats_the_pilot_and_leaves_other_graphs_a
     saved = Skill.load(bench.folder / "both")
     assert saved.findings.keys() == set(parts)
     for merged in (saved, fetch(bench.caller, "controller")[0]):
-        assert not np.array_equal(merged.model.force, skill.vehicle.nominal.model.force)
+        assert not np.array_equal(merged.model.force, Model.nominal(skill.vehicle.nominal).force)
         assert merged.reference.duration > 5

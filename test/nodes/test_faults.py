@@ -6,7 +6,7 @@ import signal
 import numpy as np
 import pytest
 
-from lfd_ros.flights.messages import stamp_seconds, state_from_odometry
+from lfd_ros.flights.formats.ros.messages import stamp_seconds, state_from_odometry
 
 pytestmark = pytest.mark.real_time
 

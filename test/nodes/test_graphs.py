@@ -1,8 +1,8 @@
 import pytest
 
 from lfd_ros import LfdError
-from lfd_ros.nodes.environment import network_was_chosen, require_ros
-from lfd_ros.nodes.graphs import GRAPHS
+from lfd_ros.nodes.common.environment import network_was_chosen, require_ros
+from lfd_ros.nodes.launching.graphs import GRAPHS
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 
 from lfd_ros import LfdError, Reference, Skill, Vehicle
 from lfd_ros.geometry.state import at_rest
-from lfd_ros.skills.parameters import digest, to_parameters, with_parameters
+from lfd_ros.skills.parameters import digest_parameters, to_parameters, with_parameters
 from lfd_ros.skills.policy import Policy
 
 
@@ -64,5 +64,7 @@ def test_a_bad_value_is_refused_by_name(skill, name, value, reason):
 
 def test_the_digest_follows_the_values_and_not_their_types(skill):
     values = to_parameters(skill)
-    assert digest(values | {"cost.r": [1, 2, 3, 4]}) == digest(values | {"cost.r": [1.0, 2.0, 3.0, 4.0]})
-    assert digest(values | {"cost.r": [1, 2, 3, 4]}) != digest(values)
+    assert digest_parameters(values | {"cost.r": [1, 2, 3, 4]}) == digest_parameters(
+        values | {"cost.r": [1.0, 2.0, 3.0, 4.0]}
+    )
+    assert digest_parameters(values | {"cost.r": [1, 2, 3, 4]}) != digest_parameters(values)

@@ -3,13 +3,13 @@ from dataclasses import replace
 import pytest
 
 from lfd_ros import LfdError, Skill, Vehicle
+from lfd_ros.control.hover_stability import HoverStability
 from lfd_ros.geometry.state import ERROR_NAMES
-from lfd_ros.learning.hovering import Hover
 from lfd_ros.skills.policy import Policy
 
 
 def test_the_mode_needs_a_policy_that_hovers_and_then_keeps_one(bench):
-    from lfd_ros.nodes.push import push
+    from lfd_ros.nodes.common.push import push
 
     def set_parameters(values):
         return bench.caller.set_parameters("controller", values)
@@ -19,7 +19,7 @@ def test_the_mode_needs_a_policy_that_hovers_and_then_keeps_one(bench):
     assert "no policy" in set_parameters({"mode": "policy"})
     assert "ilqr or policy" in set_parameters({"mode": "fast"})
 
-    policy = Policy(ERROR_NAMES, Hover(Skill.default(Vehicle.load("quadrotor")).model).sound_law())
+    policy = Policy(ERROR_NAMES, HoverStability(Skill.default(Vehicle.load("quadrotor")).model).sound_law())
     push(bench.caller, "controller", lambda in_use: replace(in_use, policy=policy))
     assert set_parameters({"mode": "policy"}) is None
     assert "unstable" in set_parameters({"policy.weights": (-policy.weights).ravel().tolist()})

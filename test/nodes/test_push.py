@@ -8,7 +8,7 @@ from lfd_ros.skills.parameters import to_parameters
 
 
 def test_a_push_arrives_whole_and_keeps_an_update_that_lands_meanwhile(bench):
-    from lfd_ros.nodes.push import fetch, push
+    from lfd_ros.nodes.common.push import fetch, push
 
     bench.node("controller")
     vehicle = Vehicle.load("quadrotor")

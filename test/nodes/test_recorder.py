@@ -3,8 +3,8 @@ import resource
 import pytest
 
 from lfd_ros import LfdError, read_flight
-from lfd_ros.flights.messages import stamp_seconds
-from lfd_ros.nodes.numbering import discard_latest, takes_in
+from lfd_ros.flights.formats.ros.messages import stamp_seconds
+from lfd_ros.nodes.common.numbering import discard_latest, takes_in
 
 
 @pytest.mark.parametrize("mishap", ["killed", "no room"])

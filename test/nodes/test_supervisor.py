@@ -1,7 +1,7 @@
 import numpy as np
 
 from lfd_ros import Vehicle
-from lfd_ros.flights.messages import command_from_twist, fill_twist
+from lfd_ros.flights.formats.ros.messages import command_from_twist, fill_twist
 
 QUADROTOR = Vehicle.load("quadrotor")
 

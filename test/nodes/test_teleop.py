@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from lfd_ros import read_flight
-from lfd_ros.flights.messages import state_from_odometry
+from lfd_ros.flights.formats.ros.messages import state_from_odometry
 from lfd_ros.teleop.profile import Profile
 
 BUTTONS = Profile.load("xbox").buttons

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from lfd_ros.report.page import write_report
-from lfd_ros.skills.flatness import flight_through
 from lfd_ros.skills.policy import Policy
-from lfd_ros.skills.reference import Reference
 from lfd_ros.skills.skill import PARTS, Skill
-from lfd_ros.skills.vehicle import Vehicle
+from lfd_ros.trajectory.flatness import flight_through
+from lfd_ros.trajectory.reference import Reference
+from lfd_ros.vehicle.file import Vehicle
 
 
 class Page(HTMLParser):

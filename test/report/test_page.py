@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 from plotly.graph_objects import Figure
 
-from lfd_ros.dynamics.library import feature_names
+from lfd_ros.dynamics.features import feature_names
 from lfd_ros.dynamics.model import Model
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
 from lfd_ros.geometry.state import at_rest
 from lfd_ros.report.page import write_report
-from lfd_ros.report.thinning import thinned
+from lfd_ros.report.thinning import thin_rows
+from lfd_ros.skills.provenance import Takes
 from lfd_ros.skills.skill import Skill
 
 
@@ -65,8 +66,8 @@ def test_tracking_a_wrong_reference_well_is_not_called_good(skill, circle, page_
 
 
 def test_what_the_learners_could_not_do_is_shown(skill, circle, page_of):
-    findings = {"trajectory": {"flyable": False}, "cost": {"unidentified": ["q.yaw", "r.wz"]}}
-    page = page_of(replace(skill, findings=findings), flown=circle())
+    findings = {"trajectory": {}, "cost": {"unidentified": ["q.yaw", "r.wz"]}}
+    page = page_of(replace(skill, findings=findings).with_provenance(takes=Takes(flyable=False)), flown=circle())
     assert page.grade == "bad"
     assert "must not be flown" in page.text
     (bars,) = page.lines("Cost weights", "could not be identified")
@@ -183,7 +184,7 @@ def test_an_hour_stays_small_and_keeps_a_one_row_spike(skill, page_of, tmp_path)
 def test_thinning_keeps_ends_and_peaks_and_does_not_bridge_a_gap(count):
     values = np.random.default_rng(1).normal(size=(1001, 2))
     values[400:500] = np.nan
-    times, kept = thinned(0.01 * np.arange(1001), values, count)
+    times, kept = thin_rows(0.01 * np.arange(1001), values, count)
     assert len(times) <= 1.1 * count
     assert (times[0], times[-1]) == (0.0, 10.0)
     assert (np.nanmax(kept, axis=0) == np.nanmax(values, axis=0)).all()

@@ -8,7 +8,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import lfd_ros as lfd
-from lfd_ros.geometry.state import difference
+from lfd_ros.geometry.state import state_error
 
 NAMES = ["lfd_ros/Quadrotor-v0", "lfd_ros/Helicopter-v0"]
 
@@ -39,7 +39,7 @@ def test_the_controller_finishes_an_episode_and_the_reward_is_the_tracking_cost(
         command = controller.step(info["time"], seen[:13])
         departure = command - seen[26:]
         seen, reward, ended, over, info = env.step(env.unwrapped.action_for(command))
-        expected = difference(seen[:13], seen[13:26]) ** 2 @ cost.q + departure**2 @ cost.r
+        expected = state_error(seen[:13], seen[13:26]) ** 2 @ cost.q + departure**2 @ cost.r
         assert reward == pytest.approx(-0.01 * expected, rel=0.02)
     assert not ended
     assert info["time"] == pytest.approx(env.unwrapped.reference.duration)

@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from lfd_ros.errors import LfdError
-from lfd_ros.geometry.state import GRAVITY, at_rest, difference
+from lfd_ros.geometry.state import GRAVITY_M_S2, at_rest, state_error
 from lfd_ros.simulation.maneuvers import MANEUVERS, maneuver
 
 COMMON = ("hover", "circle", "figure-eight", "flip")
@@ -22,14 +22,14 @@ def test_the_inputs_fly_the_states_from_hover_to_hover(vehicle_file, name, limit
     flight = maneuver(name, vehicle_file(*limits))
     assert flight.times == pytest.approx(np.arange(len(flight)) * 0.01)
     assert flight.states[0] == pytest.approx(at_rest((0, 0, flight.positions[0, 2])), abs=1e-3)
-    assert difference(flight.states[-1], at_rest(flight.positions[-1])) == pytest.approx(0, abs=1e-3)
+    assert state_error(flight.states[-1], at_rest(flight.positions[-1])) == pytest.approx(0, abs=1e-3)
     assert flight.positions[:, 2].min() > (2.49 if name in COMMON else 9.0)
 
     attitudes = Rotation.from_quat(flight.orientations)
     turns = (attitudes[:-1].inv() * attitudes[1:]).as_rotvec()
     assert np.abs(turns / 0.01 - flight.inputs[:-1, 1:]).max() < 0.05
     up = attitudes.apply([0, 0, 1])
-    accelerations = flight.inputs[:-1, :1] * (up[1:] + up[:-1]) / 2 - [0, 0, GRAVITY]
+    accelerations = flight.inputs[:-1, :1] * (up[1:] + up[:-1]) / 2 - [0, 0, GRAVITY_M_S2]
     assert np.abs(np.diff(flight.velocities, axis=0) / 0.01 - accelerations).max() < 0.05
 
 
@@ -47,7 +47,7 @@ def test_the_flip_pitches_once_round():
 def test_the_helicopter_turns_over_on_the_spot_in_three_seconds(name, turn):
     flight = maneuver(name, "helicopter")
     assert flight.rates.sum(axis=0) * 0.01 == pytest.approx(2 * np.pi * np.array(turn), abs=0.01)
-    assert np.ptp(flight.times[np.abs(flight.inputs - [GRAVITY, 0, 0, 0]).max(axis=1) > 1e-3]) < 3.02
+    assert np.ptp(flight.times[np.abs(flight.inputs - [GRAVITY_M_S2, 0, 0, 0]).max(axis=1) > 1e-3]) < 3.02
     assert np.ptp(flight.positions, axis=0).max() / 2 < 0.85
     assert flight.inputs[:, 0].min() == pytest.approx(-18)
 

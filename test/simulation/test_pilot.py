@@ -6,15 +6,15 @@ from scipy.spatial.distance import cdist
 
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
-from lfd_ros.geometry.state import GRAVITY, at_rest
-from lfd_ros.simulation.anticipation import Anticipation
-from lfd_ros.simulation.habits import Habits
+from lfd_ros.geometry.state import GRAVITY_M_S2, at_rest
 from lfd_ros.simulation.maneuvers import maneuver
 from lfd_ros.simulation.pilot import ScriptedPilot, _steer
-from lfd_ros.simulation.plans import Plan
+from lfd_ros.simulation.pilot.anticipation import Anticipation
+from lfd_ros.simulation.pilot.habits import Habits
+from lfd_ros.simulation.pilot.plans import PilotPlan
 from lfd_ros.simulation.simulator import Simulator
 from lfd_ros.simulation.trials import demonstrate
-from lfd_ros.skills.vehicle import Vehicle
+from lfd_ros.vehicle.file import Vehicle
 
 
 def aligned_errors(flight: Flight, intended: Flight):
@@ -91,10 +91,10 @@ def test_the_pilot_reacts_to_a_shove_150_to_200_ms_late(seed):
 
 def test_upside_down_the_pilot_pushes_with_negative_thrust_and_tilts_it_towards_the_goal():
     inverted = np.r_[0, 0, 5, 1, 0, 0, 0, np.zeros(6)]
-    plan = Plan.along(np.tile(inverted, (2, 1)), np.full(2, -GRAVITY))
+    plan = PilotPlan.along(np.tile(inverted, (2, 1)), np.full(2, -GRAVITY_M_S2))
     behind = inverted - 0.2 * np.eye(13)[0]
     thrust, _, pitch, _ = _steer(plan, 0.0, behind, Anticipation(behind, 0.15, 0.05, Habits()))
-    assert thrust == pytest.approx(-GRAVITY)
+    assert thrust == pytest.approx(-GRAVITY_M_S2)
     assert pitch < -0.1
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from lfd_ros.errors import LfdError
-from lfd_ros.geometry.state import GRAVITY, RATES, at_rest, difference
-from lfd_ros.simulation.simulator import PERIOD, Simulator
+from lfd_ros.geometry.state import COMMAND_PERIOD_S, GRAVITY_M_S2, RATES, at_rest, state_error
+from lfd_ros.simulation.simulator import Simulator
 from lfd_ros.simulation.trials import fly
 
 CLIMB = np.array([12.0, 0.1, -0.1, 0.3])
@@ -16,7 +16,7 @@ ALOFT = at_rest((0, 0, 50))
 
 def test_it_rests_on_the_ground_and_measures_with_millimetres_of_noise():
     with Simulator("quadrotor") as simulator:
-        errors = difference(np.array([simulator.step(None) for _ in range(500)]), at_rest((0, 0, 0.05)))
+        errors = state_error(np.array([simulator.step(None) for _ in range(500)]), at_rest((0, 0, 0.05)))
         assert simulator.time == pytest.approx(5.0)
         assert not simulator.crashed
     assert errors.mean(axis=0) == pytest.approx(0, abs=0.002)
@@ -44,9 +44,9 @@ def test_a_closed_simulator_leaves_its_successor_alone():
 def test_a_file_with_no_simulation_section_can_meet_its_limits(vehicle_file, thrust, rates):
     vehicle = vehicle_file(thrust, rates)
     climb = fly(vehicle, lambda *_: [thrust[1], 0, 0, 0], ALOFT, 0.25).flight.velocities[:, 2]
-    assert (climb[25] - climb[18]) / 0.07 + GRAVITY > 0.8 * thrust[1]
+    assert (climb[25] - climb[18]) / 0.07 + GRAVITY_M_S2 > 0.8 * thrust[1]
     for asked in np.diag(rates):
-        end = fly(vehicle, lambda *_, asked=asked: np.r_[GRAVITY, asked], ALOFT, 0.8).flight.states[-1]
+        end = fly(vehicle, lambda *_, asked=asked: np.r_[GRAVITY_M_S2, asked], ALOFT, 0.8).flight.states[-1]
         assert end[RATES] == pytest.approx(asked, abs=0.05 * asked.max())
 
 
@@ -54,7 +54,7 @@ def test_fly_records_each_command_beside_the_state_that_it_answered():
     trial = fly("quadrotor", lambda t, state: np.array([10 + t, 0, 0, state[2] / 100]), ALOFT, 1.0)
     flight = trial.flight
     assert not trial.crashed
-    assert flight.times == pytest.approx(np.arange(101) * PERIOD)
+    assert flight.times == pytest.approx(np.arange(101) * COMMAND_PERIOD_S)
     assert flight.inputs[:, 0] == pytest.approx(10 + flight.times)
     assert flight.inputs[:, 3] == pytest.approx(flight.positions[:, 2] / 100)
 

@@ -6,9 +6,9 @@ import pytest
 
 import lfd_ros as lfd
 from lfd_ros.geometry.quaternion import to_world
-from lfd_ros.geometry.state import GRAVITY, at_rest
+from lfd_ros.geometry.state import GRAVITY_M_S2, at_rest
 from lfd_ros.learning.scoring import tracking_error
-from lfd_ros.simulation.disturbances import generator
+from lfd_ros.simulation.disturbances import seeded_generator
 from lfd_ros.simulation.maneuvers import maneuver
 from lfd_ros.simulation.simulator import Simulator
 from lfd_ros.simulation.trials import demonstrate, fly_skill
@@ -43,9 +43,9 @@ def test_a_hover_leans_into_a_wind_of_the_given_direction(direction):
 
 def test_giving_the_direction_that_the_seed_draws_changes_nothing():
     states = []
-    for direction in (None, generator(3, "wind").uniform(0, 2 * np.pi)):
+    for direction in (None, seeded_generator(3, "wind").uniform(0, 2 * np.pi)):
         with Simulator("quadrotor", seed=3, wind=5.0, wind_direction=direction, start=at_rest((0, 0, 5))) as simulator:
-            states.append([simulator.step([GRAVITY, 0, 0, 0]) for _ in range(20)])
+            states.append([simulator.step([GRAVITY_M_S2, 0, 0, 0]) for _ in range(20)])
     assert np.array_equal(*states)
 
 

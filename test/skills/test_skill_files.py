@@ -7,9 +7,9 @@ import yaml
 from numpy.testing import assert_allclose, assert_array_equal
 
 from lfd_ros import Cost, Flight, LfdError, Model, Reference, Skill, Vehicle, write_flight
-from lfd_ros.dynamics.library import feature_names
-from lfd_ros.skills.flatness import flight_through
+from lfd_ros.dynamics.features import feature_names
 from lfd_ros.skills.policy import Policy
+from lfd_ros.trajectory.flatness import flight_through
 
 
 def circle(times):

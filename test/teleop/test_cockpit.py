@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 
 from lfd_ros.geometry.quaternion import to_world
-from lfd_ros.geometry.state import ORIENTATION, POSITION, VELOCITY, at_rest
-from lfd_ros.simulation.simulator import PERIOD, Simulator
-from lfd_ros.skills.vehicle import SHIPPED, Vehicle
+from lfd_ros.geometry.state import COMMAND_PERIOD_S, ORIENTATION, POSITION, VELOCITY, at_rest
+from lfd_ros.simulation.simulator import Simulator
 from lfd_ros.teleop.cockpit import DISCARD, ENGAGE, LEARN, RECORD, Cockpit
 from lfd_ros.teleop.flying import HandFlying
 from lfd_ros.teleop.profile import Profile
+from lfd_ros.vehicle.file import SHIPPED_VEHICLES, Vehicle
 
 XBOX = Profile.load("xbox")
-every_vehicle = pytest.mark.parametrize("vehicle", sorted(path.stem for path in SHIPPED.glob("*.yaml")))
+every_vehicle = pytest.mark.parametrize("vehicle", sorted(path.stem for path in SHIPPED_VEHICLES.glob("*.yaml")))
 
 
 class Seat:
@@ -33,7 +33,7 @@ class Seat:
 
     def fly(self, seconds, link="live", **sticks):
         states = []
-        for tick in range(round(seconds / PERIOD)):
+        for tick in range(round(seconds / COMMAND_PERIOD_S)):
             if link != "silent":
                 self.send(**{"turn": 0.01 * (tick % 2) * (link == "live")} | sticks)
             t = self.simulator.time
@@ -85,7 +85,7 @@ def test_rate_mode_flips_and_assisted_mode_catches_the_vehicle_upside_down():
 def test_rate_mode_reaches_negative_thrust_where_the_limits_allow():
     flying = HandFlying(Vehicle(name="any", limits={"thrust": [-18, 24], "rates": [3, 3, 3]}))
     flying.take_over(state := at_rest((0, 0, 10)))
-    flying.assisted = False
+    flying.choose_mode(assisted=False)
     commands = [flying.step(t, state, np.array([0, 1, -1, 0]), XBOX) for t in (0.0, 1.0)]
     assert commands[1] == pytest.approx([-18, -3, 0, 0])
 
@@ -100,7 +100,7 @@ def test_taking_over_at_speed_starts_from_the_motion_under_way():
 def test_moving_a_stick_takes_over_but_letting_go_of_one_does_not():
     seat = Seat()
     seat.send(forward=1, button="hand_over")
-    seat.cockpit.flier = "controller"
+    seat.cockpit.on_mode("controller")
     for forward in (1, 0.5, 0, -0.1):
         seat.send(forward=forward)
     assert seat.asked == [(ENGAGE, True)]
@@ -111,7 +111,7 @@ def test_moving_a_stick_takes_over_but_letting_go_of_one_does_not():
 
 def test_a_stick_takes_control_back_though_its_device_has_been_disarmed():
     seat = Seat(start=at_rest([0, 0, 2]))
-    seat.cockpit.flier = "controller"
+    seat.cockpit.on_mode("controller")
     seat.fly(1, link="silent")
     seat.send(left=1)
     assert "ignored" in seat.cockpit.gamepad.trouble(seat.simulator.time)
@@ -122,7 +122,7 @@ def test_learning_ends_the_take_and_keeps_the_takes_as_they_are_until_all_four_h
     seat = Seat()
     seat.press("learn")
     seat.press("record")
-    seat.cockpit.recording = True
+    seat.cockpit.on_recorder(True, 0)
     for button in ("learn", "discard", "learn"):
         seat.press(button)
     assert seat.asked == [(RECORD, True), (RECORD, False), *((service, None) for service in LEARN)]
@@ -135,8 +135,9 @@ def test_learning_ends_the_take_and_keeps_the_takes_as_they_are_until_all_four_h
 
 def test_the_controllers_flying_is_never_recorded_as_a_take():
     seat = Seat()
-    seat.cockpit.recording = True
+    seat.cockpit.on_recorder(True, 0)
     seat.press("hand_over")
-    seat.cockpit.recording, seat.cockpit.flier = False, "controller"
+    seat.cockpit.on_recorder(False, 0)
+    seat.cockpit.on_mode("controller")
     seat.press("record")
     assert seat.asked == [(RECORD, False), (ENGAGE, True)]

@@ -2,7 +2,7 @@ import pytest
 
 from lfd_ros import LfdError
 from lfd_ros.documents import shipped_or_file
-from lfd_ros.teleop.device import Device, shaped
+from lfd_ros.teleop.device import Device, shape_stick
 from lfd_ros.teleop.profile import Profile
 
 XBOX = shipped_or_file("gamepad", "xbox").read_text()
@@ -14,7 +14,7 @@ def edited(tmp_path, old, new):
 
 
 def test_a_stick_is_still_in_the_dead_zone_gentle_beyond_it_and_reaches_full_scale():
-    values = [shaped(value, dead_zone=0.2, expo=0.4) for value in (0.19, 0.201, -0.6, 1.0, -3.0)]
+    values = [shape_stick(value, dead_zone=0.2, expo=0.4) for value in (0.19, 0.201, -0.6, 1.0, -3.0)]
     assert values == pytest.approx([0, 0.00075, -0.35, 1, -1], abs=1e-6)
 
 

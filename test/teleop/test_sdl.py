@@ -1,6 +1,7 @@
 import pytest
+import sdl2
 
-from lfd_ros.teleop.sdl import Reader, sdl2
+from lfd_ros.teleop.sdl import Reader
 
 
 @pytest.mark.parametrize("layout", ["controller", "joystick"])

@@ -11,21 +11,21 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
 from lfd_ros.arrays import Array
-from lfd_ros.learning.compressed.sparsity import REWEIGHTINGS, Actions, Fit, Groups, contrast_basis, spreads
+from lfd_ros.learning.compressed.sparsity import REWEIGHTINGS, Actions, Groups, SparseFit, contrast_basis, spreads
 
 PENALTIES = (0.3, 0.1, 0.03, 0.01, 0.003)
 # Smaller penalties are not tried once the log evidence is this far below the best.
-HOPELESS = 10.0
+MAX_EVIDENCE_DROP = 10.0
 # An input is kept if the fits that use it have this much of the probability.
-PLAUSIBLE = 0.1
+MIN_PROBABILITY = 0.1
 # How many further inputs are tried beside those of the best fit.
 NEIGHBOURS = 8
-# The priors' standard deviations, in logits: for a standardised input, and for the offset.
-WEIGHT_SPREAD, OFFSET_SPREAD = 10.0, 2.0
-OFFSET_PRICE = 0.1
-# Inputs that vary about zero are probably errors, which need no offset. The log odds against one fall from the first
-# figure as a kept input's mean moves away from zero, and are even at the second, in standard deviations.
-OFFSET_DOUBT, OFF_CENTRE = 4.0, 0.8
+WEIGHT_DEVIATION = 10.0  # Of the prior on a standardised input's weight, in logits.
+OFFSET_DEVIATION = 2.0  # Of the prior on the offset.
+OFFSET_L1_WEIGHT = 0.1
+# Against an offset, if the inputs vary about zero. They are then probably errors, which need none.
+OFFSET_LOG_ODDS = 4.0
+EVEN_ODDS_DEVIATIONS = 0.8  # The odds are even once a kept input's mean is this far from zero.
 NEWTON_STEPS = 50
 
 Support = frozenset[int]
@@ -33,7 +33,7 @@ Support = frozenset[int]
 
 def sparse_classifier(
     inputs: Array, actions: Actions, groups: Groups, penalty: float | None = None, reweightings: int = REWEIGHTINGS
-) -> Fit:
+) -> SparseFit:
     """The fit whose largest `inputs @ weights + offset` is the action.
 
     Few pairs leave several choices of inputs plausible, so without a `penalty` those are averaged by their evidence.
@@ -56,16 +56,16 @@ def sparse_classifier(
     def refits(support: Support) -> tuple[tuple[Array, Array, float], ...]:
         """With an offset, and without."""
         kept, weights = np.isin(np.arange(len(means)), list(support)), np.zeros((2, len(means), count))
-        spread = WEIGHT_SPREAD / scales[kept]
-        columns = np.c_[WEIGHT_SPREAD * design[:, kept], np.full(len(inputs), OFFSET_SPREAD)]
+        spread = WEIGHT_DEVIATION / scales[kept]
+        columns = np.c_[WEIGHT_DEVIATION * design[:, kept], np.full(len(inputs), OFFSET_DEVIATION)]
         (shifted, first), (plain, second) = (
             _logistic(each, actions, count) for each in (columns, inputs[:, kept] * spread)
         )
         weights[:, kept] = np.array([shifted[:-1], plain]) * spread[:, None]
-        offset, prior = OFFSET_SPREAD * shifted[-1] - means @ weights[0], groups.log_prior(kept)
+        offset, prior = OFFSET_DEVIATION * shifted[-1] - means @ weights[0], groups.log_prior(kept)
         if not support:
             return ((weights[0], offset, first + prior),)
-        doubt = OFFSET_DOUBT * (1 - min(np.abs(means / scales)[kept].max() / OFF_CENTRE, 1.5) ** 2)
+        doubt = OFFSET_LOG_ODDS * (1 - min(np.abs(means / scales)[kept].max() / EVEN_ODDS_DEVIATIONS, 1.5) ** 2)
         return (
             (weights[0], offset, first + prior + log_expit(-doubt)),
             (weights[1], np.zeros(count), second + prior + log_expit(doubt)),
@@ -88,7 +88,7 @@ def sparse_classifier(
         for each in PENALTIES:
             found = proposals(each)
             tried = dict.fromkeys(found, each) | tried
-            if max(map(evidence, found)) < max(map(evidence, tried)) - HOPELESS:
+            if max(map(evidence, found)) < max(map(evidence, tried)) - MAX_EVIDENCE_DROP:
                 break
         for _ in range(2):
             best = max(tried, key=evidence)
@@ -97,16 +97,22 @@ def sparse_classifier(
     best = max(tried, key=evidence)
     weights, offsets, evidences = map(np.array, zip(*(fit for each in tried for fit in refits(each)), strict=True))
     used = np.asarray(weights.any(axis=2))
-    doubtful = (softmax(evidences) @ used < PLAUSIBLE) & ~used[evidences.argmax()]
+    doubtful = (softmax(evidences) @ used < MIN_PROBABILITY) & ~used[evidences.argmax()]
     shares = softmax(np.where((used & doubtful).any(axis=1), -np.inf, evidences))
-    return Fit(np.tensordot(shares, weights, 1), shares @ offsets, tried[best], evidence(best))
+    return SparseFit(np.tensordot(shares, weights, 1), shares @ offsets, tried[best], evidence(best))
 
 
 def _margin_fit(design: Array, actions: Actions, penalty: float) -> Array:
     """min penalty · ‖w‖₁ + ½ mean slack². Squaring the slack allows coordinate descent, far faster than the simplex."""
     strength = 1 / (2 * len(design) * penalty)
     machine = LinearSVC(
-        penalty="l1", dual=False, C=strength, intercept_scaling=1 / OFFSET_PRICE, random_state=0, tol=1e-3, max_iter=200
+        penalty="l1",
+        dual=False,
+        C=strength,
+        intercept_scaling=1 / OFFSET_L1_WEIGHT,
+        random_state=0,
+        tol=1e-3,
+        max_iter=200,
     )
     with warnings.catch_warnings():
         # Only the choice of inputs is used, and that settles long before the weights do.

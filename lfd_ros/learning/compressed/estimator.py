@@ -21,12 +21,12 @@ from lfd_ros.arrays import Array
 from lfd_ros.errors import LfdError
 from lfd_ros.learning.compressed.classification import sparse_classifier
 from lfd_ros.learning.compressed.regression import sparse_regressions
-from lfd_ros.learning.compressed.sparsity import REWEIGHTINGS, Fit, Groups
+from lfd_ros.learning.compressed.sparsity import REWEIGHTINGS, Groups, SparseFit
 
 log = logging.getLogger(__name__)
 
 # More different actions than this, of which most occur only once or twice, are probably amounts.
-MOST_RARE_ACTIONS = 10
+MAX_RARE_ACTIONS = 10
 
 
 class BadPairsError(LfdError, ValueError):
@@ -34,7 +34,7 @@ class BadPairsError(LfdError, ValueError):
 
 
 class UnfittedError(LfdError, NotFittedError):
-    pass
+    """The policy was used before `fit`."""
 
 
 class CompressedPolicy(BaseEstimator):
@@ -100,12 +100,12 @@ class CompressedPolicy(BaseEstimator):
             raise BadPairsError(f"discrete actions must have shape (pairs,), not {actions.shape}: or give real numbers")
         else:
             classes, indices = np.unique(actions.ravel(), return_inverse=True)
-            if self.discrete is None and len(classes) > max(MOST_RARE_ACTIONS, len(actions) / 2):
+            if self.discrete is None and len(classes) > max(MAX_RARE_ACTIONS, len(actions) / 2):
                 raise BadPairsError(
                     f"{len(actions)} pairs hold {len(classes)} different actions, which are taken for discrete ones. "
                     "If they are amounts, give real numbers or discrete=False"
                 )
-            only = Fit(np.zeros((inputs.shape[1], 1)), np.ones(1), 1.0, 0.0)
+            only = SparseFit(np.zeros((inputs.shape[1], 1)), np.ones(1), 1.0, 0.0)
             fits = [sparse_classifier(inputs, indices, *settings) if len(classes) > 1 else only]
             weights, offset = fits[0].weights.T, fits[0].offset
 

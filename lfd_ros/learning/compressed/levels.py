@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lfd_ros.arrays import Array, checked, numbers
+from lfd_ros.arrays import Array, check_array, to_array
 from lfd_ros.errors import LfdError
 from lfd_ros.learning.compressed import programs
 
@@ -34,13 +34,13 @@ class Level:
 
     def add(self: Self, states: ArrayLike, shown: ArrayLike) -> Self:
         """Take in more `states`, (pairs, d), and what the expert showed in each."""
-        states = checked("states", states, None, len(self._states[0]) if self._states else None)
+        states = check_array("states", states, None, len(self._states[0]) if self._states else None)
         self._shown.extend(self._checked(shown, len(states)))
         self._states.extend(states)
         return self
 
     def _checked(self, shown: ArrayLike, pairs: int) -> Array:
-        actions = checked("actions", shown, pairs)
+        actions = check_array("actions", shown, pairs)
         if (strangers := np.setdiff1d(actions, range(self._count))).size:
             raise LfdError(f"actions must be whole numbers from 0 to {self._count - 1}, not {strangers[0]:g}")
         return actions.astype(np.intp)
@@ -49,7 +49,7 @@ class Level:
         if not self._states:
             raise LfdError("there are no demonstrations yet: add some")
         features = self._features(np.array(self._states))
-        return checked("features", features, len(self._shown), None), np.array(self._shown)
+        return check_array("features", features, len(self._shown), None), np.array(self._shown)
 
 
 class Level1(Level):
@@ -72,7 +72,7 @@ class Level1(Level):
         return _deciding(weights, "the expert's Q favours no action by more than the tolerance")
 
     def _checked(self, shown: ArrayLike, pairs: int) -> Array:
-        return checked("Q", shown, pairs, self._count)
+        return check_array("Q", shown, pairs, self._count)
 
 
 class Level2(Level):
@@ -87,10 +87,10 @@ class Level2(Level):
     def solve_near(self, target: ArrayLike, pull: float, epsilon: float = 0.0) -> Array:
         """Equation 6 as printed, with λ = `pull` and `target` (n, actions)."""
         features, actions = self._pairs()
-        target = checked("target", target, features.shape[1], self._count)
+        target = check_array("target", target, features.shape[1], self._count)
         if not target.any():
             raise LfdError("the target is all zeros, and then so is the solution of equation 6")
-        epsilon = float(checked("epsilon", epsilon))
+        epsilon = float(check_array("epsilon", epsilon))
         weights = programs.near_target(features, actions, target, _positive("pull", pull), epsilon)
         return _deciding(weights, f"raise the pull, which must at least exceed {least_pull(target):.3g}")
 
@@ -107,7 +107,7 @@ class Level3(Level2):
         over actions and the size of its advantages are kept, so that training can go on from the result.
         """
         features, actions = self._pairs()
-        layer = checked("layer", layer, features.shape[1], self._count)
+        layer = check_array("layer", layer, features.shape[1], self._count)
         value = layer.mean(axis=1, keepdims=True)
         if method == "nuclear":
             weights = programs.least_nuclear_norm(features, actions, self._count, _positive("penalty", penalty))
@@ -127,7 +127,7 @@ class Level3(Level2):
 
 def least_pull(target: ArrayLike) -> float:
     """Up to this λ, ‖target‖₂ / ‖target‖∞, the solution of equation 6 is zero."""
-    sizes = np.abs(numbers("target", target))
+    sizes = np.abs(to_array("target", target))
     return float(np.linalg.norm(sizes) / sizes.max())
 
 

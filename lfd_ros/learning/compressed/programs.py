@@ -21,7 +21,7 @@ from lfd_ros.learning.compressed.sparsity import Actions, contrast_basis
 # cvxpy's own hints leave out its atoms.
 cp: Any = cvxpy
 
-# `benchmarks/sparse_policy.py solvers` compares these. SciPy's copy of HiGHS is there with every release of cvxpy.
+# The benchmark `sparse_policy` compares these. SciPy's copy of HiGHS is there with every release of cvxpy.
 LINEAR: dict[str, Any] = {"solver": cp.SCIPY, "scipy_options": {"method": "highs-ipm", "presolve": False}}
 CONIC: dict[str, Any] = {"solver": cp.CLARABEL}
 # A weight below this share of the largest is the solver's rounding.

@@ -5,16 +5,14 @@ from __future__ import annotations
 import warnings
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import lars_path_gram
 
-from lfd_ros.arrays import Array
-from lfd_ros.learning.compressed.sparsity import REWEIGHTINGS, Fit, Groups, spreads
+from lfd_ros.arrays import Array, Mask
+from lfd_ros.learning.compressed.sparsity import REWEIGHTINGS, Groups, SparseFit, spreads
 
-# The path is followed down to this penalty, and refitted at this many points at most.
-LEAST_PENALTY = 1e-5
-STOPS = 40
+MIN_PENALTY = 1e-5  # The lasso's path is followed down to this,
+MAX_REFITS = 40  # and refitted at this many points.
 RIDGE = 1e-10
 # Ratios of signal to noise, over which the evidence is averaged.
 SIGNALS = np.geomspace(1.0, 1e12, 49)
@@ -22,7 +20,7 @@ SIGNALS = np.geomspace(1.0, 1e12, 49)
 
 def sparse_regressions(
     inputs: Array, action: Array, groups: Groups, penalty: float | None = None, reweightings: int = REWEIGHTINGS
-) -> list[Fit]:
+) -> list[SparseFit]:
     """Fits of `inputs @ weights + offset` to `action`, the most probable first.
 
     On standardised data, each keeps what min ½ mean (Xw − y)² + penalty · Σ price · |w| keeps. Given a `penalty`, there
@@ -31,23 +29,23 @@ def sparse_regressions(
     table = np.c_[inputs, action]
     means, scales = table.mean(axis=0), spreads(table)
     if np.isinf(scales[-1]):
-        return [Fit(np.zeros(inputs.shape[1]), means[-1], penalty or 1.0, 0.0)]
+        return [SparseFit(np.zeros(inputs.shape[1]), means[-1], penalty or 1.0, 0.0)]
     table = (table - means) / scales
     products = table.T @ table / len(table)
     gram, overlaps = products[:-1, :-1], products[:-1, -1]
 
-    def refit(kept: NDArray[np.bool_], penalty: float) -> Fit:
+    def refit(kept: Mask, penalty: float) -> SparseFit:
         weights = np.zeros(len(gram))
         weights[kept] = np.linalg.solve(gram[np.ix_(kept, kept)] + RIDGE * np.eye(kept.sum()), overlaps[kept])
         evidence = _log_likelihood(1 - weights @ overlaps, int(kept.sum()), len(table)) + groups.log_prior(kept)
         weights *= scales[-1] / scales[:-1]
-        return Fit(weights, means[-1] - means[:-1] @ weights, penalty, evidence)
+        return SparseFit(weights, means[-1] - means[:-1] @ weights, penalty, evidence)
 
-    fits: dict[bytes, Fit] = {}
+    fits: dict[bytes, SparseFit] = {}
     prices = np.ones(len(gram))
     for _ in range(1 + reweightings):
-        penalties, path = _lasso_path(gram, overlaps, prices, penalty or LEAST_PENALTY)
-        stops = np.unique(np.geomspace(1, len(path), STOPS).round().astype(int)) - 1
+        penalties, path = _lasso_path(gram, overlaps, prices, penalty or MIN_PENALTY)
+        stops = np.unique(np.geomspace(1, len(path), MAX_REFITS).round().astype(int)) - 1
         for stop in () if penalty else stops:
             kept = groups.kept(path[stop])
             if kept.tobytes() not in fits:

@@ -8,18 +8,20 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import betaln
 
-from lfd_ros.arrays import Array
+from lfd_ros.arrays import Array, Mask
 from lfd_ros.errors import LfdError
 
 Actions = NDArray[np.intp]
 
 REWEIGHTINGS = 2
 # An unused input costs 1 + 1 / FLOOR times what the strongest does, so a later round can still take it up.
-FLOOR = 0.1
+WEIGHT_FLOOR = 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class SparseFit:
+    """One sparse linear law: inputs @ weights + offset."""
+
     weights: Array
     """(inputs,), or (inputs, actions)."""
     offset: Array
@@ -43,15 +45,15 @@ class Groups:
         squares = np.sum(weights.reshape(len(weights), -1) ** 2, axis=1)
         return np.asarray(np.sqrt(np.bincount(self._index, squares) / self._sizes)[self._index])
 
-    def kept(self, weights: Array) -> NDArray[np.bool_]:
+    def kept(self, weights: Array) -> Mask:
         return self.strengths(weights) > 0
 
     def prices(self, weights: Array) -> Array:
         """What each input costs in the next round of L1: less, the more its group was used in this one."""
         strengths = self.strengths(weights)
-        return np.asarray((1 + FLOOR) / (strengths / (strengths.max() or 1.0) + FLOOR))
+        return np.asarray((1 + WEIGHT_FLOOR) / (strengths / (strengths.max() or 1.0) + WEIGHT_FLOOR))
 
-    def log_prior(self, kept: NDArray[np.bool_]) -> float:
+    def log_prior(self, kept: Mask) -> float:
         """Every number of groups is equally likely, and then every choice of that many."""
         count = len(np.unique(self._index[kept]))
         return float(betaln(count + 1, len(self._sizes) - count + 1))

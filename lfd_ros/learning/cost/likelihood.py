@@ -11,19 +11,25 @@ from numpy.typing import NDArray
 
 from lfd_ros.arrays import Array
 from lfd_ros.errors import LfdError
-from lfd_ros.learning.cost.evidence import Estimate, Evidence
 from lfd_ros.learning.cost.gains import best_gains, gains_and_slopes
-from lfd_ros.learning.cost.slips import slips
-from lfd_ros.learning.reaction import PROMPT, Anticipation, Contest, Reaction, coarse_delays, echoes
-from lfd_ros.learning.whitening import Whitened, lagged, least_variances, regress
+from lfd_ros.learning.cost.input_residuals import input_residuals
+from lfd_ros.learning.cost.linear_runs import CostEstimate, LinearRuns
+from lfd_ros.learning.feedback.delay import (
+    NO_DELAY,
+    Anticipation,
+    DelaySelection,
+    Reaction,
+    coarse_delays,
+    find_echo_delays,
+)
+from lfd_ros.learning.feedback.whitening import WhitenedFit, least_variances, regress, stack_history
 
 KINDS: tuple[Anticipation, ...] = (None, "applied", "meant")
-MOST_STEPS = 40
+MAX_ITERATIONS = 40
 # A step that raises the log-likelihood by less than this changes nothing that the data could tell.
 TOLERANCE = 0.2
-# These are in the weights' natural logarithms.
-LONGEST_STEP = 2.0
-VAGUE = 10.0
+MAX_LOG_STEP = 2.0  # In the weights' natural logarithms.
+VAGUE_LOG_DEVIATION = 10.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,25 +41,25 @@ class Prior:
 
     @classmethod
     def vague(cls, weights: Array) -> Prior:
-        return cls(np.log(weights), np.eye(len(weights)) / VAGUE**2)
+        return cls(np.log(weights), np.eye(len(weights)) / VAGUE_LOG_DEVIATION**2)
 
 
-def most_likely(evidence: Evidence, prior: Prior, longest_delay: int) -> Estimate:
+def most_likely(evidence: LinearRuns, prior: Prior, longest_delay: int) -> CostEstimate:
     """Screen the reactions to first order, fit the best of each kind in full, and refine the winner's delay."""
     fit = _Fit(evidence, prior)
-    reaction = PROMPT
+    reaction = NO_DELAY
     if longest_delay:
-        contest = Contest(fit.errors, evidence.ages, fit.least)
-        reaction = contest.best([PROMPT, *fit.shortlist(longest_delay)])
-        if reaction != PROMPT:
+        contest = DelaySelection(fit.errors, evidence.ages, fit.least)
+        reaction = contest.best([NO_DELAY, *fit.shortlist(longest_delay)])
+        if reaction != NO_DELAY:
             reaction = contest.refined(reaction, longest_delay)
-            reaction = reaction if contest.convinces(reaction) else PROMPT
+            reaction = reaction if contest.convinces(reaction) else NO_DELAY
     logs, information = fit.best(reaction)
-    return Estimate(np.exp(logs), reaction=reaction, covariance=np.asarray(np.linalg.inv(information), dtype=float))
+    return CostEstimate(np.exp(logs), reaction=reaction, covariance=np.asarray(np.linalg.inv(information), dtype=float))
 
 
 class _Fit:
-    def __init__(self, evidence: Evidence, prior: Prior) -> None:
+    def __init__(self, evidence: LinearRuns, prior: Prior) -> None:
         self.evidence, self.prior = evidence, prior
         self.least = least_variances(evidence.inputs)
         self._fitted: dict[Reaction, tuple[Array, Array]] = {}
@@ -70,37 +76,42 @@ class _Fit:
 
     def shortlist(self, longest: int) -> Iterator[Reaction]:
         """The best delay of each kind, when each gets its best gains to first order, which needs no Riccati solve."""
-        ages, vague = self.evidence.ages, np.eye(len(self.prior.centre)) / VAGUE**2
+        ages, vague = self.evidence.ages, np.eye(len(self.prior.centre)) / VAGUE_LOG_DEVIATION**2
         gains = cache(lambda kind: gains_and_slopes(self.evidence, np.exp(self._start(Reaction(1, kind)))))
-        columns = lru_cache(maxsize=2)(lambda reaction: slips(self.evidence, gains(reaction.anticipates), reaction))
+        columns = lru_cache(maxsize=2)(
+            lambda reaction: input_residuals(self.evidence, gains(reaction.anticipates), reaction)
+        )
 
         def errors(reaction: Reaction, rows: NDArray[np.intp]) -> Array:
-            history = lagged(columns(reaction), rows, self.evidence.from_rest)
+            history = stack_history(columns(reaction), rows, self.evidence.from_rest)
             return regress(history, self.least, vague, np.zeros(len(vague))).errors(history)
 
-        rows, unexplained = PROMPT.rows(ages), np.zeros_like(self.evidence.inputs)
-        unexplained[rows] = errors(PROMPT, rows)[: len(rows)]
-        delays = {*coarse_delays(longest), *echoes(self.evidence.pushes * (ages > 0)[:, None], unexplained, longest)}
-        screen = Contest(errors, ages, self.least)
+        rows, unexplained = NO_DELAY.rows(ages), np.zeros_like(self.evidence.inputs)
+        unexplained[rows] = errors(NO_DELAY, rows)[: len(rows)]
+        delays = {
+            *coarse_delays(longest),
+            *find_echo_delays(self.evidence.pushes * (ages > 0)[:, None], unexplained, longest),
+        }
+        screen = DelaySelection(errors, ages, self.least)
         for kind in KINDS:
             yield screen.best(Reaction(delay, kind) for delay in sorted(delays))
 
     def _start(self, reaction: Reaction) -> Array:
         """Where to set out from. The blindness of "meant" depends on the gains, so that kind needs a first fit."""
-        alike = [known for known in self._fitted if known.anticipates == reaction.anticipates and known != PROMPT]
+        alike = [known for known in self._fitted if known.anticipates == reaction.anticipates and known != NO_DELAY]
         if alike:
             return self._fitted[min(alike, key=lambda known: abs(known.delay - reaction.delay))][0]
         if reaction.anticipates != "meant":
             return self.prior.centre
         # The prompt fit of a late expert may have dropped a weight, which no descent brings back.
-        starts = [self.best(known)[0] for known in dict.fromkeys([PROMPT, *self._fitted])]
+        starts = [self.best(known)[0] for known in dict.fromkeys([NO_DELAY, *self._fitted])]
         return min(starts, key=lambda logs: self._loss(logs, reaction))
 
     def _descend(self, logs: Array, reaction: Reaction) -> tuple[Array, Array]:
         """Levenberg-Marquardt."""
         rows, loss = reaction.rows(self.evidence.ages), self._loss(logs, reaction)
-        damping = 1 / VAGUE**2
-        for _ in range(MOST_STEPS):
+        damping = 1 / VAGUE_LOG_DEVIATION**2
+        for _ in range(MAX_ITERATIONS):
             history = self._history(gains_and_slopes(self.evidence, np.exp(logs)), reaction, rows)
             fitted = regress(history, self.least, self.prior.precision, self.prior.centre - logs)
             pull = fitted.information @ fitted.coefficients
@@ -108,7 +119,7 @@ class _Fit:
                 step = np.linalg.solve(fitted.information + damping * np.eye(len(logs)), pull)
                 if not TOLERANCE <= step @ pull < np.inf:
                     return logs, fitted.information
-                if np.abs(step).max() <= LONGEST_STEP and (lower := self._loss(logs + step, reaction)) < loss:
+                if np.abs(step).max() <= MAX_LOG_STEP and (lower := self._loss(logs + step, reaction)) < loss:
                     break
                 damping *= 4
             logs, gained, loss, damping = logs + step, loss - lower, lower, damping / 16
@@ -127,9 +138,9 @@ class _Fit:
         return float(history.shape[1] * np.log(noise.variances).sum() + away @ self.prior.precision @ away) / 2
 
     def _history(self, gains: Array, reaction: Reaction, rows: NDArray[np.intp]) -> Array:
-        return lagged(slips(self.evidence, gains, reaction), rows, self.evidence.from_rest)
+        return stack_history(input_residuals(self.evidence, gains, reaction), rows, self.evidence.from_rest)
 
-    def _noise(self, history: Array) -> Whitened:
+    def _noise(self, history: Array) -> WhitenedFit:
         return regress(history, self.least, np.zeros((0, 0)), np.zeros(0))
 
     def _gains(self, logs: Array) -> Array:

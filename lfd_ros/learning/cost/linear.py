@@ -10,17 +10,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse.csgraph import connected_components
 
-from lfd_ros.arrays import Array, checked
+from lfd_ros.arrays import Array, check_array
 from lfd_ros.errors import LfdError
-from lfd_ros.learning.cost.evidence import Evidence
+from lfd_ros.learning.cost.feature_matching import max_margin, projection
 from lfd_ros.learning.cost.likelihood import Prior, most_likely
-from lfd_ros.learning.cost.matching import max_margin, projection
-from lfd_ros.learning.reaction import Anticipation
-from lfd_ros.learning.whitening import ORDER
+from lfd_ros.learning.cost.linear_runs import LinearRuns
+from lfd_ros.learning.feedback.delay import Anticipation
+from lfd_ros.learning.feedback.whitening import AR_ORDER
 from lfd_ros.skills.cost import Cost
 
 METHODS = ("likelihood", "max_margin", "projection")
-LONGEST_DELAY = 500
+MAX_DELAY_STEPS = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,10 +56,10 @@ def inverse_lqr(
     steps, (n, m) = int(evidence.ages.max()) + 1, evidence.b.shape[1:]
     if method == "likelihood":
         if longest_delay is None:
-            longest_delay = min(steps // 4, LONGEST_DELAY)
+            longest_delay = min(steps // 4, MAX_DELAY_STEPS)
         if not 0 <= longest_delay <= steps // 2:
             raise LfdError(f"longest_delay must be from 0 to {steps // 2} steps, not {longest_delay}")
-        if (evidence.ages >= longest_delay + ORDER).sum() <= n + ORDER:
+        if (evidence.ages >= longest_delay + AR_ORDER).sum() <= n + AR_ORDER:
             raise LfdError(
                 f"the demonstrations are too short to show the gains on {n} states: the longest has {steps} steps"
             )
@@ -82,20 +82,20 @@ def inverse_lqr(
     )
 
 
-def _evidence(A: ArrayLike, B: ArrayLike, demonstrations: Iterable[tuple[ArrayLike, ArrayLike]]) -> Evidence:
-    b = checked("B", B, None, None)
+def _evidence(A: ArrayLike, B: ArrayLike, demonstrations: Iterable[tuple[ArrayLike, ArrayLike]]) -> LinearRuns:
+    b = check_array("B", B, None, None)
     n, m = b.shape
-    a = checked("A", A, n, n)
+    a = check_array("A", A, n, n)
     all_states, all_inputs = [], []
     for index, pair in enumerate(demonstrations):
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             raise LfdError(f"demonstration {index} must be a pair: pass [(states, inputs), ...]")
-        all_inputs.append(checked(f"demonstration {index}'s inputs", pair[1], None, m))
-        all_states.append(checked(f"demonstration {index}'s states", pair[0], len(all_inputs[-1]) + 1, n)[:-1])
+        all_inputs.append(check_array(f"demonstration {index}'s inputs", pair[1], None, m))
+        all_states.append(check_array(f"demonstration {index}'s states", pair[0], len(all_inputs[-1]) + 1, n)[:-1])
     if not (any(map(np.any, all_states)) and any(map(np.any, all_inputs))):
         raise LfdError("there is no demonstration in which the states and the inputs leave zero")
     ages = np.concatenate([np.arange(len(inputs)) for inputs in all_inputs])
-    return Evidence(
+    return LinearRuns(
         a[None], b[None], np.vstack(all_states), np.vstack(all_inputs), np.zeros_like(ages), ages, n, from_rest=True
     )
 

@@ -12,19 +12,19 @@ import numpy as np
 
 from lfd_ros.arrays import Array
 from lfd_ros.documents import require_known
-from lfd_ros.dynamics.library import AIRSPEED
+from lfd_ros.dynamics.features import AIRSPEED
 from lfd_ros.dynamics.model import Model
 from lfd_ros.dynamics.recent_wind import CALM_M_S
 from lfd_ros.flights.flight import Flight
-from lfd_ros.learning.dynamics.findings import findings, prediction_errors
-from lfd_ros.learning.dynamics.refinement import refined
-from lfd_ros.learning.dynamics.regression import equation_37, regressed
-from lfd_ros.learning.dynamics.sparse import blocks
+from lfd_ros.learning.dynamics.findings import collect_findings, prediction_errors
+from lfd_ros.learning.dynamics.refinement import refine_fit
+from lfd_ros.learning.dynamics.regression import regress_terms, ridge_one_step
+from lfd_ros.learning.dynamics.sparse import split_folds
 from lfd_ros.learning.dynamics.terms import Terms
 from lfd_ros.learning.dynamics.wind import FlightWind
-from lfd_ros.learning.dynamics.windows import LENGTH, Windows
-from lfd_ros.learning.record import pooled
-from lfd_ros.skills.vehicle import Vehicle
+from lfd_ros.learning.dynamics.windows import WINDOW_STEPS, PredictionWindows
+from lfd_ros.learning.logs.dataset import build_dataset
+from lfd_ros.vehicle.file import Vehicle
 
 # Lags that are shorter than a model allows look like a negative delay of up to this.
 LATE_TOLERANCE_S = 0.015
@@ -44,11 +44,6 @@ class Identification:
     """Roughly, in s. It is negative if the commands are stamped after their effects."""
     findings: dict[str, Any]
 
-    @property
-    def is_timed(self) -> bool:
-        """Whether the flights showed the rate loop's lag or the delay."""
-        return not {"rate_lag", "delay"} <= self.unfitted
-
 
 _latest: dict[bytes, Identification] = {}
 
@@ -65,12 +60,14 @@ def learn_dynamics(
     if method == "default":
         found = identify(flights, vehicle)
         return found.model, deepcopy(found.findings)
-    record = pooled(flights, vehicle)
-    windows, model = Windows(record), replace(equation_37(record), noise=record.noise)
-    folds = (windows.starts[rows] for rows in blocks(len(windows)))
-    held_out = [equation_37(windows.record.without(slice(starts[0], starts[-1] + LENGTH + 1))) for starts in folds]
-    errors = prediction_errors(windows, held_out, vehicle.nominal.model, np.zeros((len(windows), 3)))
-    return model, findings(record, model, [], method=method, held_out=errors, undetermined=[])
+    record = build_dataset(flights, vehicle)
+    windows, model = PredictionWindows(record), replace(ridge_one_step(record), noise=record.noise)
+    folds = (windows.starts[rows] for rows in split_folds(len(windows)))
+    held_out = [
+        ridge_one_step(windows.record.without(slice(starts[0], starts[-1] + WINDOW_STEPS + 1))) for starts in folds
+    ]
+    errors = prediction_errors(windows, held_out, Model.nominal(vehicle.nominal), np.zeros((len(windows), 3)))
+    return model, collect_findings(record, model, [], method=method, held_out=errors, undetermined=[])
 
 
 def identify(flights: Sequence[Flight], vehicle: Vehicle) -> Identification:
@@ -87,12 +84,12 @@ def identify(flights: Sequence[Flight], vehicle: Vehicle) -> Identification:
 
 
 def _identify(flights: Sequence[Flight], vehicle: Vehicle) -> Identification:
-    record = pooled(flights, vehicle)
-    windows, terms = Windows(record), Terms.of(record, vehicle)
-    starts, apparent_delay = regressed(record, terms)
-    # A force that follows the angular acceleration looks like an error in timing, so it needs trusted stamps.
-    seen = np.array([apparent_delay >= -LATE_TOLERANCE_S or "alpha" not in name for name in terms.names])
-    fit = refined(windows, terms, starts, seen)
+    record = build_dataset(flights, vehicle)
+    windows, terms = PredictionWindows(record), Terms.of(record, vehicle)
+    starts, apparent_delay = regress_terms(record, terms)
+    # A side force that follows the angular acceleration looks like an error in timing, so it needs trusted stamps.
+    is_flap = np.array(["alpha" in name for name in terms.names]) & (terms.rows < 2)
+    fit = refine_fit(windows, terms, starts, ~is_flap | (apparent_delay >= -LATE_TOLERANCE_S))
     winds, names = fit.wind.by_flight(), np.array(terms.names)
     # The prior's drag is there only to carry the wind.
     is_kept = fit.chosen[(terms.rows >= 0) & (terms.rows < 3)].reshape(3, -1)[:, AIRSPEED]
@@ -105,7 +102,7 @@ def _identify(flights: Sequence[Flight], vehicle: Vehicle) -> Identification:
 
     model, spread = model_of(fit.values), (len(fit.refits) - 1) ** 0.5
     steady = fit.wind.steady[windows.spells]
-    errors = prediction_errors(windows, list(map(model_of, fit.held_out)), vehicle.nominal.model, steady)
+    errors = prediction_errors(windows, list(map(model_of, fit.held_out)), Model.nominal(vehicle.nominal), steady)
     # The terms that every vehicle has matter most, so they come first.
     undetermined = np.r_[names[fit.undetermined & terms.essential], names[fit.undetermined & ~terms.essential]]
     choices = {"penalty": fit.penalty, "chosen": names[fit.chosen].tolist(), "undetermined": undetermined.tolist()}
@@ -115,5 +112,5 @@ def _identify(flights: Sequence[Flight], vehicle: Vehicle) -> Identification:
         winds,
         frozenset(names[~fit.chosen].tolist()),
         apparent_delay,
-        findings(record, model, winds, method="default", held_out=errors, **choices),
+        collect_findings(record, model, winds, method="default", held_out=errors, **choices),
     )

@@ -11,13 +11,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from lfd_ros.arrays import Array
-from lfd_ros.learning.dynamics.sparse import PENALTIES, Folds, Mask, blocks, explored, robust_loss, robust_weights
-from lfd_ros.learning.dynamics.terms import TIMINGS, Fit, Terms
-from lfd_ros.learning.dynamics.wind import Wind
-from lfd_ros.learning.dynamics.windows import SMALLEST_ERROR, Windows, mean_squares
+from lfd_ros.arrays import Array, Mask
+from lfd_ros.learning.dynamics.sparse import PENALTIES, Folds, find_explored, robust_loss, robust_weights, split_folds
+from lfd_ros.learning.dynamics.terms import TIMINGS, TermFit, Terms
+from lfd_ros.learning.dynamics.wind import WindFit
+from lfd_ros.learning.dynamics.windows import MIN_ERROR, PredictionWindows, mean_squares
 
-MOST_SELECTIONS = 4
+MAX_SELECTIONS = 4
 # A choice that changes no more terms than this is the last.
 SETTLED_TERMS = 2
 ITERATIONS = 8
@@ -27,14 +27,16 @@ NUDGE = 1e-5
 REFITS = 3
 # A gust moves the vehicle its own way, which looks like negative drag. So drag is fitted only along an axis whose
 # airspeed varies by more than this share of the gusts, or by this much.
-LEAST_SPREAD_PER_GUST = 0.5
+MIN_SPREAD_PER_GUST = 0.5
 ENOUGH_SPREAD_M_S = 0.7
 # It must stand out from the noise too.
-LEAST_SPREAD_PER_NOISE = 2.0
+MIN_SPREAD_PER_NOISE = 2.0
 
 
 @dataclass(frozen=True, eq=False)
-class Refined(Fit):
+class RefinedFit(TermFit):
+    """The fit to multi-step predictions, with its wind and its refits."""
+
     penalty: float
     undetermined: Mask
     """The terms that the flights say too little about, and that were kept at the prior."""
@@ -42,26 +44,26 @@ class Refined(Fit):
     """For each fold of the windows, the values that the other folds give."""
     refits: Array
     """The values without each of `REFITS` groups of takes, or of parts of too few takes."""
-    wind: Wind
+    wind: WindFit
 
 
-def refined(windows: Windows, terms: Terms, starts: Sequence[Fit], seen: Mask) -> Refined:
+def refine_fit(windows: PredictionWindows, terms: Terms, starts: Sequence[TermFit], seen: Mask) -> RefinedFit:
     """The best fit of the terms that are `seen`, from any of `starts`, with the wind."""
     fit = _select(windows, terms, starts, seen)
     spreads = windows.airspeed_spread(fit.wind.steady[windows.spells])
-    least = min(LEAST_SPREAD_PER_GUST * np.median(fit.wind.sizes[:, 0]), ENOUGH_SPREAD_M_S)
-    masked = terms.of_airspeed(spreads < max(least, LEAST_SPREAD_PER_NOISE * windows.record.noise[2]))
+    least = min(MIN_SPREAD_PER_GUST * np.median(fit.wind.sizes[:, 0]), ENOUGH_SPREAD_M_S)
+    masked = terms.of_airspeed(spreads < max(least, MIN_SPREAD_PER_NOISE * windows.record.noise[2]))
     return _select(windows, terms, starts, seen & ~masked) if (masked & fit.chosen).any() else fit
 
 
-def _select(windows: Windows, terms: Terms, starts: Sequence[Fit], seen: Mask) -> Refined:
+def _select(windows: PredictionWindows, terms: Terms, starts: Sequence[TermFit], seen: Mask) -> RefinedFit:
     """Alternate choosing among the terms that are `seen`, on the problem linearised in all of them, with fitting."""
     problems = [_Problem(windows, terms, start) for start in starts]
     for problem in problems:
         problem.descend(problem.chosen & seen, PENALTIES[0])
     problem = min(problems, key=_Problem.misfit)
-    possible = terms.core | explored(terms.moments, terms.core & (terms.rows >= 0))
-    for _ in range(MOST_SELECTIONS):
+    possible = terms.core | find_explored(terms.moments, terms.core & (terms.rows >= 0))
+    for _ in range(MAX_SELECTIONS):
         folds = Folds.of(*problem.linearise((possible | problem.chosen) & seen))
         # A lag that is at its bound must not seem to do the work of a term.
         bounded = folds.constrain(
@@ -75,15 +77,15 @@ def _select(windows: Windows, terms: Terms, starts: Sequence[Fit], seen: Mask) -
         equations = problem.descend(chosen, penalty)
         if len(changed) <= SETTLED_TERMS:
             break
-    undetermined = terms.shown & ~chosen & (terms.essential | ~seen | ~explored(terms.moments, chosen))
+    undetermined = terms.shown & ~chosen & (terms.essential | ~seen | ~find_explored(terms.moments, chosen))
     held_out, refits = (
         Folds.of(*equations, rows).constrain(chosen, penalty, *terms.constraints).held_out(chosen, penalty)
-        for rows in (blocks(len(windows)), _groups(windows))
+        for rows in (split_folds(len(windows)), _groups(windows))
     )
-    return Refined(problem.values, chosen, penalty, undetermined, held_out, refits, problem.wind)
+    return RefinedFit(problem.values, chosen, penalty, undetermined, held_out, refits, problem.wind)
 
 
-def _groups(windows: Windows) -> list[slice]:
+def _groups(windows: PredictionWindows) -> list[slice]:
     """The windows in `REFITS` groups, of whole takes if there are enough."""
     edges = np.flatnonzero(np.diff(windows.takes, prepend=-1, append=-1))
     if len(edges) <= REFITS:
@@ -94,10 +96,10 @@ def _groups(windows: Windows) -> list[slice]:
 class _Problem:
     """A fit in progress."""
 
-    def __init__(self, windows: Windows, terms: Terms, start: Fit) -> None:
+    def __init__(self, windows: PredictionWindows, terms: Terms, start: TermFit) -> None:
         self.windows, self.terms, self.values, self.chosen = windows, terms, start.values, start.chosen
         self.lower, self.upper = terms.bounds
-        self.wind = Wind.fit(windows, terms.model(self.values))
+        self.wind = WindFit.fit(windows, terms.model(self.values))
 
     def descend(self, chosen: Mask, penalty: float) -> tuple[Array, Array]:
         """Move to the best values of the `chosen` near these. Return the problem as it was last linearised."""
@@ -118,7 +120,7 @@ class _Problem:
 
     def misfit(self) -> float:
         """Compares fits whose typical errors differ, as the loss cannot."""
-        return float(np.log(np.sqrt(mean_squares(self._errors(self.values))).mean(axis=0) + SMALLEST_ERROR).sum())
+        return float(np.log(np.sqrt(mean_squares(self._errors(self.values))).mean(axis=0) + MIN_ERROR).sum())
 
     def linearise(self, free: Mask) -> tuple[Array, Array]:
         """The design and target of weighted least squares in the values, of which all but the `free` are zero."""

@@ -9,27 +9,28 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from lfd_ros.arrays import Array
 from lfd_ros.dynamics.channels import delayed_inputs
+from lfd_ros.dynamics.features import lagged_names
 from lfd_ros.dynamics.history import (
     accelerations,
     force_table,
-    lagged,
     lagged_inputs,
+    low_pass,
     midpoints,
     torque_table,
 )
-from lfd_ros.dynamics.library import lagged_names
-from lfd_ros.dynamics.model import SHORTEST_LAG, Model
+from lfd_ros.dynamics.model import Model
 from lfd_ros.learning.dynamics.sparse import PENALTIES, Folds, robust_weights
-from lfd_ros.learning.dynamics.terms import TIMINGS, Fit, Terms
-from lfd_ros.learning.record import STEP, Record
+from lfd_ros.learning.dynamics.terms import TIMINGS, TermFit, Terms
+from lfd_ros.learning.logs.dataset import DATASET_STEP_S, Dataset
+from lfd_ros.vehicle.file import MIN_LAG_S
 
-# The search is coarse, as the refinement finishes it. All in s.
-DELAYS = (-0.09, -0.06, -0.04, -0.02, 0.0, 0.01, 0.02, 0.04, 0.06, 0.09, 0.13, 0.2, 0.3)
-LAGS = SHORTEST_LAG * 2.0 ** np.arange(7)
-SMOOTHING = 0.2
+# The search is coarse, since the refinement finishes it.
+DELAYS_S = (-0.09, -0.06, -0.04, -0.02, 0.0, 0.01, 0.02, 0.04, 0.06, 0.09, 0.13, 0.2, 0.3)
+LAGS_S = MIN_LAG_S * 2.0 ** np.arange(7)
+SMOOTHING_S = 0.2
 
 
-def equation_37(record: Record) -> Model:
+def ridge_one_step(record: Dataset) -> Model:
     """Ridge regression of each step's change on all the features, towards no change, with no lag or delay to find."""
     flight = record.flight
     forcing = flight.inputs[:-1, : len(lagged_names(flight.input_names))]
@@ -44,10 +45,10 @@ def equation_37(record: Record) -> Model:
         problems = [Folds.of(table[known] / sizes, change) for change in changes[known].T]
         parts.append(np.array([p.solve(everything, p.best_penalty(everything, penalties)) / sizes for p in problems]))
     force, torque = parts
-    return Model(force * ("velocity" in record.channels), torque, SHORTEST_LAG, SHORTEST_LAG, 0.0, flight.input_names)
+    return Model(force * ("velocity" in record.channels), torque, MIN_LAG_S, MIN_LAG_S, 0.0, flight.input_names)
 
 
-def regressed(record: Record, terms: Terms) -> tuple[list[Fit], float]:
+def regress_terms(record: Dataset, terms: Terms) -> tuple[list[TermFit], float]:
     """Sparse, robust fits towards the prior, for the refinement to start from; and the delay that suits the flights.
 
     That delay is negative if the commands are stamped after their effects. The fits have no negative delay.
@@ -64,23 +65,23 @@ def regressed(record: Record, terms: Terms) -> tuple[list[Fit], float]:
         (thrust_lag, rate_lag, delay), apparent = equations.best_timing()
     fits = [equations.fit(thrust_lag, rate_lag, delay)]
     if not terms.prior.flyable or np.diag(terms.model(fits[0].values).rate_gains).min() <= 0:
-        fits.append(equations.fit(thrust_lag + delay, SHORTEST_LAG, 0.0))
+        fits.append(equations.fit(thrust_lag + delay, MIN_LAG_S, 0.0))
     return fits, apparent
 
 
 class _Equations:
     """The model's equations, smoothed alike on both sides: they still hold, and most of the sensors' noise is gone."""
 
-    def __init__(self, record: Record, terms: Terms) -> None:
+    def __init__(self, record: Dataset, terms: Terms) -> None:
         self.flight, self.terms, self.windy = record.flight, terms, record.shows_wind
-        window = np.hanning(round(max(SMOOTHING, 4 * record.log_step) / STEP) + 1)
+        window = np.hanning(round(max(SMOOTHING_S, 4 * record.log_step) / DATASET_STEP_S) + 1)
         self.window = window / window.sum()
         self.targets = [self._smoothed(changes) for changes in accelerations(self.flight)]
         # Every delay is judged on the same samples.
-        extremes = np.hstack([delayed_inputs(self.flight, self.flight.times, DELAYS[end])[:-1] for end in (0, -1)])
+        extremes = np.hstack([delayed_inputs(self.flight, self.flight.times, DELAYS_S[end])[:-1] for end in (0, -1)])
         self.known = np.isfinite(np.c_[self._smoothed(extremes), self.targets[0], self.targets[1]]).all(axis=1)
 
-    def fit(self, thrust_lag: float, rate_lag: float, delay: float) -> Fit:
+    def fit(self, thrust_lag: float, rate_lag: float, delay: float) -> TermFit:
         terms = self.terms
         values, chosen = np.zeros(len(terms.names)), terms.core
         values[-3:] = terms.timing(thrust_lag, rate_lag, delay) * chosen[-3:]
@@ -88,29 +89,29 @@ class _Equations:
         for part, lag in enumerate((thrust_lag, rate_lag)):
             for row, design, target in self.rows(part, next(self.tables(part, inputs, np.array([lag]), thrust_lag))):
                 own = terms.rows == row
-                folds = _weighted(design, target)
+                folds = _weigh_robustly(design, target)
                 # Any further term, and the drag, would take up the wind, which only the refinement knows of.
                 if not self.windy:
                     chosen[own] = folds.choose(terms.core[own], terms.moments[np.ix_(own, own)], PENALTIES[0])
                 free = chosen[own] & ~terms.of_airspeed(np.full(3, self.windy))[own]
                 values[own] = folds.solve(free, folds.best_penalty(free, PENALTIES))
-        return Fit(values, chosen)
+        return TermFit(values, chosen)
 
     def best_timing(self) -> tuple[tuple[float, float, float], float]:
         """The most probable thrust lag, rate lag and delay on the grid; and the delay, if it may be negative."""
-        costs = np.zeros((len(DELAYS), 2, len(LAGS)))
-        for costs_at_delay, delay in zip(costs, DELAYS, strict=True):
+        costs = np.zeros((len(DELAYS_S), 2, len(LAGS_S)))
+        for costs_at_delay, delay in zip(costs, DELAYS_S, strict=True):
             inputs = delayed_inputs(self.flight, self.flight.times, delay)
-            surprise = np.array([self.terms.timing(lag, lag, delay) for lag in LAGS]) ** 2
+            surprise = np.array([self.terms.timing(lag, lag, delay) for lag in LAGS_S]) ** 2
             for part in range(2):
                 # The force comes first, and settles the thrust lag that the turning is tried with.
-                tables = self.tables(part, inputs, LAGS, LAGS[costs_at_delay[0].argmin()])
+                tables = self.tables(part, inputs, LAGS_S, LAGS_S[costs_at_delay[0].argmin()])
                 misfits = [self._misfit(part, table) for table in tables]
                 costs_at_delay[part] = misfits + surprise[:, part] + surprise[:, 2] / 2
         totals = costs.min(axis=2).sum(axis=1)
-        best = int(np.where(np.array(DELAYS) < 0, np.inf, totals).argmin())
-        thrust_lag, rate_lag = LAGS[costs[best].argmin(axis=1)]
-        return (thrust_lag, rate_lag, DELAYS[best]), DELAYS[totals.argmin()]
+        best = int(np.where(np.array(DELAYS_S) < 0, np.inf, totals).argmin())
+        thrust_lag, rate_lag = LAGS_S[costs[best].argmin(axis=1)]
+        return (thrust_lag, rate_lag, DELAYS_S[best]), DELAYS_S[totals.argmin()]
 
     def tables(self, part: int, inputs: Array, lags: Array, thrust_lag: float) -> Iterator[Array]:
         """The smoothed features of the force (part 0) or of the angular acceleration (1), for each of `lags`."""
@@ -119,7 +120,7 @@ class _Equations:
             tables = (force_table(flight, midpoints(lagged_inputs(flight, inputs, lag))) for lag in lags)
         else:
             drive = torque_table(flight, inputs, midpoints(lagged_inputs(flight, inputs, thrust_lag)))
-            tables = (midpoints(lagged(flight.times, drive, lag)) for lag in lags)
+            tables = (midpoints(low_pass(flight.times, drive, lag)) for lag in lags)
         return map(self._smoothed, tables)
 
     def rows(self, part: int, table: Array) -> Iterator[tuple[int, Array, Array]]:
@@ -151,7 +152,7 @@ def _spread(residuals: Array) -> float:
     return float(np.abs(residuals).mean() + 1e-6)
 
 
-def _weighted(design: Array, target: Array) -> Folds:
+def _weigh_robustly(design: Array, target: Array) -> Folds:
     """The problem in units of its noise, with outliers weighed down."""
     roots = np.ones(len(target))
     for _ in range(3):

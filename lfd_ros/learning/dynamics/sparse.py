@@ -7,27 +7,23 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import nnls
 
-from lfd_ros.arrays import Array
-
-Mask = NDArray[np.bool_]
+from lfd_ros.arrays import Array, Mask
 
 FOLDS = 8
 # For problems in units of their noise, where a penalty of one is the prior itself.
 PENALTIES = np.logspace(0, 5, 6)
 # Errors beyond this many times the typical one count for less and less.
-OUTLIER = 3.0
+OUTLIER_SCALE = 3.0
 # A term has to remove this share of the error that is left.
-LEAST_GAIN = 0.002
+MIN_GAIN_SHARE = 0.002
 # And this many times the noise's variance, which chance seldom does however short the flights are.
-LEAST_EVIDENCE = 4.0
+MIN_EVIDENCE = 4.0
 # A feature that the others mimic to within this share of its usual size was not explored by the flights.
-LEAST_EXPLORED = 0.01
-# A constraint may be broken by this much. One that binds counts as much as this many standard errors.
-SLACK = 1e-4
-STIFFNESS = 1e3
+MIN_EXPLORED_SHARE = 0.01
+CONSTRAINT_TOLERANCE = 1e-4
+CONSTRAINT_WEIGHT = 1e3  # A constraint that binds counts as much as this many standard errors.
 
 
 @dataclass(frozen=True)
@@ -39,10 +35,10 @@ class Folds:
 
     @classmethod
     def of(cls, design: Array, target: Array, folds: Sequence[slice] | None = None) -> Folds:
-        """`design` has the shape of `target`, and then an axis for the terms. By default the folds are `blocks`."""
+        """`design` has the shape of `target`, then an axis for the terms. The default folds are `split_folds`."""
         tables = (
             np.c_[design[rows].reshape(-1, design.shape[-1]), target[rows].ravel()]
-            for rows in folds or blocks(len(target))
+            for rows in folds or split_folds(len(target))
         )
         return cls(np.array([table.T @ table for table in tables]))
 
@@ -52,14 +48,14 @@ class Folds:
         gram = self.grams.sum(axis=0)[:-1, :-1][np.ix_(chosen, chosen)] + penalty * np.eye(chosen.sum())
         white = np.linalg.solve(np.linalg.cholesky(gram), weights[:, chosen].T)
         sizes = np.linalg.norm(white, axis=0)
-        if not (shortfalls[sizes > 0] > SLACK).any():
+        if not (shortfalls[sizes > 0] > CONSTRAINT_TOLERANCE).any():
             return self
         # Lawson and Hanson's least-distance program: the rows that bind are those with a multiplier.
         rows = np.flatnonzero(sizes > 0)
         distances = shortfalls[rows] / sizes[rows]
         table = np.vstack([white[:, rows] / sizes[rows], distances / distances.max()])
         binding = rows[nnls(table, np.eye(len(table))[-1], maxiter=30 * len(rows))[0] > 0]
-        stiff = STIFFNESS * np.c_[weights, least][binding] / sizes[binding, None]
+        stiff = CONSTRAINT_WEIGHT * np.c_[weights, least][binding] / sizes[binding, None]
         return Folds(self.grams + stiff.T @ stiff / len(self.grams))
 
     def solve(self, chosen: Mask, penalty: float) -> Array:
@@ -90,38 +86,38 @@ class Folds:
         chosen, untried = core.copy(), ~core
         errors = self.errors(chosen, penalty)
         gram = self.grams.sum(axis=0) + penalty * np.diag(np.r_[np.ones(len(core)), 0.0])
-        while (untried := untried & explored(moments, chosen)).any():
+        while (untried := untried & find_explored(moments, chosen)).any():
             left = _unexplained(gram, np.r_[chosen, False])
             promise = left[-1, :-1][untried] ** 2 / left.diagonal()[:-1][untried]
             for term in np.flatnonzero(untried)[np.argsort(-promise)]:
                 untried[term], chosen[term] = False, True
                 gains = errors - self.errors(chosen, penalty)
-                if gains.sum() > max(gains.std() * np.sqrt(len(gains)), LEAST_GAIN * errors.sum(), LEAST_EVIDENCE):
+                if gains.sum() > max(gains.std() * np.sqrt(len(gains)), MIN_GAIN_SHARE * errors.sum(), MIN_EVIDENCE):
                     errors = errors - gains
                     break
                 chosen[term] = False
         return chosen
 
 
-def blocks(count: int) -> list[slice]:
+def split_folds(count: int) -> list[slice]:
     """The rows of each fold. They are consecutive, since neighbours in time share their errors."""
     edges = np.linspace(0, count, min(FOLDS, count) + 1).astype(int)
     return [slice(start, end) for start, end in pairwise(edges)]
 
 
-def explored(moments: Array, chosen: Mask) -> Mask:
+def find_explored(moments: Array, chosen: Mask) -> Mask:
     """Which terms vary apart from the `chosen`. `moments` are the features' mean products, in their usual sizes."""
-    return np.asarray(_unexplained(moments + 1e-12 * np.eye(len(moments)), chosen).diagonal() > LEAST_EXPLORED**2)
+    return np.asarray(_unexplained(moments + 1e-12 * np.eye(len(moments)), chosen).diagonal() > MIN_EXPLORED_SHARE**2)
 
 
 def robust_loss(squares: Array) -> Array:
     """Cauchy's, for squared errors in units of the typical error."""
-    return OUTLIER**2 * np.log1p(squares / OUTLIER**2)
+    return OUTLIER_SCALE**2 * np.log1p(squares / OUTLIER_SCALE**2)
 
 
 def robust_weights(squares: Array) -> Array:
     """The slope of `robust_loss`."""
-    return 1 / (1 + squares / OUTLIER**2)
+    return 1 / (1 + squares / OUTLIER_SCALE**2)
 
 
 def _unexplained(gram: Array, given: Mask) -> Array:

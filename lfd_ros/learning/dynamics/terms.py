@@ -11,47 +11,40 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import block_diag
 
-from lfd_ros.arrays import Array
+from lfd_ros.arrays import Array, Mask
+from lfd_ros.dynamics.features import AIRSPEED, feature_names, force_features, lagged_names, torque_features
 from lfd_ros.dynamics.history import force_table, lagged_inputs, midpoints, torque_table
-from lfd_ros.dynamics.library import AIRSPEED, feature_names, force_features, lagged_names, torque_features
-from lfd_ros.dynamics.model import LONGEST_DELAY, LONGEST_LAG, SHORTEST_LAG, Model
+from lfd_ros.dynamics.model import Model
+from lfd_ros.dynamics.priors import FLAP_HEIGHT_M, FLAP_TERMS, USUAL_DRAG_1_S
 from lfd_ros.flights.flight import Flight
-from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY
+from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY_M_S2
 from lfd_ros.learning.dynamics.physics import inequalities
-from lfd_ros.learning.dynamics.sparse import Mask
-from lfd_ros.learning.dynamics.steering import find_steered_axes
-from lfd_ros.learning.record import Record, input_step
-from lfd_ros.skills.vehicle import Limits, Vehicle
+from lfd_ros.learning.logs.dataset import Dataset, input_step
+from lfd_ros.learning.logs.steering import find_steered_axes
+from lfd_ros.vehicle.file import MAX_DELAY_S, MAX_LAG_S, MIN_LAG_S, CommandLimits, Vehicle
 
 ROWS = ("force.x", "force.y", "force.z", "torque.x", "torque.y", "torque.z")
 TIMINGS = ("thrust_lag", "rate_lag", "delay")
-# The order of size of brisk flight, in m/s, rad/s and rad/s². A model must hold there, even if learned in hover.
-USUAL_SPEED = 4.0
-USUAL_RATE = 2.0
-USUAL_SPIN_UP = 20.0
+USUAL_SPEED_M_S = 4.0  # These three are of brisk flight. A model must hold there, even if it was learned in a hover.
+USUAL_RATE_RAD_S = 2.0
+USUAL_ANGULAR_ACCELERATION_RAD_S2 = 20.0
 # A large difference in a force per mass, and in an angular acceleration.
-UNITS = (GRAVITY, USUAL_SPIN_UP)
-# A large difference in the delay, in s. In a lag it is a factor of e.
-DELAY_UNIT = 0.05
-# Wind acts only through drag, so the fit starts from that of a common rotorcraft.
-USUAL_DRAG_1_S = 0.3
-# Any rotorcraft may have these terms, and experience says by how much they differ from the prior: drag in 1/s, and the
-# side force of a rotor that tilts, which is like that on a sensor this far above the centre of mass.
+UNITS = (GRAVITY_M_S2, USUAL_ANGULAR_ACCELERATION_RAD_S2)
+DELAY_UNIT_S = 0.05  # A large difference in the delay. In a lag it is a factor of e.
+# Every rotorcraft has these terms, and they differ from the prior by about this much.
 DRAG_SIZES_1_S = {"force.x.vx": 0.25, "force.y.vy": 0.25, "force.z.vz": 0.8}
-FLAP_TERMS = ("force.x.u_thrust*alpha_y", "force.y.u_thrust*alpha_x")
-FLAP_HEIGHT_M = 0.05
 # Any rotor also lifts more as it moves edgewise.
 TRANSLATIONAL_LIFT_1_M = {"force.z.vx^2+vy^2": 0.03}
-KNOWN_SIZES = DRAG_SIZES_1_S | TRANSLATIONAL_LIFT_1_M | dict.fromkeys(FLAP_TERMS, FLAP_HEIGHT_M / GRAVITY)
+KNOWN_SIZES = DRAG_SIZES_1_S | TRANSLATIONAL_LIFT_1_M | dict.fromkeys(FLAP_TERMS, FLAP_HEIGHT_M / GRAVITY_M_S2)
 # A large change of a rate gain with the thrust: this share of it for each weight's worth of thrust.
 GAIN_PER_THRUST = 0.3
 # A term is undetermined if its standard error is above a share of its unit, and half of its own value.
-LARGEST_DOUBT = 0.25
-LARGEST_DOUBTS = dict.fromkeys(DRAG_SIZES_1_S, 0.8)
+MAX_STANDARD_ERROR = 0.25
+MAX_STANDARD_ERRORS = dict.fromkeys(DRAG_SIZES_1_S, 0.8)
 # Inputs that are logged less often than this do not show lags and delays.
-SLOWEST_TIMING_STEP_S = 0.0625
+MAX_TIMING_STEP_S = 0.0625
 # Nor does any log show a rate loop that answers in fewer of its steps than this.
-LEAST_STEPS_TO_ANSWER = 1.5
+MIN_RESPONSE_STEPS = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,13 +69,13 @@ class Terms:
     """Those of the rows whose inputs moved enough to learn from."""
     moments: Array
     """The mean products of the terms' features, in their usual sizes. Zero unless they are excited."""
-    limits: Limits
+    limits: CommandLimits
     most_gains: Array
     """(3,): a rate loop that is quicker than this, in 1/s, would not show in the logs."""
 
     @classmethod
-    def of(cls, record: Record, vehicle: Vehicle) -> Terms:
-        flight, prior = record.flight, vehicle.nominal.model
+    def of(cls, record: Dataset, vehicle: Vehicle) -> Terms:
+        flight, prior = record.flight, Model.nominal(vehicle.nominal)
         features = feature_names(flight.input_names)
         if record.shows_wind:
             force = prior.force.copy()
@@ -107,7 +100,7 @@ class Terms:
             own = np.ix_(rows == row, rows == row)
             moments[own] = excited[rows == row] * (columns.T @ products[row // 3] @ columns) / UNITS[row // 3] ** 2
         names = [f"{name}.{feature}" for row, name in enumerate(ROWS) for feature in features[row // 3]]
-        quickest = max(SHORTEST_LAG, min(LEAST_STEPS_TO_ANSWER * usual_input_step(record), SLOWEST_TIMING_STEP_S))
+        quickest = max(MIN_LAG_S, min(MIN_RESPONSE_STEPS * usual_input_step(record), MAX_TIMING_STEP_S))
         most_gains = np.maximum(vehicle.nominal.rate_gains, 1 / quickest)
         needed = np.concatenate([*essential, [True] * len(TIMINGS)])
         return cls(
@@ -130,7 +123,7 @@ class Terms:
 
     @property
     def largest_doubts(self) -> Array:
-        return np.array([LARGEST_DOUBTS.get(name, LARGEST_DOUBT) for name in self.names])
+        return np.array([MAX_STANDARD_ERRORS.get(name, MAX_STANDARD_ERROR) for name in self.names])
 
     def of_airspeed(self, axes: Mask) -> Mask:
         """The terms that depend on the airspeed along any of these body axes, (3,)."""
@@ -150,25 +143,25 @@ class Terms:
 
     def model(self, values: Array) -> Model:
         changes = [columns @ values[self.rows == row] for row, columns in enumerate(self.directions)]
-        thrust_lag, rate_lag = np.clip(self._lags * np.exp(values[-3:-1]), SHORTEST_LAG, LONGEST_LAG)
+        thrust_lag, rate_lag = np.clip(self._lags * np.exp(values[-3:-1]), MIN_LAG_S, MAX_LAG_S)
         return replace(
             self.prior,
             force=self.prior.force + changes[:3],
             torque=self.prior.torque + changes[3:],
             thrust_lag=thrust_lag,
             rate_lag=rate_lag,
-            delay=float(np.clip(self.prior.delay + DELAY_UNIT * values[-1], 0.0, LONGEST_DELAY)),
+            delay=float(np.clip(self.prior.delay + DELAY_UNIT_S * values[-1], 0.0, MAX_DELAY_S)),
         )
 
     def timing(self, thrust_lag: float, rate_lag: float, delay: float) -> Array:
         """The values of the last three terms that give these lags and this delay."""
-        return np.append(np.log([thrust_lag, rate_lag] / self._lags), (delay - self.prior.delay) / DELAY_UNIT)
+        return np.append(np.log([thrust_lag, rate_lag] / self._lags), (delay - self.prior.delay) / DELAY_UNIT_S)
 
     @property
     def bounds(self) -> tuple[Array, Array]:
         free = np.full(len(self.names) - len(TIMINGS), np.inf)
-        shortest = self.timing(SHORTEST_LAG, SHORTEST_LAG, 0.0)
-        return np.r_[-free, shortest], np.r_[free, self.timing(LONGEST_LAG, LONGEST_LAG, LONGEST_DELAY)]
+        shortest = self.timing(MIN_LAG_S, MIN_LAG_S, 0.0)
+        return np.r_[-free, shortest], np.r_[free, self.timing(MAX_LAG_S, MAX_LAG_S, MAX_DELAY_S)]
 
     @property
     def _lags(self) -> Array:
@@ -176,26 +169,29 @@ class Terms:
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class TermFit:
+    """A model, as values of its `Terms`."""
+
     values: Array
     """One for each term, and zero unless it is chosen."""
     chosen: Mask
 
 
-def usual_input_step(record: Record) -> float:
+def usual_input_step(record: Dataset) -> float:
+    """The median over the flights of the time between samples of the inputs, in s."""
     return float(np.median(list(map(input_step, record.sources))))
 
 
-def shows_timing(record: Record) -> bool:
+def shows_timing(record: Dataset) -> bool:
     """Whether most of the logs hold the inputs often enough to show lags and a delay."""
-    return usual_input_step(record) < SLOWEST_TIMING_STEP_S
+    return usual_input_step(record) < MAX_TIMING_STEP_S
 
 
 def _directions(prior: Model, flight: Flight) -> Iterator[tuple[Array, Mask]]:
     """For each of `ROWS`, its `Terms.directions` and which of its terms are essential."""
     inputs = prior.input_names
     if prior.flyable:
-        usual, centre = np.array([GRAVITY, *[USUAL_RATE] * 3]), np.zeros(4)
+        usual, centre = np.array([GRAVITY_M_S2, *[USUAL_RATE_RAD_S] * 3]), np.zeros(4)
     else:
         spread, centre = np.nanstd(flight.inputs, axis=0), np.nanmean(flight.inputs, axis=0)
         # An input that never moves differs from its mean only by rounding.
@@ -213,10 +209,13 @@ def _directions(prior: Model, flight: Flight) -> Iterator[tuple[Array, Mask]]:
             columns[:, essential] = (nominal * (known == 0))[:, None]
             columns[:, known > 0] = np.diag(known)[:, known > 0]
             essential |= known > 0
+            if row >= 3:
+                # Alone, a product of the thrust and a rate would move where a rate loop settles.
+                columns[:, np.isin(features, ("u_thrust*wx", "u_thrust*wy"))] = 0.0
             if (rate := ROWS[row].replace("torque.", "w")) in ("wx", "wy"):
                 # A rotor's thrust changes how quickly the rate follows its command, and not where it settles.
                 loop = [features.index(name) for name in (f"u_{rate}", rate, f"u_thrust*u_{rate}", f"u_thrust*{rate}")]
-                columns[loop, loop[-1]] = GAIN_PER_THRUST * nominal[loop[0]] * np.kron([-1, 1 / GRAVITY], [1, -1])
+                columns[loop, loop[-1]] = GAIN_PER_THRUST * nominal[loop[0]] * np.kron([-1, 1 / GRAVITY_M_S2], [1, -1])
         else:
             damping, raw = ROWS[row].replace("torque.", "w"), np.char.startswith(features, "u_")
             essential = np.isin(features, ("1", damping)) | (raw & (ROWS[row] not in ("force.x", "force.y")))
@@ -224,8 +223,10 @@ def _directions(prior: Model, flight: Flight) -> Iterator[tuple[Array, Mask]]:
 
 
 def _feature_sizes(names: tuple[str, ...], usual_inputs: Array) -> tuple[Array, Array]:
-    motion = [USUAL_SPEED] * 3, [USUAL_RATE] * 3
+    motion = [USUAL_SPEED_M_S] * 3, [USUAL_RATE_RAD_S] * 3
     inputs = dict(zip(names, usual_inputs, strict=True))
-    force = force_features(*motion, [USUAL_SPIN_UP] * 3, names, {name: inputs[name] for name in lagged_names(names)})
+    force = force_features(
+        *motion, [USUAL_ANGULAR_ACCELERATION_RAD_S2] * 3, names, {name: inputs[name] for name in lagged_names(names)}
+    )
     torque = torque_features(*motion, inputs, dict.fromkeys(lagged_names(names), 0.0))
     return np.array(list(force.values())), np.array(list(torque.values()))

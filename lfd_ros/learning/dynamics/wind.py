@@ -15,28 +15,28 @@ import numpy as np
 
 from lfd_ros.arrays import Array
 from lfd_ros.dynamics.model import Model
+from lfd_ros.dynamics.priors import GUST_SHAPE
 from lfd_ros.learning.dynamics.sparse import robust_weights
-from lfd_ros.learning.dynamics.windows import EFFECTS, GUST_EFFECTS, Windows, mean_squares, typical_errors
+from lfd_ros.learning.dynamics.windows import EFFECTS, GUST_EFFECTS, PredictionWindows, mean_squares, typical_errors
 
-# Near the ground, gusts are half as strong upwards as sideways.
-GUST_SHAPE = np.array([1.0, 1.0, 0.5])
 # By kind of effect: gust, its change, position, attitude, velocity, rates.
 SHAPES = np.array([GUST_SHAPE] * 2 + [np.ones(3)] * 4)
 FIRST_SIZES = np.array([1.0, 1.0, 0.01, 0.005, 0.03, 0.03])
-# The size of an effect stays within these shares of the first, and restarts from no less than the third.
-LEAST_SHARE, MOST_SHARE, RESTART_SHARE = 1e-4, 30.0, 0.02
+MIN_SIZE_SHARE = 1e-4  # The size of an effect stays within these shares of the first.
+MAX_SIZE_SHARE = 30.0
+RESTART_SHARE = 0.02  # Each estimate of it starts from no less than this share.
 # The standard deviation of the steady wind before any flight is seen.
 USUAL_WIND_M_S = 4.0
 # A step of the steady wind is no longer than this, since drag is not linear in it.
-LONGEST_STEP_M_S = 3.0
+MAX_STEP_M_S = 3.0
 SETTLED_M_S = 0.2
 # Gusts, and their change in a window, are no more than this share of the steady wind.
-MOST_TURBULENCE = 0.7
-MOST_STEPS = 8
+MAX_TURBULENCE = 0.7
+MAX_ITERATIONS = 8
 # How often each step estimates the sizes again.
 ROUNDS = 2
 # However well the effects explain the errors of an exact log, the model is wrong by this share of them.
-LEAST_UNEXPLAINED = 0.1
+MIN_UNEXPLAINED_SHARE = 0.1
 NUDGE = 1e-5
 
 
@@ -58,7 +58,7 @@ class FlightWind(NamedTuple):
 class Whitener:
     """Takes the errors of W windows, E in each, to independent ones, less what a change of the steady wind explains."""
 
-    windows: Windows
+    windows: PredictionWindows
     typical: Array
     """(checks, channels, 1): the usual error that the effects leave."""
     effect_basis: Array
@@ -79,10 +79,10 @@ class Whitener:
 
 
 @dataclass(frozen=True, eq=False)
-class Wind:
-    """Along W windows in S spells. It is zero if the record does not show wind."""
+class WindFit:
+    """The wind along W windows in S spells of steady wind. It is zero if the dataset does not show wind."""
 
-    windows: Windows
+    windows: PredictionWindows
     steady: Array
     """(S, 3): level, in the world frame, in m/s."""
     sizes: Array
@@ -92,7 +92,7 @@ class Wind:
     """(W, E, 12): of the errors by those of the first state. They hardly depend on the model."""
 
     @classmethod
-    def fit(cls, windows: Windows, model: Model) -> Wind:
+    def fit(cls, windows: PredictionWindows, model: Model) -> WindFit:
         """The wind in which `model` predicts best."""
         steady, calm = np.zeros((len(windows.spell_starts), 3)), np.zeros((len(windows), 3))
         errors, none = windows.errors(model, calm), np.zeros(0)
@@ -101,7 +101,7 @@ class Wind:
             return cls(windows, steady, np.zeros((len(steady), len(SHAPES))), whiten, none)
         slopes = _slopes(windows, model, calm, errors, range(GUST_EFFECTS, EFFECTS))
         wind = cls(windows, steady, np.tile(FIRST_SIZES, (len(steady), 1)), whiten, slopes)
-        for _ in range(MOST_STEPS):
+        for _ in range(MAX_ITERATIONS):
             before, wind = wind, wind.refit(model)
             if np.abs(wind.steady - before.steady).max() < SETTLED_M_S:
                 break
@@ -118,10 +118,10 @@ class Wind:
         return found
 
     def errors(self, model: Model) -> Array:
-        """As `Windows.errors`, in the steady wind."""
+        """As `PredictionWindows.errors`, in the steady wind."""
         return self.windows.errors(model, self.steady[self.windows.spells])
 
-    def refit(self, model: Model) -> Wind:
+    def refit(self, model: Model) -> WindFit:
         """One Gauss-Newton step towards the wind in which `model` predicts best."""
         windows, errors = self.windows, self.errors(model)
         if not windows.record.shows_wind:
@@ -133,7 +133,7 @@ class Wind:
             self.whiten.typical,
             self.whiten.trust,
         )
-        least = LEAST_UNEXPLAINED * typical_errors(errors)
+        least = MIN_UNEXPLAINED_SHARE * typical_errors(errors)
         for _ in range(ROUNDS):
             scales = np.broadcast_to(typical, errors.shape[1:]).reshape(-1, 1)
             deviations = (sizes[:, :, None] * SHAPES).reshape(-1, 1, EFFECTS)[windows.spells]
@@ -157,12 +157,12 @@ class Wind:
                 for each in (effects**2, np.sum(axes**2 * (1 - roots**-2), axis=2))
             )
             sizes = np.clip(
-                sizes * np.sqrt(squares / (counts + 1)), LEAST_SHARE * FIRST_SIZES, MOST_SHARE * FIRST_SIZES
+                sizes * np.sqrt(squares / (counts + 1)), MIN_SIZE_SHARE * FIRST_SIZES, MAX_SIZE_SHARE * FIRST_SIZES
             )
             # Without this, a model's errors in calm air would pass for gusts, and count for too little.
             speeds = np.linalg.norm(self.steady[:, :2] + step[..., 0], axis=1, keepdims=True)
-            sizes[:, :2] = np.minimum(sizes[:, :2], MOST_TURBULENCE * speeds)
-        step /= np.maximum(np.linalg.norm(step, axis=1, keepdims=True) / LONGEST_STEP_M_S, 1.0)
+            sizes[:, :2] = np.minimum(sizes[:, :2], MAX_TURBULENCE * speeds)
+        step /= np.maximum(np.linalg.norm(step, axis=1, keepdims=True) / MAX_STEP_M_S, 1.0)
         return replace(self, steady=self.steady + np.pad(step[..., 0], [(0, 0), (0, 1)]), sizes=sizes, whiten=whiten)
 
     def _steady_step(self, table: Array, trust: Array) -> tuple[Array, Array]:
@@ -175,7 +175,7 @@ class Wind:
         return step, slopes @ np.linalg.cholesky(covariance)[windows.spells]
 
 
-def _slopes(windows: Windows, model: Model, winds: Array, errors: Array, effects: range) -> Array:
+def _slopes(windows: PredictionWindows, model: Model, winds: Array, errors: Array, effects: range) -> Array:
     """(W, E, len(effects)): of the `errors` that `model` makes in `winds`."""
     nudged = np.stack([windows.errors(model, winds, NUDGE * np.eye(EFFECTS)[effect]) for effect in effects], axis=-1)
     return np.asarray((nudged - errors[..., None]).reshape(len(windows), -1, len(effects)) / NUDGE)

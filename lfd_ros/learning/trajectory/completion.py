@@ -11,51 +11,56 @@ from scipy.spatial.transform import Rotation
 from lfd_ros.arrays import Array
 from lfd_ros.flights.flight import Flight
 from lfd_ros.geometry.quaternion import multiply, to_body
-from lfd_ros.geometry.state import GRAVITY, body_rates, continuous, heading
-from lfd_ros.skills.reference import KNOT_PERIOD
-from lfd_ros.skills.vehicle import Limits
+from lfd_ros.geometry.state import ORIENTATION, POSITION, heading, unwrap_quaternions
+from lfd_ros.trajectory.flatness import UPWARD_M_S2, assemble_flight
+from lfd_ros.trajectory.reference import KNOT_PERIOD_S
+from lfd_ros.vehicle.file import CommandLimits
 
-STEP = KNOT_PERIOD / 2
-"""Every path in this package has a row this often from time zero, and ends on a knot."""
+PATH_STEP_S = KNOT_PERIOD_S / 2  # Every path in this package has a row this often from time zero, and ends on a knot.
 # Derivatives come from a cubic fitted to this many rows.
-WINDOW = 17
-# A force weaker than this, in m/s², says little about the attitude.
-WEAK_FORCE = 3.0
+DERIVATIVE_ROWS = 17
+WEAK_FORCE_M_S2 = 3.0  # A weaker force says little about the attitude.
 
 
-def grid(duration: float) -> Array:
+def path_times(duration: float) -> Array:
     """The times of a path that lasts at least `duration`."""
-    return STEP * np.arange(2 * math.ceil(duration / KNOT_PERIOD - 1e-4) + 1, dtype=float)
+    return PATH_STEP_S * np.arange(2 * math.ceil(duration / KNOT_PERIOD_S - 1e-4) + 1, dtype=float)
 
 
-def posed(times: Array, positions: Array, orientations: Array | None, name: str = "the reference") -> Flight:
+def path_from_poses(times: Array, positions: Array, orientations: Array | None, name: str = "the reference") -> Flight:
     """A flight that holds only these."""
     states = np.full((len(times), 13), np.nan)
-    states[:, :3] = positions
+    states[:, POSITION] = positions
     if orientations is not None:
-        states[:, 3:7] = continuous(orientations)
+        states[:, ORIENTATION] = unwrap_quaternions(orientations)
     return Flight(times, states, np.full((len(times), 4), np.nan), name=name)
 
 
-def derivative(values: Array, order: int = 1) -> Array:
-    return np.asarray(savgol_filter(values, min(WINDOW, len(values) - 1 | 1), 3, order, STEP, axis=0))
+def smooth_derivative(values: Array, order: int = 1) -> Array:
+    """Of the rows of a path, by a Savitzky-Golay filter."""
+    return np.asarray(savgol_filter(values, min(DERIVATIVE_ROWS, len(values) - 1 | 1), 3, order, PATH_STEP_S, axis=0))
 
 
-def completed(path: Flight, limits: Limits) -> Flight:
+def complete_path(path: Flight, limits: CommandLimits) -> Flight:
     """`path` with the velocities, rates, inputs and, if it has none, attitude of a vehicle with no drag or lag."""
-    forces = derivative(path.positions, 2) + np.array([0.0, 0.0, GRAVITY])
-    orientations = path.orientations if path.has("orientation") else _facing_east(_along(forces, limits))
-    rates = body_rates(orientations, derivative(orientations))
-    commands = np.c_[to_body(orientations.T, forces.T)[2], rates]
-    states = np.c_[path.positions, orientations, derivative(path.positions), rates]
-    return replace(path, states=states, inputs=gaussian_filter1d(commands, 2.0, axis=0, mode="nearest"))
+    forces = smooth_derivative(path.positions, 2) + UPWARD_M_S2
+    orientations = path.orientations if path.has("orientation") else _face_east(_align_thrust(forces, limits))
+    whole = assemble_flight(
+        path.times,
+        path.positions,
+        smooth_derivative(path.positions),
+        forces,
+        orientations,
+        smooth_derivative(orientations),
+    )
+    return replace(path, states=whole.states, inputs=gaussian_filter1d(whole.inputs, 2.0, axis=0, mode="nearest"))
 
 
-def _along(forces: Array, limits: Limits) -> Array:
+def _align_thrust(forces: Array, limits: CommandLimits) -> Array:
     """Orientations that turn the thrust towards each force, within the rate limits, or away if it can pull that way."""
-    fastest = STEP * min(limits.rates[:2])
+    fastest = PATH_STEP_S * min(limits.rates[:2])
     # Where thrust can reverse, a force that swings past zero is more likely a reversal than a half turn.
-    weak = max(WEAK_FORCE, -limits.thrust[0] / 2)
+    weak = max(WEAK_FORCE_M_S2, -limits.thrust[0] / 2)
     orientation = (0.0, 0.0, 0.0, 1.0)
     orientations = []
     forces = gaussian_filter1d(forces, 2.0, axis=0, mode="nearest")
@@ -70,14 +75,14 @@ def _along(forces: Array, limits: Limits) -> Array:
         turn = (-y / sideways * math.sin(half), x / sideways * math.sin(half), 0.0, math.cos(half))
         orientation = multiply(orientation, turn)
         orientations.append(orientation)
-    return continuous(np.array(orientations[-len(forces) :]))
+    return unwrap_quaternions(np.array(orientations[-len(forces) :]))
 
 
-def _facing_east(orientations: Array) -> Array:
+def _face_east(orientations: Array) -> Array:
     """Undo the yaw that tilting in circles builds up. Heading is well defined only while upright."""
     upright = np.flatnonzero(orientations[:, 2] ** 2 + orientations[:, 3] ** 2 > 0.5)
     if not len(upright):
         return orientations
     headings = np.unwrap(heading(np.c_[np.zeros((len(upright), 3)), orientations[upright]]))
     undo = Rotation.from_rotvec(np.outer(np.interp(np.arange(len(orientations)), upright, headings), [0, 0, -1]))
-    return continuous((Rotation.from_quat(orientations) * undo).as_quat())
+    return unwrap_quaternions((Rotation.from_quat(orientations) * undo).as_quat())

@@ -10,8 +10,9 @@ from numpy.polynomial import polynomial
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
 from lfd_ros.flights.sampling import usual_step
-from lfd_ros.learning.alignment import bridged, evenly, find_gaps
-from lfd_ros.learning.trajectory.completion import STEP, posed
+from lfd_ros.geometry.state import POSITION
+from lfd_ros.learning.alignment import bridge_gaps, find_gaps, resample_evenly
+from lfd_ros.learning.trajectory.completion import PATH_STEP_S, path_from_poses
 from lfd_ros.learning.trajectory.takes import Take
 
 # A gap is short up to this time, or up to this many steps of a slow log, which is what an estimator's reset leaves.
@@ -21,7 +22,7 @@ MAX_BRIDGE_STEPS = 6.5
 MAX_BRIDGE_TURN_RAD = 2.5
 # The bridge is a polynomial of this degree, fitted on each side to half the gap's length and at least so many rows.
 BRIDGE_DEGREE = 4
-LEAST_SUPPORT_ROWS = 3
+MIN_SUPPORT_ROWS = 3
 
 
 def bridge_short_gaps(flight: Flight) -> Flight:
@@ -31,34 +32,34 @@ def bridge_short_gaps(flight: Flight) -> Flight:
     bridges = []
     for start, end in find_gaps(flight):
         length, after = end - start, int(np.searchsorted(known.times, end))
-        support = max(round(length / 2 / step), LEAST_SUPPORT_ROWS)
+        support = max(round(length / 2 / step), MIN_SUPPORT_ROWS)
         near = known[max(after - support, 0) : after + support]
         turn = length * np.nan_to_num(np.linalg.norm(near.rates, axis=1)).max()
         if length <= max(MAX_BRIDGE_S, MAX_BRIDGE_STEPS * step) and turn <= MAX_BRIDGE_TURN_RAD:
             times = np.linspace(start, end, math.ceil(length / step) + 1)[1:-1]
             curve = polynomial.polyfit(near.times - start, near.positions, min(BRIDGE_DEGREE, len(near) - 2))
-            bridges.append(posed(times, polynomial.polyval(times - start, curve).T, None))
+            bridges.append(path_from_poses(times, polynomial.polyval(times - start, curve).T, None))
     # The first row stays even if it has no position, since messages count time from it.
     parts = (flight[:1], known, *bridges)
     times, rows = np.unique(np.concatenate([part.times for part in parts]), return_index=True)
-    poses = posed(times, np.concatenate([part.positions for part in parts])[rows], None, flight.name)
+    poses = path_from_poses(times, np.concatenate([part.positions for part in parts])[rows], None, flight.name)
     poses.orientations[:] = np.concatenate([part.orientations for part in parts])[rows]
     return poses
 
 
 def patch_dropouts(flight: Flight, others: Iterable[Flight]) -> Flight:
-    """`flight` every `STEP`. Across a dropout it follows the first of `others` that flew there, or a straight line."""
-    path = evenly(flight, STEP)
+    """`flight` every `PATH_STEP_S`. In a dropout it follows the first of `others` that flew there, or a line."""
+    path = resample_evenly(flight, PATH_STEP_S)
     if not len(find_gaps(flight)):
         return path
     states = flight.resampled(path.times).states[:, :7]
     for other in others:
         theirs = Take.along(other, replace(path, states=np.c_[states, path.states[:, 7:]])).states[:, :7]
         missing = np.isnan(states[:, 0])
-        if np.isfinite(offsets := states[:, :3] - theirs[:, :3]).any():
-            states[missing, :3] = (theirs[:, :3] + bridged(offsets))[missing]
+        if np.isfinite(offsets := states[:, POSITION] - theirs[:, :3]).any():
+            states[missing, POSITION] = (theirs[:, :3] + bridge_gaps(offsets))[missing]
             states[missing, 3:] = theirs[missing, 3:]
-    return evenly(replace(path, states=np.c_[states, path.states[:, 7:]]), STEP)
+    return resample_evenly(replace(path, states=np.c_[states, path.states[:, 7:]]), PATH_STEP_S)
 
 
 def require_cover(takes: Iterable[Take], rows: slice) -> None:

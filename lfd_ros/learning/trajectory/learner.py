@@ -6,32 +6,40 @@ from typing import Any
 
 import numpy as np
 
+from lfd_ros.arrays import rms
+from lfd_ros.dynamics.model import Model
 from lfd_ros.flights.flight import Flight
-from lfd_ros.learning.calm import in_calm_air
-from lfd_ros.learning.scoring import path_distance, rms
-from lfd_ros.learning.trajectory.completion import completed, posed
+from lfd_ros.learning.dynamics.calm_air import in_calm_air
+from lfd_ros.learning.scoring import path_distance
+from lfd_ros.learning.trajectory.completion import complete_path, path_from_poses
 from lfd_ros.learning.trajectory.corrections import local_corrections
-from lfd_ros.learning.trajectory.placement import Placement, find_turn, list_placements, place_flights
-from lfd_ros.learning.trajectory.planning import DEMONSTRATED, SUPPLIED, Plan, knots, plan
+from lfd_ros.learning.trajectory.optimisation import (
+    DEMONSTRATED_WEIGHTS,
+    SUPPLIED_WEIGHTS,
+    OptimisedPath,
+    optimise_path,
+    to_reference,
+)
+from lfd_ros.learning.trajectory.placement import find_turn
 from lfd_ros.learning.trajectory.screening import has_path, require_path, screen_flights
-from lfd_ros.learning.trajectory.selection import HOVER_RADIUS_M, ends_in_hover, follows, is_hover, without_idle_ends
-from lfd_ros.learning.trajectory.takes import Take, consensus
+from lfd_ros.learning.trajectory.selection import HOVER_RADIUS_M, ends_in_hover, follows, is_hover, trim_idle_ends
+from lfd_ros.learning.trajectory.takes import Take, mean_trajectory
 from lfd_ros.learning.trajectory.waypoints import path_through
-from lfd_ros.skills.reference import Reference
+from lfd_ros.skills.provenance import Takes
 from lfd_ros.skills.skill import Skill
+from lfd_ros.trajectory.reference import Reference
+from lfd_ros.trajectory.transform import Placement
 
 Findings = dict[str, Any]
+Learned = tuple[Reference, Takes, Findings]
 
-# A plan is no longer the manoeuvre if it strays by this share of its span and this far in m, or turns by this in rad.
-MANGLED_SHARE = 0.05
-MANGLED_DISTANCE = 0.5
-MANGLED_TURN = 1.0
-# Smaller departures than these, in m and rad, are not worth a note.
-SUPPLIED_DEPARTURE = 0.01
-DEMONSTRATED_DEPARTURE = 0.15
-NOTABLE_TURN = 0.2
-# Nor is a smaller depth under z = 0.
-NOTABLE_DEPTH_M = 0.01
+MAX_DEPARTURE_SHARE = 0.05  # A plan is no longer the manoeuvre if it strays by this share of its span,
+MAX_DEPARTURE_M = 0.5  # and by this distance,
+MAX_DEPARTURE_RAD = 1.0  # or if it turns away by this angle.
+NOTABLE_SUPPLIED_DEPARTURE_M = 0.01  # Less than each of these is not worth a note.
+NOTABLE_DEMONSTRATED_DEPARTURE_M = 0.15
+NOTABLE_TURN_RAD = 0.2
+NOTABLE_DEPTH_M = 0.01  # Under z = 0.
 
 
 def learn_reference(
@@ -41,14 +49,22 @@ def learn_reference(
 
     With `supplied` times and positions, the flights give only local corrections. `corrections=False` gives none.
     """
+    reference, _, findings = learn_trajectory(flights, skill, supplied, corrections)
+    return reference, findings
+
+
+def learn_trajectory(
+    flights: Sequence[Flight], skill: Skill, supplied: Flight | None = None, corrections: bool = True
+) -> Learned:
+    """As `learn_reference`, with how the flights lie along the reference."""
     notes = []
     if not skill.model.flyable:
-        skill = replace(skill, model=skill.vehicle.nominal.model)
+        skill = replace(skill, model=Model.nominal(skill.vehicle.nominal))
         notes.append("The model's inputs are not the standard command, so the reference is planned on the nominal one.")
     if supplied is None:
-        reference, findings = _demonstrated(flights, skill, corrections)
+        reference, takes, findings = _learn_demonstrated(flights, skill, corrections)
     else:
-        reference, findings = _supplied(supplied, flights, skill, corrections)
+        reference, takes, findings = _complete_supplied(supplied, flights, skill, corrections)
     meant = reference.as_flight()
     notes += findings["notes"]
     if (depth := -meant.positions[:, 2].min()) > NOTABLE_DEPTH_M:
@@ -56,13 +72,17 @@ def learn_reference(
             f"The path goes {depth:.2f} m under z = 0, which is the floor in simulation. "
             "If the log's origin is above the floor, fly it with anchor:=here from high enough."
         )
-    line = posed(meant.times, meant.positions, None)
-    paths = [posed(flight.times, flight.positions, None) for flight in place_flights(flights, findings)]
+    line = path_from_poses(meant.times, meant.positions, None)
+    paths = [path_from_poses(flight.times, flight.positions, None) for flight in takes.place(flights)]
     distances = [round(path_distance(path, line), 4) if has_path(path) else None for path in paths]
-    return reference, findings | {"notes": notes, "distances_m": distances} | measure_reference(reference)
+    placed = [{"flight": index, **placement._asdict()} for index, placement in takes.placements.items()]
+    findings |= {"notes": notes, "left_out": list(takes.left_out), "flyable": takes.flyable, "placed": placed}
+    findings |= {"distances_m": distances} | measure_reference(reference)
+    return reference, takes.model_copy(update={"distances_m": tuple(distances)}), findings
 
 
 def measure_reference(reference: Reference) -> Findings:
+    """The findings that follow from a reference alone."""
     return {
         "duration_s": round(reference.duration, 2),
         "peak_speed_m_s": round(float(np.linalg.norm(reference.as_flight().velocities, axis=1).max()), 2),
@@ -71,25 +91,25 @@ def measure_reference(reference: Reference) -> Findings:
     }
 
 
-def _demonstrated(flights: Sequence[Flight], skill: Skill, corrections: bool) -> tuple[Reference, Findings]:
+def _learn_demonstrated(flights: Sequence[Flight], skill: Skill, corrections: bool) -> Learned:
     model, limits = skill.model, skill.vehicle.limits
     screening = screen_flights(in_calm_air(flights, skill), skill.vehicle)
     path, takes = screening.path, screening.takes
 
     # The first alignment was to one flight and its errors. The next is to what the model makes of them all.
-    path = without_idle_ends(consensus(list(takes.values()), path))
+    path = trim_idle_ends(mean_trajectory(list(takes.values()), path))
     oriented = path.has("orientation")
-    smoothed = plan(completed(path, limits), model, limits, DEMONSTRATED)
+    smoothed = optimise_path(complete_path(path, limits), model, limits, DEMONSTRATED_WEIGHTS)
     if _is_faithful(smoothed, path):
         path = smoothed.flight
-    path = consensus([Take.along(take.flight, path) for take in takes.values()], path)
+    path = mean_trajectory([Take.along(take.flight, path) for take in takes.values()], path)
 
     additions = None
     if corrections and any(flights[index].has("inputs") for index in takes):
         takes = {index: Take.along(take.flight, path) for index, take in takes.items()}
         additions = local_corrections(_as_flown(takes, flights), model, skill.vehicle)
-    whole = completed(path, limits)
-    result = plan(whole, model, limits, DEMONSTRATED, additions, ends_in_hover(path))
+    whole = complete_path(path, limits)
+    result = optimise_path(whole, model, limits, DEMONSTRATED_WEIGHTS, additions, ends_in_hover(path))
     notes = list(screening.notes)
     # The wandering of hovers cancels in their mean, and a small manoeuvre does not.
     if is_hover(path, HOVER_RADIUS_M / np.sqrt(len(takes))):
@@ -97,35 +117,34 @@ def _demonstrated(flights: Sequence[Flight], skill: Skill, corrections: bool) ->
         notes.append(f"The path drifts within {reach:.2f} m of one place, so this skill is a hover, or little more.")
     if not oriented:
         notes.append("The demonstrations have no orientation, so the reference faces east and tilts as its path needs.")
-    flyable = _is_faithful(result, path)
-    reference, findings = _outcome(result, whole, skill, flyable, DEMONSTRATED_DEPARTURE, notes, screening.left_out)
-    return reference, findings | list_placements(screening.placements)
+    laid = Takes(
+        left_out=tuple(screening.left_out), placements=screening.placements, flyable=_is_faithful(result, path)
+    )
+    return _outcome(result, whole, skill, laid, NOTABLE_DEMONSTRATED_DEPARTURE_M, notes)
 
 
-def _supplied(
-    supplied: Flight, flights: Sequence[Flight], skill: Skill, corrections: bool
-) -> tuple[Reference, Findings]:
+def _complete_supplied(supplied: Flight, flights: Sequence[Flight], skill: Skill, corrections: bool) -> Learned:
     require_path(supplied)
     model, limits = skill.model, skill.vehicle.limits
-    whole = completed(path_through(supplied), limits)
-    result = plan(whole, model, limits, SUPPLIED)
+    whole = complete_path(path_through(supplied), limits)
+    result = optimise_path(whole, model, limits, SUPPLIED_WEIGHTS)
     flown = result.flight if result.solved else whole
     takes, placements = _find_followers(in_calm_air(flights, skill), flown)
     if corrections and (additions := local_corrections(_as_flown(takes, flights), model, skill.vehicle)) is not None:
-        result = plan(whole, model, limits, SUPPLIED, additions)
+        result = optimise_path(whole, model, limits, SUPPLIED_WEIGHTS, additions)
 
     others = [index for index in range(len(flights)) if index not in takes]
     notes = []
     if others:
         names = ", ".join(flights[index].name for index in others)
         notes.append(f"No local corrections come from {names}, which did not follow {supplied.name}.")
-    if supplied.has("orientation") and result.solved and (turn := result.departures[:, 1].max()) > NOTABLE_TURN:
+    if supplied.has("orientation") and result.solved and (turn := result.departures[:, 1].max()) > NOTABLE_TURN_RAD:
         notes.append(
             f"To keep to its positions, the reference turns up to {np.degrees(turn):.0f}° from {supplied.name}."
         )
     notes += [f"{flights[index].name} {place.describe()} onto {supplied.name}." for index, place in placements.items()]
-    reference, findings = _outcome(result, whole, skill, result.solved, SUPPLIED_DEPARTURE, notes, others)
-    return reference, findings | list_placements(placements)
+    laid = Takes(left_out=tuple(others), placements=placements, flyable=result.solved)
+    return _outcome(result, whole, skill, laid, NOTABLE_SUPPLIED_DEPARTURE_M, notes)
 
 
 def _find_followers(flights: Sequence[Flight], path: Flight) -> tuple[dict[int, Take], dict[int, Placement]]:
@@ -154,11 +173,11 @@ def _as_flown(takes: Mapping[int, Take], flights: Sequence[Flight]) -> list[Take
 
 
 def _outcome(
-    result: Plan, path: Flight, skill: Skill, flyable: bool, notable: float, notes: list[str], left_out: list[int]
-) -> tuple[Reference, Findings]:
+    result: OptimisedPath, path: Flight, skill: Skill, takes: Takes, notable: float, notes: list[str]
+) -> Learned:
     """The plan, or else the path as it was meant, which is of more use than a mangled one."""
     distance, turn = result.departures.max(axis=0)
-    vehicle = skill.vehicle.name
+    vehicle, flyable = skill.vehicle.name, takes.flyable
     if not flyable:
         nearest = f"the nearest plan is off by up to {distance:.2g} m and {np.degrees(turn):.0f}°"
         notes.append(
@@ -173,15 +192,13 @@ def _outcome(
         )
     findings = {
         "notes": notes,
-        "left_out": left_out,
-        "flyable": flyable,
         "departure_max_m": round(float(distance), 5) if flyable else 0.0,
         "departure_rms_m": round(rms(result.departures[:, :1]), 5) if flyable else 0.0,
     }
-    return (knots(result.flight, result.corrections) if flyable else knots(path)), findings
+    return (to_reference(result.flight, result.corrections) if flyable else to_reference(path)), takes, findings
 
 
-def _is_faithful(result: Plan, path: Flight) -> bool:
+def _is_faithful(result: OptimisedPath, path: Flight) -> bool:
     distance, turn = result.departures.max(axis=0)
-    farthest = max(MANGLED_SHARE * float(np.linalg.norm(np.ptp(path.positions, axis=0))), MANGLED_DISTANCE)
-    return bool(result.solved and distance < farthest and (turn < MANGLED_TURN or not path.has("orientation")))
+    farthest = max(MAX_DEPARTURE_SHARE * float(np.linalg.norm(np.ptp(path.positions, axis=0))), MAX_DEPARTURE_M)
+    return bool(result.solved and distance < farthest and (turn < MAX_DEPARTURE_RAD or not path.has("orientation")))

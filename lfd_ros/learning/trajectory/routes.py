@@ -10,21 +10,20 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d, label
 
-from lfd_ros.arrays import Array
+from lfd_ros.arrays import Array, Mask
 from lfd_ros.flights.flight import Flight
-from lfd_ros.learning.alignment import between_rows
-from lfd_ros.learning.trajectory.completion import STEP, derivative
+from lfd_ros.learning.alignment import interpolate_rows
+from lfd_ros.learning.trajectory.completion import PATH_STEP_S, smooth_derivative
 from lfd_ros.learning.trajectory.takes import Take
 
 # Two routes leave room for a vehicle to pass an obstacle on either side.
-LEAST_DETOUR_M = 1.0
+MIN_DETOUR_M = 1.0
 # Drift may bring them this close.
-LEAST_SEPARATION_M = 0.8
+MIN_SEPARATION_M = 0.8
 # A few strays among many do no harm if they move the mean by less than this.
-LEAST_SHIFT_M = 0.2
+MIN_SHIFT_M = 0.2
 # A mean this far from every take is noted, however they came to part.
 MAX_UNFLOWN_M = 1.0
 # The standard errors at which a gap is noted, and at which one side is left out. They are high because the best of
@@ -53,7 +52,7 @@ SLOW_M_S = 0.5
 MAX_LEAD_M = 0.15
 RETIMING_S = 0.5
 
-Sides = NDArray[np.bool_]
+Sides = Mask
 # A fork's sample, the side of each take, their separation in m, and its significance in standard errors.
 Candidate = tuple[int, Sides, float, float]
 
@@ -78,11 +77,11 @@ def find_forks(takes: Mapping[int, Take], path: Flight) -> list[Fork]:
     """The forks that a user should hear of, the clearest first."""
     if len(takes) < 2:
         return []
-    stride = round(SAMPLE_PERIOD_S / STEP)
+    stride = round(SAMPLE_PERIOD_S / PATH_STEP_S)
     positions = _bring_abreast(np.array([take.positions(path) for take in takes.values()]))
     mean = positions.mean(axis=0)
     offsets = gaussian_filter1d(positions - mean, stride / 2, axis=1, mode="nearest")[:, ::stride]
-    velocities = gaussian_filter1d(derivative(mean), stride, axis=0, mode="nearest")[::stride]
+    velocities = gaussian_filter1d(smooth_derivative(mean), stride, axis=0, mode="nearest")[::stride]
 
     forks = []
     for sample, side, separation, significance in chain(
@@ -91,7 +90,7 @@ def find_forks(takes: Mapping[int, Take], path: Flight) -> list[Fork]:
         first = [index for index, own in zip(takes, side, strict=True) if own == side[0]]
         rest = [index for index in takes if index not in first]
         sides = (first, rest) if len(first) >= len(rest) else (rest, first)
-        if separation > LEAST_SEPARATION_M and separation * len(sides[1]) / len(takes) > LEAST_SHIFT_M:
+        if separation > MIN_SEPARATION_M and separation * len(sides[1]) / len(takes) > MIN_SHIFT_M:
             forks.append(Fork(sample * stride, sides, separation, significance))
 
     distinct: list[Fork] = []
@@ -100,7 +99,7 @@ def find_forks(takes: Mapping[int, Take], path: Flight) -> list[Fork]:
         key=lambda fork: (fork.evidence >= ROUTE_SIGNIFICANCE, fork.evidence * fork.separation_m**2), reverse=True
     )
     for fork in forks:
-        if all(abs(fork.row - other.row) * STEP > STRETCH_S for other in distinct):
+        if all(abs(fork.row - other.row) * PATH_STEP_S > STRETCH_S for other in distinct):
             distinct.append(fork)
     return distinct
 
@@ -136,12 +135,15 @@ def _elapsed(take: Take, row: int) -> float:
 def _bring_abreast(positions: Array) -> Array:
     """`positions`, (takes, rows, 3), retimed smoothly where a take is far ahead of the mean or behind it."""
     mean = positions.mean(axis=0)
-    velocities = gaussian_filter1d(derivative(mean), RETIMING_S / STEP, axis=0, mode="nearest")
+    velocities = gaussian_filter1d(smooth_derivative(mean), RETIMING_S / PATH_STEP_S, axis=0, mode="nearest")
     speeds = np.sqrt(np.sum(velocities**2, axis=1) + SLOW_M_S**2)
     leads = np.sum((positions - mean) * velocities, axis=2) / speeds
     excess = leads - np.clip(leads, -MAX_LEAD_M, MAX_LEAD_M)
-    rows = np.arange(len(mean)) - gaussian_filter1d(excess / speeds, RETIMING_S / STEP, axis=1, mode="nearest") / STEP
-    return np.array([between_rows(*each) for each in zip(positions, rows, strict=True)])
+    rows = (
+        np.arange(len(mean))
+        - gaussian_filter1d(excess / speeds, RETIMING_S / PATH_STEP_S, axis=1, mode="nearest") / PATH_STEP_S
+    )
+    return np.array([interpolate_rows(*each) for each in zip(positions, rows, strict=True)])
 
 
 def _find_gaps(offsets: Array, velocities: Array) -> Iterator[Candidate]:
@@ -204,7 +206,7 @@ def _fit_detours(offsets: Array, velocities: Array, precision: Array, duration: 
     energies = np.einsum("cij,ij->c", squares, np.einsum("nti,ntj->ij", weighted, offsets))
     scatter = SCATTER_SHARE * _within_sides(np.einsum("nct,mct->cnm", scores, scores), sides)
     variances = np.maximum((energies - explained) / (takes - 1), scatter / max(takes - 2, 1)) / count
-    wide = np.linalg.norm(_difference(heights, sides), axis=1) > LEAST_DETOUR_M
+    wide = np.linalg.norm(_difference(heights, sides), axis=1) > MIN_DETOUR_M
     # A detour leaves and comes back. Half a bump at an end looks much like drift.
     whole = _lags(count)[[0, -1]].min(axis=0) >= duration / 2
     return sides, (wide & whole) * np.sqrt(np.abs(explained) / np.maximum(variances, 1e-9))

@@ -8,20 +8,21 @@ import numpy as np
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
 from lfd_ros.learning.alignment import find_gaps
-from lfd_ros.learning.trajectory.completion import STEP, grid, posed
+from lfd_ros.learning.trajectory.completion import PATH_STEP_S, path_from_poses, path_times
 from lfd_ros.learning.trajectory.dropouts import bridge_short_gaps, describe_dropout, patch_dropouts, require_cover
 from lfd_ros.learning.trajectory.ground import find_crash, is_grounded
-from lfd_ros.learning.trajectory.placement import Placement, find_placements, find_turns
+from lfd_ros.learning.trajectory.placement import find_placements, find_turns
 from lfd_ros.learning.trajectory.routes import describe_fork, find_forks, find_other_routes
-from lfd_ros.learning.trajectory.selection import active_rows, rank_by_typicality, unlike
+from lfd_ros.learning.trajectory.selection import active_rows, find_outliers, rank_by_typicality
 from lfd_ros.learning.trajectory.takes import Take
-from lfd_ros.skills.reference import LONGEST_REFERENCE, SHORTEST_PATH
-from lfd_ros.skills.vehicle import Vehicle
+from lfd_ros.trajectory.reference import MAX_REFERENCE_S, MIN_PATH_S
+from lfd_ros.trajectory.transform import Placement
+from lfd_ros.vehicle.file import Vehicle
 
 
 @dataclass(frozen=True, eq=False)
 class Screening:
-    """Every key is an index into the flights that were given."""
+    """Which flights count as takes, and how they lie. Every key is an index into the flights that were given."""
 
     path: Flight
     """The most typical take."""
@@ -46,7 +47,7 @@ def screen_flights(flights: Sequence[Flight], vehicle: Vehicle) -> Screening:
 
     turns = find_turns(sound, rank_by_typicality(sound, any_heading=True)[0])
     path, takes = _lay_out({index: Placement(turns[index]).apply(flight) for index, flight in sound.items()})
-    odd = unlike(takes, path)
+    odd = find_outliers(takes, path)
     placements = find_placements({index: take for index, take in takes.items() if index not in odd}, path, turns)
     placed = sound | {index: placement.apply(sound[index]) for index, placement in placements.items()}
     if odd or placements:
@@ -67,15 +68,17 @@ def screen_flights(flights: Sequence[Flight], vehicle: Vehicle) -> Screening:
 
 
 def has_path(flight: Flight) -> bool:
-    return _span(flight) >= SHORTEST_PATH
+    """Whether the position is known for long enough to make a reference."""
+    return _span(flight) >= MIN_PATH_S
 
 
 def require_path(flight: Flight) -> None:
+    """Raise unless the flight has positions, for neither too short nor too long a time."""
     flight.require("position", purpose="a reference")
-    if not SHORTEST_PATH <= _span(flight) <= LONGEST_REFERENCE:
+    if not MIN_PATH_S <= _span(flight) <= MAX_REFERENCE_S:
         raise LfdError(
             f"{flight.name} has positions for {_span(flight):g} s, "
-            f"and a reference needs from {SHORTEST_PATH:g} to {LONGEST_REFERENCE:g} s. Is t in seconds?"
+            f"and a reference needs from {MIN_PATH_S:g} to {MAX_REFERENCE_S:g} s. Is t in seconds?"
         )
 
 
@@ -88,7 +91,7 @@ def _span(flight: Flight) -> float:
 def _find_fault(flight: Flight, vehicle: Vehicle) -> str | None:
     """Why the flight is no demonstration, whatever the others show."""
     if not has_path(flight):
-        return f"the positions last under {SHORTEST_PATH:g} s"
+        return f"the positions last under {MIN_PATH_S:g} s"
     if is_grounded(flight, vehicle):
         return "the vehicle stays on the ground"
     if (time := find_crash(flight, vehicle)) is not None:
@@ -100,7 +103,7 @@ def _lay_out(flights: Mapping[int, Flight]) -> tuple[Flight, dict[int, Take]]:
     """The most typical flight as a path, and all of them along it."""
     typical, *others = (flights[index] for index in rank_by_typicality(flights))
     even = patch_dropouts(typical, others)
-    times = grid(even.duration - STEP)
+    times = path_times(even.duration - PATH_STEP_S)
     orientations = even.orientations[: len(times)] if even.has("orientation") else None
-    path = posed(times, even.positions[: len(times)], orientations)
+    path = path_from_poses(times, even.positions[: len(times)], orientations)
     return path, {index: Take.along(flight, path) for index, flight in flights.items()}

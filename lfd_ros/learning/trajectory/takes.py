@@ -6,20 +6,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.fft import dct, idct
 from scipy.ndimage import gaussian_filter1d
 
-from lfd_ros.arrays import Array
+from lfd_ros.arrays import Array, Mask
 from lfd_ros.flights.flight import Flight
-from lfd_ros.learning.alignment import between_rows, bridged, warp
-from lfd_ros.learning.trajectory.completion import STEP, grid, posed
+from lfd_ros.geometry.quaternion import attitude_error, rotation_angle
+from lfd_ros.geometry.state import ORIENTATION, POSITION
+from lfd_ros.learning.alignment import bridge_gaps, interpolate_rows, warp
+from lfd_ros.learning.trajectory.completion import PATH_STEP_S, path_from_poses, path_times
 
-# An attitude this far from the common one, in rad, has half a vote: two rolls in opposite directions have no mean.
-DISSENT = 1.0
-# The power at each frequency is averaged with about this many neighbours: that of the mean, and that of the scatter.
-SIGNAL_SMOOTHING = 0.7
-NOISE_SMOOTHING = 1.5
+HALF_VOTE_RAD = 1.0  # An attitude this far from the common one has half a vote: two opposite rolls have no mean.
+SIGNAL_SMOOTHING = 0.7  # The mean's power at each frequency is averaged with about this many neighbours.
+NOISE_SMOOTHING = 1.5  # The same, of the scatter's power.
 # What the filter removes comes back where it is over this many standard errors.
 SIGNIFICANCE = 2.0
 
@@ -40,33 +39,33 @@ class Take:
         return cls(flight, times, flight.resampled(times).states)
 
     @property
-    def flown(self) -> NDArray[np.bool_]:
-        return np.asarray(np.isfinite(self.states[:, :3]).all(axis=1))
+    def flown(self) -> Mask:
+        return np.asarray(np.isfinite(self.states[:, POSITION]).all(axis=1))
 
     def positions(self, path: Flight) -> Array:
         """At every row. Where there are none, the take keeps its offset from the path."""
-        return path.positions + bridged(self.states[:, :3] - path.positions)
+        return path.positions + bridge_gaps(self.states[:, POSITION] - path.positions)
 
     def turns(self, orientations: Array) -> Array:
         """The angle from each of `orientations`, in rad."""
-        return np.asarray(2 * np.arccos(np.minimum(np.abs(np.sum(self.states[:, 3:7] * orientations, axis=1)), 1.0)))
+        return np.asarray(rotation_angle(attitude_error(self.states[:, ORIENTATION].T, orientations.T)))
 
 
-def consensus(takes: Sequence[Take], path: Flight) -> Flight:
+def mean_trajectory(takes: Sequence[Take], path: Flight) -> Flight:
     """The mean of takes along `path`, at their mean pace, over the part that at least half of them flew."""
     flown = np.flatnonzero(2 * np.sum([take.flown for take in takes], axis=0) >= len(takes))
     clock = np.mean([take.times - take.times[0] for take in takes], axis=0)
-    times = grid(clock[flown[-1]] - clock[flown[0]] - 2 * STEP)
+    times = path_times(clock[flown[-1]] - clock[flown[0]] - 2 * PATH_STEP_S)
     rows = np.interp(times + clock[flown[0]], clock, np.arange(len(path)))
 
     def mean(samples: list[Array]) -> Array:
-        return shrunk_mean(np.array([between_rows(sample, rows) for sample in samples]))
+        return shrunk_mean(np.array([interpolate_rows(sample, rows) for sample in samples]))
 
     positions = mean([take.positions(path) for take in takes])
-    oriented = [take for take in takes if np.isfinite(take.states[:, 3:7]).all(axis=1).any()]
+    oriented = [take for take in takes if np.isfinite(take.states[:, ORIENTATION]).all(axis=1).any()]
     if not (oriented and path.has("orientation")):
-        return posed(times, positions, None)
-    return posed(times, positions, mean([_vote(take, path.orientations) for take in oriented]))
+        return path_from_poses(times, positions, None)
+    return path_from_poses(times, positions, mean([_vote(take, path.orientations) for take in oriented]))
 
 
 def shrunk_mean(samples: Array) -> Array:
@@ -90,5 +89,5 @@ def shrunk_mean(samples: Array) -> Array:
 
 
 def _vote(take: Take, common: Array) -> Array:
-    own = take.states[:, 3:7] * np.sign(np.sum(take.states[:, 3:7] * common, axis=1, keepdims=True))
-    return common + bridged((own - common) / (1 + (take.turns(common)[:, None] / DISSENT) ** 4))
+    own = take.states[:, ORIENTATION] * np.sign(np.sum(take.states[:, ORIENTATION] * common, axis=1, keepdims=True))
+    return common + bridge_gaps((own - common) / (1 + (take.turns(common)[:, None] / HALF_VOTE_RAD) ** 4))

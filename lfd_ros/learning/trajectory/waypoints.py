@@ -7,14 +7,12 @@ from scipy.interpolate import BSpline, CubicSpline, PchipInterpolator, make_inte
 
 from lfd_ros.arrays import Array
 from lfd_ros.flights.flight import Flight
-from lfd_ros.geometry.state import GRAVITY, continuous
-from lfd_ros.learning.trajectory.completion import grid, posed
+from lfd_ros.geometry.state import GRAVITY_M_S2, unwrap_quaternions
+from lfd_ros.learning.trajectory.completion import path_from_poses, path_times
 
-# Points this far apart, in s, are waypoints: they do not say how fast the path starts or ends.
-SPARSE = 0.4
-# An end at rest is preferred if its peak acceleration is gentle, in m/s², or within this ratio of the other.
-GENTLE = GRAVITY / 2
-HARSHER = 1.5
+WAYPOINT_SPACING_S = 0.4  # Points this far apart are waypoints: they do not say how fast the path starts or ends.
+GENTLE_ACCELERATION_M_S2 = GRAVITY_M_S2 / 2  # An end at rest is preferred if its peak acceleration is below this,
+MAX_ACCELERATION_RATIO = 1.5  # or within this ratio of a free end's.
 
 AT_REST = [(1, np.zeros(3)), (2, np.zeros(3))]
 FREE = [(3, np.zeros(3)), (4, np.zeros(3))]
@@ -23,28 +21,30 @@ FREE = [(3, np.zeros(3)), (4, np.zeros(3))]
 def path_through(supplied: Flight) -> Flight:
     """The path of least jerk, from time zero. Between two waypoints at one place, it waits there."""
     points = supplied[np.flatnonzero(np.isfinite(supplied.positions).all(axis=1))]
-    at, times = points.times - points.times[0], grid(points.duration)
-    waits = np.flatnonzero((np.diff(at) >= SPARSE) & ~np.diff(points.positions, axis=0).any(axis=1))
+    at, times = points.times - points.times[0], path_times(points.duration)
+    waits = np.flatnonzero((np.diff(at) >= WAYPOINT_SPACING_S) & ~np.diff(points.positions, axis=0).any(axis=1))
     positions = np.empty((len(times), 3))
     for first, last in pairwise(np.unique(np.r_[0, waits, waits + 1, len(at) - 1])):
         leg, rows = slice(first, last + 1), times >= at[first]
         if last < len(at) - 1:
             rows &= times <= at[last]
         positions[rows] = _leg(at[leg], points.positions[leg], first > 0, last < len(at) - 1)(times[rows])
-    return posed(times, positions, _orientations(supplied, points.times[0] + times), supplied.name)
+    return path_from_poses(times, positions, _orientations(supplied, points.times[0] + times), supplied.name)
 
 
 def _leg(times: Array, positions: Array, from_rest: bool, to_rest: bool) -> BSpline:
     """A quintic spline, at rest at each end where it must be, or may be without a jolt."""
     choices = [
-        [AT_REST] if must or len(times) == 2 else [AT_REST, FREE] if step >= SPARSE else [FREE]
+        [AT_REST] if must or len(times) == 2 else [AT_REST, FREE] if step >= WAYPOINT_SPACING_S else [FREE]
         for must, step in zip((from_rest, to_rest), np.diff(times)[[0, -1]], strict=True)
     ]
     splines = [make_interp_spline(times, positions, 5, bc_type=ends) for ends in product(*choices)]
     samples = np.linspace(times[0], times[-1], 10 * len(times))
     peaks = [np.linalg.norm(spline(samples, 2), axis=1).max() for spline in splines]
     return next(
-        spline for spline, peak in zip(splines, peaks, strict=True) if peak <= max(GENTLE, HARSHER * min(peaks))
+        spline
+        for spline, peak in zip(splines, peaks, strict=True)
+        if peak <= max(GENTLE_ACCELERATION_M_S2, MAX_ACCELERATION_RATIO * min(peaks))
     )
 
 
@@ -55,5 +55,5 @@ def _orientations(supplied: Flight, times: Array) -> Array | None:
     if len(given) == 1:
         return np.tile(given.orientations, (len(times), 1))
     # Between waypoints a spline would swing past them.
-    curve = PchipInterpolator if np.diff(given.times).max() >= SPARSE else CubicSpline
-    return np.asarray(curve(given.times, continuous(given.orientations))(np.clip(times, *given.times[[0, -1]])))
+    curve = PchipInterpolator if np.diff(given.times).max() >= WAYPOINT_SPACING_S else CubicSpline
+    return np.asarray(curve(given.times, unwrap_quaternions(given.orientations))(np.clip(times, *given.times[[0, -1]])))

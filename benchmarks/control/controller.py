@@ -1,0 +1,41 @@
+"""`Controller.step`, called from Python over whole flights, against one warm iteration of Fatrop."""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+
+import lfd_ros as lfd
+from benchmarks.solver import PROBLEM, in_turn, warm_iterations
+from lfd_ros.simulation.maneuvers import maneuver
+from lfd_ros.simulation.trials import fly
+
+
+def step_times(name: str) -> np.ndarray:
+    reference = lfd.Reference.from_flight(maneuver(name, "quadrotor"))
+    controller = lfd.Controller(replace(lfd.Skill.default(lfd.Vehicle.load("quadrotor")), reference=reference))
+    times = []
+
+    def step(t: float, state: np.ndarray) -> np.ndarray:
+        began = time.perf_counter()
+        command = controller.step(t, state)
+        times.append(time.perf_counter() - began)
+        return command
+
+    fly("quadrotor", step, reference.states[0], reference.duration, wind=5.0)
+    return 1e3 * np.array(times)
+
+
+def main() -> None:
+    (fatrop,) = in_turn(warm_iterations(PROBLEM)[1])
+    print(f"Fatrop's warm iteration: {fatrop:.2f} ms")
+    for name in ("figure-eight", "flip"):
+        median, worst = np.percentile(step_times(name), [50, 99])
+        print(
+            f"{name}: median {median:.3f} ms ({median / fatrop:.2f} of Fatrop's), "
+            f"99th percentile {worst:.3f} ms ({worst / fatrop:.2f})"
+        )
+
+
+if __name__ == "__main__":
+    main()

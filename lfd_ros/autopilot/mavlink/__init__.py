@@ -1,0 +1,1 @@
+"""The MAVLink link: ports, message rates, time synchronisation and parameters."""

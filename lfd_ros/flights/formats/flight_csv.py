@@ -1,0 +1,80 @@
+"""The flight CSV: `t`, the state's columns, then `u_NAME` for each input."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from lfd_ros.arrays import Array
+from lfd_ros.documents import validated
+from lfd_ros.errors import LfdError
+from lfd_ros.flights.cleaning import clean_flight
+from lfd_ros.flights.flight import CHANNELS, Flight
+from lfd_ros.flights.formats.csv_table import CsvTable, read_table, write_table
+from lfd_ros.flights.formats.maps.columns import ColumnMap
+from lfd_ros.geometry.state import STATE_NAMES
+from lfd_ros.vehicle.thrust_curve import ThrustCurve
+
+log = logging.getLogger(__name__)
+
+# The points of the thrust curve that a flight went through are in the first rows of these columns.
+CURVE_COLUMNS = {"throttle": "curve_throttle", "thrust": "curve_thrust"}
+
+
+def read_csv(path: Path, map: str | Path | None = None) -> Flight:
+    """A flight CSV, or with a `map` someone else's table."""
+    if map is not None:
+        return ColumnMap.load(map).read(path)
+    table = read_table(path, "t")
+    flight = flight_from_table(table, read_elsewhere=tuple(CURVE_COLUMNS.values()))
+    columns = table.numbers([name for name in CURVE_COLUMNS.values() if name in table.names])
+    points = {
+        key: columns[name][np.isfinite(columns[name])].tolist()
+        for key, name in CURVE_COLUMNS.items()
+        if name in columns
+    }
+    if not any(points.values()):
+        return flight
+    return replace(flight, thrust_curve=validated(ThrustCurve, points, f"{path}, the thrust curve"))
+
+
+def write_csv(flight: Flight, path: Path) -> None:
+    """Every number comes back exactly."""
+    columns = flight_columns(flight)
+    if (curve := flight.thrust_curve) and (empty := len(flight) - len(curve.thrust)) >= 0:
+        columns |= {name: np.r_[getattr(curve, key), np.full(empty, np.nan)] for key, name in CURVE_COLUMNS.items()}
+    write_table(columns, path)
+
+
+def flight_from_table(table: CsvTable, read_elsewhere: tuple[str, ...] = ()) -> Flight:
+    """Columns that a flight does not have are skipped, with a warning unless they are `read_elsewhere`."""
+    for channel, columns in CHANNELS.items():
+        missing = [name for name in STATE_NAMES[columns] if name not in table.names]
+        if 0 < len(missing) < len(STATE_NAMES[columns]):
+            raise LfdError(
+                f"{table.path} has no column {' or '.join(missing)}: {channel} takes {', '.join(STATE_NAMES[columns])}"
+            )
+    inputs = [name for name in table.names if name.startswith("u_")]
+    numbers = table.numbers(["t", *(name for name in STATE_NAMES if name in table.names), *inputs])
+    unknown = np.full(len(table.lines), np.nan)
+    values = np.column_stack([numbers.get(name, unknown) for name in (*STATE_NAMES, *inputs)])
+    input_names = tuple(name.removeprefix("u_") for name in inputs)
+    flight = clean_flight(
+        Flight(numbers["t"], values[:, :13], values[:, 13:], input_names, table.path.name), table.place
+    )
+    if unused := [name for name in table.names if name and name not in (*numbers, *read_elsewhere)]:
+        more = f" and {len(unused) - 6} more" if len(unused) > 6 else ""
+        log.warning("%s: skipped columns that a flight does not have: %s%s", table.path, ", ".join(unused[:6]), more)
+    return flight
+
+
+def flight_columns(flight: Flight) -> dict[str, Array]:
+    """The columns of `flight` by name, without the channels that it does not hold."""
+    groups = [(list(STATE_NAMES[columns]), flight.states[:, columns]) for columns in CHANNELS.values()]
+    groups.append(([f"u_{name}" for name in flight.input_names], flight.inputs))
+    columns = {"t": flight.times}
+    for names, values in groups:
+        if not np.isnan(values).all():
+            columns.update(zip(names, values.T, strict=True))
+    return columns

@@ -1,0 +1,1 @@
+"""Maps, which say where someone else's CSV or bag holds the state and the inputs."""

@@ -1,0 +1,1 @@
+"""ROS messages and bags: decoding, the choice of topics, and writing MCAP."""

@@ -1,0 +1,1 @@
+"""The pilot's feedback: departures from the reference, their delay and their coloured noise."""

@@ -1,0 +1,1 @@
+"""What in a log can be learned from, and what is wrong with it."""

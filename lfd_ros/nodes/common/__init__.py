@@ -1,0 +1,1 @@
+"""What the nodes share: their base classes, parameters, time-outs, statuses and service clients."""

@@ -1,0 +1,1 @@
+"""The node graphs, and the processes that run them."""

@@ -1,0 +1,1 @@
+"""The simulated vehicles' actuators, inner loops and aerodynamics."""

@@ -1,0 +1,1 @@
+"""PyBullet's window and camera."""

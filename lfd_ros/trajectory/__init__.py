@@ -1,0 +1,1 @@
+"""References: their knots, differential flatness, smooth moves between them, and their transforms."""

@@ -1,0 +1,1 @@
+"""The vehicle file, its thrust curve, and when a vehicle counts as on the ground."""
