@@ -3,6 +3,7 @@ import shlex
 from pathlib import Path
 
 import pytest
+from manual_tables import BY_PAGE
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -43,3 +44,8 @@ def test_links_lead_somewhere(page):
         assert target.exists(), file
         headings = re.findall(r"^#+ (.*)", target.read_text(), flags=re.MULTILINE) if anchor else []
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+
+
+@pytest.mark.parametrize("page", BY_PAGE)
+def test_the_tables_of_limits_settings_and_states_are_the_sources(page):
+    assert BY_PAGE[page]() in (ROOT / "docs" / f"{page}.md").read_text()

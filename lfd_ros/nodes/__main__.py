@@ -26,9 +26,8 @@ from lfd_ros.nodes.common.environment import (
     use_one_thread,
 )
 from lfd_ros.nodes.common.settings import NODES
+from lfd_ros.nodes.common.timeouts import CALLBACK_TIMEOUT_S
 from lfd_ros.nodes.launching.graphs import BAD_SETTINGS
-
-CALLBACK_TIMEOUT_S = 1.0  # After a stop, a callback may go on for this long.
 
 
 class StopWatcher(threading.Thread):

@@ -16,11 +16,10 @@ from lfd_ros.errors import LfdError
 from lfd_ros.nodes.common.base import TICK_NS, BaseNode
 from lfd_ros.nodes.common.blocking_client import BlockingClient
 from lfd_ros.nodes.common.status import NodeStatus, follow_statuses
+from lfd_ros.nodes.common.timeouts import PHASE_TIMEOUT_NS
 from lfd_ros.skills.skill import PARTS
 
 log = logging.getLogger(__name__)
-
-PHASE_TIMEOUT_NS = 300 * 10**9  # A lesson waits this long, in simulated time, for a phase to come.
 
 
 class Lesson:

@@ -25,13 +25,12 @@ from lfd_ros.flights.formats.ros.messages import (
 from lfd_ros.nodes.common.base import BACKLOG, LATCHED, BaseNode, log, stamp_at
 from lfd_ros.nodes.common.health import health_to_message
 from lfd_ros.nodes.common.service_queue import AsyncServiceQueue
+from lfd_ros.nodes.common.timeouts import HAND_BACK_TIMEOUT_S, SWITCH_TIMEOUT_S
 from lfd_ros.safety.health import Health, HealthLevel
 
 SERVICES = {"engage": "supervisor/engage", "record": "recorder/record"}
 POLL_PERIOD_S = 0.01  # The longest wait for the autopilot's bytes.
 HEALTH_PERIOD_S = 0.1
-HAND_BACK_TIMEOUT_S = 0.6  # The bridge has this long to hand back when it is stopped.
-SWITCH_TIMEOUT_S = 1.0  # The flip of a switch is dropped after this long, since the pilot no longer expects it to act.
 MIN_LOG_PERIOD_S = 3.0  # The health changes with every move of the sticks, so it is not logged more often.
 
 

@@ -103,7 +103,8 @@ class RecorderNode(BaseNode):
         super().report()
 
     def figures(self) -> dict[str, Any]:
-        return {"recording": self._recording.path if self._recording else "", "takes": self.facts()["takes"]}
+        facts, path = self.facts(), self._recording.path if self._recording else ""
+        return {"recording": path, "takes": facts["takes"], "applied_command_ns": facts["last_input_ns"]}
 
     def facts(self) -> dict[str, Any]:
         takes = len(takes_in(self._folder)) - bool(self._recording)

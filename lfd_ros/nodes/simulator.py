@@ -13,10 +13,9 @@ from lfd_ros.arrays import Array
 from lfd_ros.flights.formats.ros.messages import command_from_twist, fill_odometry, fill_twist
 from lfd_ros.geometry.state import COMMAND_PERIOD_S
 from lfd_ros.nodes.common.base import BACKLOG, TICK_NS, BaseNode, stamp_at
+from lfd_ros.nodes.common.timeouts import LOCKSTEP_TIMEOUT_S, MOTOR_TIMEOUT_S
 from lfd_ros.simulation.simulator import Simulator
 
-MOTOR_TIMEOUT_S = 0.5  # In real time, the simulated motors stop when the latest command is this old.
-LOCKSTEP_TIMEOUT_S = 0.25  # In lockstep, a state is repeated after this long without an answer.
 # After this process has been held up, it simulates at most this many of the missed ticks, and skips the rest.
 MAX_CATCH_UP_TICKS = 20
 

@@ -15,15 +15,13 @@ from lfd_ros.nodes.common.base import LATCHED
 from lfd_ros.nodes.common.command_source import CommandSourceNode
 from lfd_ros.nodes.common.service_queue import AsyncServiceQueue
 from lfd_ros.nodes.common.status import NodeStatus, follow_statuses
+from lfd_ros.nodes.common.timeouts import ENGAGE_TIMEOUT_S, LEARNING_TIMEOUT_S
 from lfd_ros.teleop.cockpit import DISCARD, ENGAGE, LEARN, RECORD, Cockpit
 from lfd_ros.teleop.device import Device
 from lfd_ros.teleop.profile import Profile
 from lfd_ros.vehicle.file import Vehicle
 
 log = logging.getLogger(__name__)
-
-ENGAGE_TIMEOUT_S = 1.0  # For the supervisor to answer a button.
-LEARNING_TIMEOUT_S = 600.0  # For the recorder or a learner to answer one.
 
 
 class TeleopNode(CommandSourceNode):

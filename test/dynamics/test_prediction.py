@@ -11,13 +11,18 @@ from lfd_ros.cli.main import app
 from lfd_ros.dynamics.features import feature_names
 from lfd_ros.dynamics.prediction import predict
 from lfd_ros.dynamics.scoring import mean_errors
+from lfd_ros.vehicle.file import Nominal
 
 MOTORS = ("a", "b", "c", "d")
 
 
 @pytest.fixture
 def model():
-    model = lfd.Model.nominal(RATE_GAINS, THRUST_LAG, RATE_LAG, THRUST_GAIN, DELAY)
+    model = lfd.Model.nominal(
+        Nominal(
+            rate_gains=tuple(RATE_GAINS), thrust_lag=THRUST_LAG, rate_lag=RATE_LAG, thrust_gain=THRUST_GAIN, delay=DELAY
+        )
+    )
     model.force[:, 1:4] = -np.diag(DRAG)
     return model
 

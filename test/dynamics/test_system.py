@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 from benchmarks.solver import QUADROTOR
 from lfd_ros import LfdError, Model, System
 from lfd_ros.dynamics.rotorcraft import rotorcraft_system
+from lfd_ros.vehicle.file import Nominal
 
 a, b, c, u, v, p = sympy.symbols("a b c u v p")
 EVERY_FUNCTION = [
@@ -60,7 +61,7 @@ def test_nominal_model_follows_its_equations():
 
     end = solve_ivp(slope, [0, 1], np.r_[np.zeros(3), np.eye(3).ravel(), np.zeros(9), 9.0], rtol=1e-10).y[:, -1]
     start = np.r_[np.zeros(6), 1.0, np.zeros(9), 9.0]
-    parameters = Model.nominal(gains, thrust_lag=0.05, rate_lag=0.04).parameters
+    parameters = Model.nominal(Nominal(rate_gains=tuple(gains), thrust_lag=0.05, rate_lag=0.04)).parameters
     ours = rotorcraft_system().roll_out([start], np.tile(command, (100, 1, 1)), 0.01, parameters)[-1, 0]
     assert np.allclose(np.r_[ours[:3], Rotation.from_quat(ours[3:7]).as_matrix().ravel(), ours[7:]], end, atol=1e-4)
 

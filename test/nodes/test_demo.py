@@ -26,6 +26,7 @@ def test_the_demo_teaches_a_skill_that_beats_the_pilot_and_leaves_other_graphs_a
     out = bench.folder / "out" / "demo-001"
     assert bench.folder / figures["report"] == out / "report.html"
     assert {path.name for path in out.iterdir()} == {
+        ".skill.lock",
         "demonstrations",
         "skill",
         "flight.mcap",

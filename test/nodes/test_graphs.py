@@ -58,6 +58,6 @@ def test_only_the_user_opens_the_network(environment, chosen):
 
 
 def test_without_rclpy_the_message_says_what_to_install(monkeypatch):
-    monkeypatch.setattr("lfd_ros.nodes.environment.find_spec", lambda _: None)
+    monkeypatch.setattr("lfd_ros.nodes.common.environment.find_spec", lambda _: None)
     with pytest.raises(LfdError, match=r"pip install '\.\[ros\]'"):
         require_ros()

@@ -1,8 +1,10 @@
 """The files in `stored/` are as users have them. They are never written again."""
 
+import shutil
 from pathlib import Path
 
 import pytest
+import yaml
 
 import lfd_ros as lfd
 
@@ -28,3 +30,13 @@ def test_a_stored_flight_opens_whole(file):
     assert flight.states[-1] == pytest.approx([1.06, 2, 1.5, 0, 0, 0, 1, 0.5, 0, 0, 0, 0, 0])
     assert flight.inputs[1] == pytest.approx([9.81, 0.1, -0.2, 0])
     assert flight.thrust_curve.throttle == (0, 0.35, 1)
+
+
+def test_what_format_1_kept_among_its_findings_still_decides(tmp_path):
+    index = shutil.copytree(STORED, tmp_path / "stored") / "format-1" / "skill.yaml"
+    findings = {"dynamics": {"method": "paper"}, "trajectory": {"flyable": False, "left_out": [0], "distances_m": [2]}}
+    index.write_text(yaml.safe_dump(yaml.safe_load(index.read_text()) | {"findings": findings}))
+    skill = lfd.Skill.load(index.parent)
+    assert (skill.provenance.method, skill.provenance.takes.left_out) == ("paper", (0,))
+    with pytest.raises(lfd.LfdError, match="beyond what my-quad can fly"):
+        lfd.Controller(skill)

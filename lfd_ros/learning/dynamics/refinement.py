@@ -6,6 +6,7 @@ The wind is fitted in turn with the model, and what it can explain is taken out 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -20,6 +21,7 @@ from lfd_ros.learning.dynamics.windows import MIN_ERROR, PredictionWindows, mean
 MAX_SELECTIONS = 4
 # A choice that changes no more terms than this is the last.
 SETTLED_TERMS = 2
+MAX_MISFIT_RATIO = 2.0  # A choice whose errors are this many times those of the last is dropped.
 ITERATIONS = 8
 # A step that gains less than this share of the loss is the last.
 TOLERANCE = 1e-3
@@ -63,20 +65,25 @@ def _select(windows: PredictionWindows, terms: Terms, starts: Sequence[TermFit],
         problem.descend(problem.chosen & seen, PENALTIES[0])
     problem = min(problems, key=_Problem.misfit)
     possible = terms.core | find_explored(terms.moments, terms.core & (terms.rows >= 0))
-    for _ in range(MAX_SELECTIONS):
+    for attempt in range(MAX_SELECTIONS):
         folds = Folds.of(*problem.linearise((possible | problem.chosen) & seen))
         # A lag that is at its bound must not seem to do the work of a term.
         bounded = folds.constrain(
             problem.chosen, PENALTIES[0], *(part[: 2 * len(TIMINGS)] for part in terms.constraints)
         )
         chosen = bounded.choose(terms.core & seen, terms.moments * np.outer(seen, seen), PENALTIES[0])
-        penalty = bounded.best_penalty(chosen, PENALTIES)
-        chosen &= ~problem.doubtful(folds, chosen, penalty)
-        changed = np.flatnonzero(chosen != problem.chosen)
-        problem.values = problem.solve(folds, chosen, penalty)
-        equations = problem.descend(chosen, penalty)
+        next_penalty = bounded.best_penalty(chosen, PENALTIES)
+        chosen &= ~problem.doubtful(folds, chosen, next_penalty)
+        changed, trial = np.flatnonzero(chosen != problem.chosen), copy(problem)
+        trial.values = trial.solve(folds, chosen, next_penalty)
+        linearised = trial.descend(chosen, next_penalty)
+        # The linearised problem can promise that a term is not needed, when it is.
+        if attempt and trial.misfit() > MAX_MISFIT_RATIO * problem.misfit():
+            break
+        problem, equations, penalty = trial, linearised, next_penalty
         if len(changed) <= SETTLED_TERMS:
             break
+    chosen = problem.chosen
     undetermined = terms.shown & ~chosen & (terms.essential | ~seen | ~find_explored(terms.moments, chosen))
     held_out, refits = (
         Folds.of(*equations, rows).constrain(chosen, penalty, *terms.constraints).held_out(chosen, penalty)
@@ -119,8 +126,8 @@ class _Problem:
         return equations
 
     def misfit(self) -> float:
-        """Compares fits whose typical errors differ, as the loss cannot."""
-        return float(np.log(np.sqrt(mean_squares(self._errors(self.values))).mean(axis=0) + MIN_ERROR).sum())
+        """The geometric mean of the typical errors. Unlike the loss, it compares fits whose errors differ in size."""
+        return float(np.exp(np.log(np.sqrt(mean_squares(self._errors(self.values))).mean(axis=0) + MIN_ERROR).mean()))
 
     def linearise(self, free: Mask) -> tuple[Array, Array]:
         """The design and target of weighted least squares in the values, of which all but the `free` are zero."""

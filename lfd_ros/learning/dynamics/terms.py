@@ -93,6 +93,7 @@ class Terms:
         counts = [len(features[row // 3]) for row in range(len(ROWS))] + [1] * len(TIMINGS)
         rows = np.repeat([*range(len(ROWS)), -1, -1, -1], counts)
         shown = np.repeat([*[has_force] * 3, True, True, True, has_force or not prior.flyable, True, True], counts)
+        shown[rows >= 0] &= np.concatenate([columns.any(axis=0) for columns in directions])
         timed = not prior.flyable or shows_timing(record)
         excited = shown & np.repeat([True, True, True, *steered, timed, timed and steered.any(), timed], counts)
         moments = np.zeros((len(rows), len(rows)))

@@ -14,8 +14,8 @@ from rclpy.parameter import Parameter
 from rclpy.signals import SignalHandlerOptions
 
 from lfd_ros.errors import LfdError
+from lfd_ros.nodes.common.timeouts import SERVICE_TIMEOUT_S
 
-SERVICE_TIMEOUT_S = 10.0  # For a service to appear, and then for its answer.
 REQUEST_REPEAT_S = 2.0  # A service that has not yet discovered its client loses the answer, so requests are repeated.
 
 

@@ -13,9 +13,8 @@ from lfd_ros.errors import LfdError
 from lfd_ros.flights.formats.ros.messages import fill_twist, stamp_seconds, state_from_odometry
 from lfd_ros.geometry.state import is_usable
 from lfd_ros.nodes.common.base import LATCHED, BaseNode
+from lfd_ros.nodes.common.timeouts import STATE_WARNING_TIMEOUT_S
 from lfd_ros.safety.state_monitor import CLOCK_RESTART_S
-
-STATE_WARNING_TIMEOUT_S = 2.0  # After this long without a state, a node says so.
 
 
 class CommandSourceNode(BaseNode, ABC):

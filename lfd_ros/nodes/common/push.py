@@ -10,7 +10,8 @@ from rclpy.parameter import Parameter
 
 from lfd_ros.errors import LfdError
 from lfd_ros.learning.certification import approve
-from lfd_ros.nodes.common.blocking_client import SERVICE_TIMEOUT_S, BlockingClient
+from lfd_ros.nodes.common.blocking_client import BlockingClient
+from lfd_ros.nodes.common.timeouts import SERVICE_TIMEOUT_S
 from lfd_ros.safety.gate import gate_policy
 from lfd_ros.skills.parameters import (
     FIELDS,

@@ -11,9 +11,8 @@ from contextlib import contextmanager
 
 from lfd_ros.errors import LfdError
 from lfd_ros.nodes.common.environment import CAUSE_PIPE, PARENT, STOP_SIGNALS
+from lfd_ros.nodes.common.timeouts import SHUTDOWN_TIMEOUT_S
 from lfd_ros.nodes.launching.graphs import Process
-
-SHUTDOWN_TIMEOUT_S = 2.0  # Nodes that have not stopped by then are killed.
 
 
 class WindowClosed(LfdError):

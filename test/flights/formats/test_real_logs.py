@@ -70,7 +70,9 @@ def test_the_px4_log_gives_a_flyable_model_that_beats_constant_velocity(lfd_comm
     assert all(errors["model"][name] < 0.7 * error for name, error in errors["constant_velocity"].items())
     model = lfd.Skill.load(tmp_path / "a").model
     assert model.flyable
-    assert model.thrust_gain == pytest.approx(1, abs=0.3)
+    assert model.lift(9.81) == pytest.approx(9.81, rel=0.1)
+    # The drafted curve is straight, and a real one lies between that and a square.
+    assert 1 <= model.thrust_gain <= 2
 
 
 def test_a_rate_model_is_learned_from_the_t_rex():

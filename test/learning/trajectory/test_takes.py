@@ -15,6 +15,7 @@ import lfd_ros as lfd
 from benchmarks.learning.reference import SKILL, flight_of, hidden_path, take_of
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
+from lfd_ros.flights.laps import laps
 from lfd_ros.geometry.state import at_rest
 from lfd_ros.learning.alignment import align
 from lfd_ros.learning.drafting import draft_vehicle
@@ -25,7 +26,6 @@ from lfd_ros.learning.trajectory.learner import learn_trajectory
 from lfd_ros.learning.trajectory.screening import screen_flights
 from lfd_ros.simulation.maneuvers import maneuver
 from lfd_ros.simulation.maneuvers.timing import sweep_laps
-from lfd_ros.simulation.maneuvers.timing import sweep_laps as split_laps
 from lfd_ros.simulation.trials import demonstrate, fly, fly_skill
 from lfd_ros.trajectory.flatness import flight_through
 
@@ -171,7 +171,7 @@ def test_a_quick_swerve_or_a_long_way_round_is_another_route(scale, length, widt
 
 @pytest.mark.skipif("LFD_FLIGHT_DATA" not in os.environ, reason="LFD_FLIGHT_DATA is not set")
 def test_real_laps_that_scatter_with_no_gap_are_one_route():
-    flights = split_laps(lfd.read_flight(next(Path(os.environ["LFD_FLIGHT_DATA"]).rglob("cub_*.mcap"))))
+    flights = laps(lfd.read_flight(next(Path(os.environ["LFD_FLIGHT_DATA"]).rglob("cub_*.mcap"))))
     # The first lap joins the circuit from outside, and cuts 3 m inside it.
     assert set(screen_flights(flights, SKILL.vehicle).left_out) <= {0}
 
