@@ -37,6 +37,7 @@ setup(
         "numpy>=1.21",
         "platformdirs>=2.5",
         "plotly>=5.20",
+        "psutil>=6",
         "pyarrow>=14,<26",  # Later releases refuse NumPy 1.
         "pybullet>=3.2.6",
         "pydantic>=2.7",

@@ -18,7 +18,7 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from lfd_ros.flights.formats.ros.messages import command_from_twist, fill_odometry
 from lfd_ros.nodes.common.base import stamp_at
-from lfd_ros.nodes.common.environment import keep_to_loopback
+from lfd_ros.nodes.common.confinement import keep_to_loopback
 from lfd_ros.nodes.common.executor import PromptExecutor
 from lfd_ros.nodes.launching.graphs import Process
 

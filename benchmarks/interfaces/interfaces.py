@@ -23,7 +23,7 @@ from lfd_ros.dynamics.prediction import predict
 from lfd_ros.learning.apprenticeship import improve_from
 from lfd_ros.learning.learn import learn_part
 from lfd_ros.nodes.common.blocking_client import BlockingClient, ros_context
-from lfd_ros.nodes.common.environment import keep_to_loopback
+from lfd_ros.nodes.common.confinement import keep_to_loopback
 from lfd_ros.nodes.common.push import fetch, push
 from lfd_ros.nodes.common.settings import LEARNERS
 from lfd_ros.nodes.launching.graphs import Process

@@ -12,7 +12,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from std_srvs.srv import SetBool
 
 from lfd_ros.nodes.common.blocking_client import BlockingClient, ros_context
-from lfd_ros.nodes.common.environment import keep_to_loopback
+from lfd_ros.nodes.common.confinement import keep_to_loopback
 from lfd_ros.nodes.launching.graphs import GRAPHS
 from lfd_ros.nodes.launching.processes import run_processes
 

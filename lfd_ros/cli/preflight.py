@@ -91,7 +91,8 @@ def preflight(
 
 
 def _poses(topic: str) -> AbstractContextManager[Any]:
-    from lfd_ros.nodes.common.environment import keep_to_loopback, require_ros
+    from lfd_ros.nodes.common.confinement import keep_to_loopback
+    from lfd_ros.nodes.common.environment import require_ros
 
     require_ros()
     keep_to_loopback()

@@ -14,7 +14,8 @@ def push(
 
     Example: lfd push out/demo-001/skill --node /left/controller
     """
-    from lfd_ros.nodes.common.environment import keep_to_loopback, require_ros
+    from lfd_ros.nodes.common.confinement import keep_to_loopback
+    from lfd_ros.nodes.common.environment import require_ros
 
     require_ros()
     keep_to_loopback()

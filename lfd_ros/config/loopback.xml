@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Fast DDS on 127.0.0.1 alone. No shared memory, which a killed process would leave behind. -->
+<!-- Fast DDS 2 on 127.0.0.1 alone. No shared memory, which a killed process would leave behind. -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>
     <transport_descriptor>

@@ -17,14 +17,8 @@ from typing import Any
 
 from lfd_ros.causes import describe_error
 from lfd_ros.errors import LfdError
-from lfd_ros.nodes.common.environment import (
-    CAUSE_PIPE,
-    PARENT,
-    STOP_SIGNALS,
-    keep_to_loopback,
-    require_ros,
-    use_one_thread,
-)
+from lfd_ros.nodes.common.confinement import keep_to_loopback
+from lfd_ros.nodes.common.environment import CAUSE_PIPE, PARENT, STOP_SIGNALS, require_ros, use_one_thread
 from lfd_ros.nodes.common.settings import NODES
 from lfd_ros.nodes.common.timeouts import CALLBACK_TIMEOUT_S
 from lfd_ros.nodes.launching.graphs import BAD_SETTINGS

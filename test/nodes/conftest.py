@@ -13,7 +13,7 @@ from unittest.mock import patch
 
 import pytest
 
-from lfd_ros.nodes.common.environment import keep_to_loopback
+from lfd_ros.nodes.common.confinement import PROFILES, keep_to_loopback
 
 # Long enough for a loaded machine to compile the kernels, in s.
 PATIENCE = 120
@@ -139,6 +139,6 @@ def bench(tmp_path):
         keep_to_loopback(always=True)
         cleanup.enter_context(ros_context())
         # The jobs are left to confine themselves, as they are for a user.
-        for name in ("ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_LOCALHOST_ONLY", "FASTRTPS_DEFAULT_PROFILES_FILE"):
+        for name in ("ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_LOCALHOST_ONLY", *PROFILES):
             os.environ.pop(name, None)
         yield Bench(tmp_path, cleanup)

@@ -1,7 +1,8 @@
 import pytest
 
 from lfd_ros import LfdError
-from lfd_ros.nodes.common.environment import network_was_chosen, require_ros
+from lfd_ros.nodes.common.confinement import network_was_chosen
+from lfd_ros.nodes.common.environment import require_ros
 from lfd_ros.nodes.launching.graphs import GRAPHS
 
 

@@ -15,6 +15,7 @@ from std_msgs.msg import String
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.formats.ros.messages import NANOSECONDS
 from lfd_ros.geometry.state import COMMAND_PERIOD_S
+from lfd_ros.nodes.common.confinement import only_on_loopback
 from lfd_ros.nodes.common.settings import NODES, Setting
 from lfd_ros.nodes.common.status import STATUS_TOPIC, NodeStatus
 from lfd_ros.safety.limits import SafetyLimits
@@ -44,7 +45,8 @@ class BaseNode(Node):
     """A node whose parameters are those of its `name` in `NODES`."""
 
     def __init__(self, name: str) -> None:
-        super().__init__(name)
+        with only_on_loopback():
+            super().__init__(name)
         self._settings = NODES[name].settings
         self.lockstep: bool = self.setting("lockstep")
         self.stamp = Time()

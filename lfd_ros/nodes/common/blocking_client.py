@@ -14,6 +14,7 @@ from rclpy.parameter import Parameter
 from rclpy.signals import SignalHandlerOptions
 
 from lfd_ros.errors import LfdError
+from lfd_ros.nodes.common.confinement import only_on_loopback
 from lfd_ros.nodes.common.timeouts import SERVICE_TIMEOUT_S
 
 REQUEST_REPEAT_S = 2.0  # A service that has not yet discovered its client loses the answer, so requests are repeated.
@@ -35,7 +36,8 @@ class BlockingClient:
     def __init__(self, namespace: str = "/", watch: Callable[[], None] = lambda: None) -> None:
         """`watch` is called often during any wait, and may raise to end it."""
         name = f"_lfd_{os.getpid()}"
-        self.node = Node(name, namespace=namespace, use_global_arguments=False, start_parameter_services=False)
+        with only_on_loopback():
+            self.node = Node(name, namespace=namespace, use_global_arguments=False, start_parameter_services=False)
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(self.node)
         self._watch = watch

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Callable
 from pathlib import Path
 
-from lfd_ros.nodes.common.environment import keep_to_loopback
+from lfd_ros.nodes.common.confinement import keep_to_loopback
 from lfd_ros.nodes.launching.graphs import GRAPHS
 from lfd_ros.nodes.launching.processes import run_processes
 
