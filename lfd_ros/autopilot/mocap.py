@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 from lfd_ros.arrays import Array
 from lfd_ros.autopilot.mavlink.link import Link
 from lfd_ros.geometry.frames import enu_ned, enu_ned_orientation
+from lfd_ros.geometry.state import state_error
 from lfd_ros.safety.limits import SafetyLimits
 
 MIN_POSE_PERIOD_S = 0.019  # The estimators fuse no more than 50 poses a second.
@@ -18,7 +19,9 @@ class MocapRelay:
     """Passes sound poses on as VISION_POSITION_ESTIMATE, and says why the others are not."""
 
     def __init__(self, link: Link, safety: SafetyLimits, is_required: bool) -> None:
-        self._link, self._timeout = link, safety.mocap_timeout_s
+        self._link, self._safety, self._timeout = link, safety, safety.mocap_timeout_s
+        self.estimate: Array | None = None
+        """The autopilot's latest state, (13,)."""
         self.in_use = is_required
         """Otherwise from the first pose on."""
         self._pose = np.zeros(7)
@@ -44,6 +47,21 @@ class MocapRelay:
         if self.in_use and now - self._changed_at > self._timeout:
             return self._refusal or "mocap is stale: check the tracker and its link"
         return None
+
+    def problems(self) -> list[str]:
+        """An estimator that ignores a part of the poses flies in another frame than the room's."""
+        if self.estimate is None or self._stamp == -math.inf:
+            return []
+        errors = state_error(self.estimate, np.r_[self._pose, self.estimate[7:]]).reshape(4, 3)
+        distance, angle = np.linalg.norm(errors[:2], axis=1)
+        # The pose may be as old as its time-out.
+        moved, turned = self._timeout * np.linalg.norm(self.estimate[7:].reshape(2, 3), axis=1)
+        if distance - moved <= self._safety.max_mocap_distance_m and angle - turned <= self._safety.max_mocap_angle_rad:
+            return []
+        return [
+            f"the estimate is {distance:.1f} m and {math.degrees(angle):.0f}° from the mocap's pose: "
+            "check the estimator's sources and the rigid body's axes, and restart the autopilot"
+        ]
 
     def _send(self, now: float) -> None:
         with warnings.catch_warnings():

@@ -8,20 +8,20 @@ from lfd_ros.autopilot.estimator import EstimatorMonitor
 from lfd_ros.autopilot.hover_thrust import HoverThrustCheck
 from lfd_ros.autopilot.mavlink.firmware import firmware_of
 from lfd_ros.autopilot.mavlink.link import Link, Message, mavlink
-from lfd_ros.autopilot.mavlink.parameters import AutopilotParameters
 from lfd_ros.autopilot.mavlink.streams import Streams
 from lfd_ros.autopilot.mavlink.timesync import TimeSync
 from lfd_ros.autopilot.mocap import MocapRelay
 from lfd_ros.autopilot.options import BridgeOptions
+from lfd_ros.autopilot.parameter_check import ParameterCheck
 from lfd_ros.autopilot.rc import RcMonitor
-from lfd_ros.autopilot.requirements import Requirements
+from lfd_ros.autopilot.requirements import find_kill_channels
 from lfd_ros.autopilot.velocity_bias import VelocityBiasFilter
 from lfd_ros.geometry.state import POSITION, VELOCITY
 from lfd_ros.safety.limits import SafetyLimits
 from lfd_ros.vehicle.file import Vehicle
 
-# An attitude waits for a position that is no more than the first older, and no more than the second newer, in s.
-PAIRING_RANGE_S = (0.0085, 0.05)
+MAX_POSITION_AGE_S = 0.0085  # An older position is not paired with an attitude.
+MAX_POSITION_LEAD_S = 0.05  # Nor is a newer one.
 
 
 class StateEstimate(NamedTuple):
@@ -39,8 +39,8 @@ class AutopilotMonitor:
         self._safety = safety = SafetyLimits.of(vehicle)
         self._link, self._decoder, self._heartbeat = link, link.decoder, heartbeat
         self.firmware = firmware_of(heartbeat)
-        self._settings = AutopilotParameters(link, self.firmware)
-        self._requirements = Requirements(self.firmware, self._settings, vehicle, self._decoder.helicopter)
+        self._check = ParameterCheck(link, self.firmware, vehicle)
+        self._settings = self._check.parameters
         self._estimator, self._creep = EstimatorMonitor(safety), VelocityBiasFilter()
         self.mocap = MocapRelay(link, safety, options.needs_mocap)
         self.clock, self.streams = TimeSync(link, safety), Streams(link, self.firmware)
@@ -68,13 +68,11 @@ class AutopilotMonitor:
         kind = message.get_type()
         self.streams.count(now, kind)
         self._estimator.on_message(now, message, self._decoder.resets)
-        self._requirements.on_message(message)
+        self._check.on_message(message)
         if kind == "HEARTBEAT":
             self._heartbeat, self._beat_at = message, now
         elif kind == "TIMESYNC":
             self.clock.on_timesync(now, message, self._decoder.armed)
-        elif kind == "PARAM_VALUE":
-            self._settings.on_value(message)
         elif kind == "EXTENDED_SYS_STATE":
             self._landed = message.landed_state != mavlink.MAV_LANDED_STATE_IN_AIR
         elif kind == "SYS_STATUS":
@@ -95,7 +93,7 @@ class AutopilotMonitor:
         if "orientation" not in latest or "position" not in latest or (t := latest["orientation"].time) <= self._paired:
             return None
         lead = t - latest["position"].time
-        if not -PAIRING_RANGE_S[1] <= lead <= PAIRING_RANGE_S[0] or (state := self._decoder.state) is None:
+        if not -MAX_POSITION_LEAD_S <= lead <= MAX_POSITION_AGE_S or (state := self._decoder.state) is None:
             return None
         self._paired, stamp = t, self.clock.stamp(now, t)
         if stamp is None or (self.estimate and stamp <= self.estimate.stamp):
@@ -103,6 +101,7 @@ class AutopilotMonitor:
         state[POSITION] += lead * state[VELOCITY]
         state[VELOCITY] += self._creep.step(t, state)
         self.estimate, self._estimated_at = StateEstimate(stamp, state), now
+        self.mocap.estimate = state
         return self.estimate
 
     def figures(self, now: float) -> dict[str, float | None]:
@@ -129,10 +128,12 @@ class AutopilotMonitor:
 
     def problems(self, now: float) -> list[str]:
         """What to change before a flight. All but the thrust of a hover can be checked on the ground."""
-        problems = self._requirements.problems(self.mocap.in_use)
-        problems += self.radio.problems(self._requirements.kill_channels())
+        problems = self._check.problems(self.mocap.in_use)
+        problems += self.radio.problems(find_kill_channels(self._settings.values))
         problems += self.streams.problems(now) + self.clock.problems(now, self._safety.max_link_delay_s)
-        problems += self._estimator.problems() + self.lift.problems()
+        problems += self._estimator.problems() + self.lift.problems() + self.mocap.problems()
+        if self._heartbeat.get_header().incompat_flags & mavlink.MAVLINK_IFLAG_SIGNED and not self._settings.values:
+            problems.append("the autopilot signs its messages, and drops ours: turn signing off on this port")
         if self.charge < 0:
             problems.append("the battery's charge is unknown: set up the autopilot's battery monitor and capacity")
         elif self._safety.abort_charge_percent <= self.charge < (least := self._safety.min_charge_percent):

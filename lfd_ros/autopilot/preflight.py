@@ -39,7 +39,8 @@ def examine_link(vehicle: Vehicle, connection: str, poses: Poses | None = None) 
         bridge, began = Bridge(vehicle, port.write, BridgeOptions(shadow=True, needs_mocap=bool(poses))), time.time()
         while not bridge.watch:
             if time.time() - began > MAX_LISTENING_S:
-                raise LfdError(f"{connection}: {NO_AUTOPILOT}")
+                hint = ". PX4 answers only its first client until it reboots, so use udpin" * ("udpout" in connection)
+                raise LfdError(f"{connection}: {NO_AUTOPILOT}{hint}")
             port.wait(0.01)
             bridge.step(time.time(), port.read())
         watch, began = bridge.watch, time.time()

@@ -69,6 +69,8 @@ class SafetyLimits(Section):
     timesync_timeout_s: float = _bridge(0.5, "The autopilot must answer TIMESYNC in this time.")
     rc_timeout_s: float = _bridge(0.5, "With no RC channels for this long, the radio is lost.")
     mocap_timeout_s: float = _bridge(0.2, "A mocap pose may be this old, or stay the same for this long.")
+    max_mocap_distance_m: float = _bridge(0.3, "To engage, the estimate must be this near the mocap's position.")
+    max_mocap_angle_rad: float = _bridge(0.2, "The same, of its attitude.")
     estimator_timeout_s: float = _bridge(1.0, "The estimator must report its health this often.")
     estimator_settling_s: float = _bridge(1.0, "A reset of the estimator counts as a fault for this long.")
     max_mode_age_s: float = _bridge(0.3, "A flight mode that was reported longer ago may have been left.")

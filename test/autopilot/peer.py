@@ -45,6 +45,7 @@ class Peer:
         self.acro_command = np.array([9.81, 0.0, 0.0, 0.0])
         self.refused, self.fastest_rate = set(), 100
         self.battery, self.estimate, self.resets, self.shift = 90, HEALTHY_ESTIMATE, 0, np.zeros(3)
+        self.release = (1, 15) if self.px4 else (4, 6)
         self.booted_at, self.volts = -UPTIME, 12.4
         self.command = self.acro_command
         self._setpoint, self._setpoint_at = self.command, -math.inf
@@ -69,6 +70,11 @@ class Peer:
 
     def say(self, text):
         self._mav.statustext_send(mavlink.MAV_SEVERITY_CRITICAL, text.encode())
+
+    def sign(self):
+        """From now on it signs what it sends, and drops all that is not signed."""
+        self._mav.signing.secret_key, self._mav.signing.sign_outgoing = bytes(32), True
+        self.receive = lambda data: None
 
     def reboot(self):
         self.booted_at, self._rates, self.armed = self.simulator.time, {"HEARTBEAT": 1}, False
@@ -198,5 +204,8 @@ class Peer:
             mav.odometry_send(1000 * ms, 1, 1, 0, 0, 0, [1, 0, 0, 0], *[0] * 6, [0] * 21, [0] * 21, self.resets)
         elif name == "VFR_HUD":
             mav.vfr_hud_send(0, 0, 0, round(100 * throttle(self.command[0])), 0, 0)
+        elif name == "AUTOPILOT_VERSION":
+            version = int.from_bytes(bytes([*self.release, 2, 255]), "big")
+            mav.autopilot_version_send(0, version, 0, 0, 0, *[[0] * 8] * 3, 0, 0, 0)
         elif name == "HOME_POSITION":
             mav.home_position_send(0, 0, 0, 0, 0, 0, [1, 0, 0, 0], 0, 0, 0)

@@ -29,6 +29,9 @@ _ARDUCOPTER = {
     "FENCE_ACTION": 1,
     "VISO_TYPE": 0,
     "EK3_SRC1_POSXY": 3,
+    "EK3_SRC1_POSZ": 1,
+    "EK3_SRC1_YAW": 1,
+    "FENCE_AUTOENABLE": 0,
     "FLTMODE_CH": 5,
     "RCMAP_ROLL": 1,
     "RCMAP_PITCH": 2,
@@ -51,6 +54,7 @@ DEFAULTS = {
         "NAV_DLL_ACT": 0,
         "COM_LOW_BAT_ACT": 0,
         "GF_ACTION": 2,
+        "COM_FLTT_LOW_ACT": 3,
         "RTL_RETURN_ALT": 30.0,
         "CBRK_FLIGHTTERM": 121212,
         "FD_FAIL_R": 60,
@@ -66,9 +70,31 @@ _SAFE_ARDUCOPTER = {"GUID_OPTIONS": 8, "GUID_TIMEOUT": 0.2, "ATC_ANGLE_BOOST": 0
 SAFE = {
     "copter": _SAFE_ARDUCOPTER | {f"RC{KILL}_OPTION": 31},
     "helicopter": _SAFE_ARDUCOPTER | {f"RC{KILL}_OPTION": 32},
-    "px4": {"COM_OF_LOSS_T": 0.2, "COM_RC_OVERRIDE": 3, "NAV_RCL_ACT": 3, "COM_LOW_BAT_ACT": 2, "RC_MAP_KILL_SW": KILL},
+    "px4": {
+        "COM_OF_LOSS_T": 0.2,
+        "COM_RC_IN_MODE": 0,
+        "COM_FLTT_LOW_ACT": 1,
+        "COM_RC_OVERRIDE": 3,
+        "NAV_RCL_ACT": 3,
+        "COM_LOW_BAT_ACT": 2,
+        "RC_MAP_KILL_SW": KILL,
+    },
 }
 MOCAP = {
-    "copter": {"VISO_TYPE": 1, "EK3_SRC1_POSXY": 6},
+    "copter": {"VISO_TYPE": 1, "EK3_SRC1_POSXY": 6, "EK3_SRC1_POSZ": 6, "EK3_SRC1_YAW": 6},
     "px4": {"EKF2_EV_CTRL": 11, "EKF2_NOAID_TOUT": 1_000_000},
+}
+# How each release differs from the defaults above. None is a parameter that it lacks.
+_IN_METRES = {"RTL_ALT": None, "RTL_CLIMB_MIN": None, "RTL_ALT_M": 15.0, "RTL_CLIMB_MIN_M": 0.0}
+RELEASES = {
+    (4, 4): {"FLTMODE_GCSBLOCK": None, "FENCE_AUTOENABLE": None},
+    (4, 5): {"FENCE_AUTOENABLE": None},
+    (4, 6): {},
+    (4, 7): _IN_METRES,
+    (4, 8): _IN_METRES,
+    (1, 14): {"COM_FLTT_LOW_ACT": None, "EKF2_EV_CTRL": 15},
+    (1, 15): {"EKF2_EV_CTRL": 15},
+    (1, 16): {"EKF2_EV_CTRL": None},
+    (1, 17): {},
+    (1, 18): {"COM_FLTT_LOW_ACT": None, "COM_RC_OVERRIDE": None, "MAN_OVERRIDE_SPD": 1.0},
 }

@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
-from autopilot.setups import DEFAULTS, ENGAGE, KILL, SAFE
+from autopilot.setups import DEFAULTS, ENGAGE, KILL, MOCAP, RELEASES, SAFE
+from pymavlink.dialects.v20 import ardupilotmega as mavlink
+from scipy.spatial.transform import Rotation
 
 from lfd_ros.geometry.state import at_rest
 from lfd_ros.safety.health import Health, HealthLevel
@@ -33,7 +35,10 @@ def test_default_settings_block_and_say_what_to_change(make_rig, firmware, named
         ("copter", {f"RC{ENGAGE}_OPTION": 31}, ["engage_channel 9 is also the kill switch"]),
         ("px4", {"CBRK_FLIGHTTERM": 0, "COM_OBL_RC_ACT": 3}, ["FD_FAIL_R", "FD_FAIL_P", "COM_OBL_RC_ACT"]),
         ("px4", {"GF_ACTION": 4, "COM_LOW_BAT_ACT": 3, "COM_RCL_EXCEPT": 4}, ["GF_ACT", "LOW_BAT", "RCL_EXCEPT"]),
-        ("px4", {"EKF2_EV_CTRL": 11}, ["EKF2_NOAID_TOUT is 5000000"]),
+        ("px4", {"COM_FLTT_LOW_ACT": 3, "COM_RC_IN_MODE": 3}, ["COM_FLTT_LOW_ACT is 3", "COM_RC_IN_MODE is 3"]),
+        ("px4", {"COM_RC_IN_MODE": 2}, ["COM_RC_IN_MODE is 2: set it to 0"]),
+        ("copter", {"RC7_OPTION": 11}, ["FENCE_ACTION"]),
+        ("copter", {"FENCE_AUTOENABLE": 3}, ["FENCE_ACTION"]),
     ],
 )
 def test_a_setting_that_is_changed_later_blocks(make_rig, firmware, changes, named):
@@ -52,13 +57,61 @@ def test_a_return_is_allowed_only_under_the_ceiling(make_rig, firmware, height, 
 def test_a_setting_that_the_firmware_lacks_blocks(make_rig):
     rig = make_rig("copter")
     del rig.peer.settings["GUID_TIMEOUT"]
-    assert rig.run(2.5).health == Health(HealthLevel.BLOCKED, "the autopilot has not reported GUID_TIMEOUT")
+    message = "this build of ArduCopter 4.6 lacks GUID_TIMEOUT: install a full build"
+    assert rig.run(2.5).health == Health(HealthLevel.BLOCKED, message)
+
+
+def on_release(make_rig, release, **changes):
+    rig = make_rig("px4" if release[0] == 1 else "copter")
+    settings = rig.peer.settings | RELEASES.get(release, {}) | changes
+    rig.peer.release, rig.peer.settings = (
+        release,
+        {name: value for name, value in settings.items() if value is not None},
+    )
+    return rig.run(2.5)
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=str)
+def test_every_known_release_engages(make_rig, release):
+    rig = on_release(make_rig, release)
+    assert rig.health == Health(HealthLevel.OK, "ready")
+    assert rig.engage().peer.mode == "offboard"
+
+
+@pytest.mark.parametrize(
+    ("release", "changes", "named"),
+    [
+        ((4, 7), {"FS_THR_ENABLE": 1, "RTL_ALT_M": 13.0}, "ready"),
+        ((4, 7), {"FS_THR_ENABLE": 1, "RTL_ALT_M": 15.0}, "FS_THR_ENABLE is 1"),
+        ((4, 8), {"FS_THR_ENABLE": 1, "RTL_ALT_M": 5.0, "RTL_CLIMB_MIN_M": 2.0}, "FS_THR_ENABLE is 1"),
+        ((4, 5), {"FLTMODE_GCSBLOCK": None}, "lacks FLTMODE_GCSBLOCK"),
+        ((1, 18), {"MAN_OVERRIDE_SPD": -1.0}, "MAN_OVERRIDE_SPD is -1: set it to 1"),
+        ((4, 9), {}, "ArduCopter 4.9 is an unknown release"),
+        ((1, 13), {}, "install 1.14 to 1.18"),
+    ],
+)
+def test_a_release_is_judged_by_its_own_names_and_units(make_rig, release, changes, named):
+    assert named in on_release(make_rig, release, **changes).health.message
+
+
+def test_a_gimbal_that_is_heard_first_is_ignored(make_rig, firmware):
+    rig, gimbal = make_rig(firmware), mavlink.MAVLink(None, 1, mavlink.MAV_COMP_ID_GIMBAL)
+    beat = gimbal.heartbeat_encode(mavlink.MAV_TYPE_GIMBAL, mavlink.MAV_AUTOPILOT_ARDUPILOTMEGA, 0, 0, 0)
+    rig.bridge.step(rig.now, beat.pack(gimbal))
+    assert rig.run(2.5).health.level == HealthLevel.OK
+
+
+def test_signing_is_named_as_the_cause_of_silence(make_rig, firmware):
+    rig = make_rig(firmware)
+    rig.peer.sign()
+    assert "turn signing off" in "; ".join(rig.run(2.5).bridge.watch.problems(rig.now))
 
 
 def test_a_collective_clamp_above_the_thrust_limit_blocks(make_rig):
     assert DEFAULTS["helicopter"]["H_COL_LAND_MIN"] == -2
     rig = make_rig("helicopter", inverted=True).run(2.5)
-    assert "raise the least of limits.thrust to -4.3. Or set it to -9.3, but only if" in rig.health.message
+    assert "set it to -9.3, but only if" in rig.health.message
+    assert "raise the least of limits.thrust to -4.3" in rig.health.message
     rig.peer.settings["H_COL_LAND_MIN"] = -9.3
     assert rig.run(4).health.level == HealthLevel.OK
 
@@ -84,7 +137,32 @@ def test_a_low_voltage_limit_that_the_pack_can_never_reach_blocks(make_rig, volt
 
 def test_mocap_that_the_estimator_ignores_blocks(rig):
     rig.tracker = lambda: rig.state[:7].copy()
-    assert "mocap poses are ignored" in rig.run(0.5).health.message
+    assert "so that the estimate follows the mocap" in rig.run(0.5).health.message
+
+
+@pytest.mark.parametrize(
+    ("firmware", "changes"),
+    [
+        ("copter", {"EK3_SRC1_YAW": 1}),
+        ("copter", {"EK3_SRC1_POSZ": 1}),
+        ("px4", {"EKF2_EV_CTRL": 3}),
+        ("px4", {"EKF2_EV_CTRL": 9}),
+        ("px4", {"EKF2_NOAID_TOUT": 5_000_000}),
+    ],
+)
+def test_mocap_needs_its_heading_its_height_and_a_short_time_out(make_rig, firmware, changes):
+    rig = make_rig(firmware, SAFE[firmware] | MOCAP[firmware] | changes)
+    rig.tracker = lambda: rig.state[:7].copy()
+    assert rig.run(2.5).health.message.startswith(*changes)
+
+
+@pytest.mark.parametrize(("height", "turn", "named"), [(0.0, 90, "90° from the mocap"), (1.0, 0, "is 1.0 m and 0°")])
+def test_an_estimate_that_is_not_in_the_mocaps_frame_blocks(make_rig, firmware, height, turn, named):
+    rig, room = make_rig(firmware, SAFE[firmware] | MOCAP[firmware]), Rotation.from_euler("z", turn, degrees=True)
+    rig.tracker = lambda: np.r_[
+        np.add(rig.state[:3], [0, 0, height]), (room * Rotation.from_quat(rig.state[3:7])).as_quat()
+    ]
+    assert named in rig.run(2.5).health.message
 
 
 @pytest.mark.parametrize(

@@ -143,7 +143,7 @@ def test_recorded_firmware_traffic_gives_consistent_states_and_commands(tmp_path
         modes.add(bridge.link.decoder.mode)
         assert bridge.health.level != HealthLevel.OK
 
-    assert kinds == {"HEARTBEAT", "TIMESYNC", "PARAM_REQUEST_READ", mavlink.MAV_CMD_SET_MESSAGE_INTERVAL}
+    assert kinds == {"HEARTBEAT", "TIMESYNC", mavlink.MAV_CMD_REQUEST_MESSAGE, mavlink.MAV_CMD_SET_MESSAGE_INTERVAL}
     assert "GUIDED" in modes
     stamps, states = np.array([sample.stamp for sample in samples]), np.array([sample.state for sample in samples])
     assert np.median(np.diff(stamps)) == pytest.approx(0.01, abs=0.001)

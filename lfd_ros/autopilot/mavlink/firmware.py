@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from lfd_ros.autopilot.mavlink.link import Message, mavlink
 from lfd_ros.errors import LfdError
 
+Release = tuple[int, int]
+
 
 @dataclass(frozen=True)
 class FlightMode:
@@ -23,6 +25,8 @@ class Firmware:
     """The modes, the messages and the parameter names of one firmware."""
 
     name: str
+    releases: tuple[Release, Release]
+    """The first and the last whose parameters we know."""
     offboard: FlightMode
     """Flies our rates and thrust."""
     hold: FlightMode
@@ -59,6 +63,7 @@ _STREAMS = {
 _GUIDED, _LOITER, _BRAKE = FlightMode("GUIDED", 4), FlightMode("LOITER", 5), FlightMode("BRAKE", 17)
 ARDUCOPTER = Firmware(
     name="ArduCopter",
+    releases=((4, 4), (4, 8)),
     offboard=_GUIDED,
     hold=_LOITER,
     brake=_BRAKE,
@@ -72,6 +77,7 @@ ARDUCOPTER = Firmware(
 _POSITION = FlightMode("Position", 3)
 PX4 = Firmware(
     name="PX4",
+    releases=((1, 14), (1, 18)),
     offboard=FlightMode("Offboard", 6),
     hold=_POSITION,
     # Hold mode needs a global position, which a vehicle indoors has not.

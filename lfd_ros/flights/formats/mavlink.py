@@ -25,6 +25,10 @@ MESSAGES = (
 SOURCE_TIMEOUT_S = 1.5  # After this long without the best message for a channel, the next best is used.
 MAX_SETPOINT_AGE_S = 0.25  # An older throttle or rate setpoint is not the one in force.
 REBOOT_STEP_S = 3.0  # A clock that goes back by this much has started again.
+# Some of these call themselves autopilots.
+ACCESSORIES = tuple(
+    getattr(dialect, f"MAV_TYPE_{kind}") for kind in ("GCS", "ONBOARD_CONTROLLER", "GIMBAL", "ADSB", "CAMERA")
+)
 RESET_TEXTS = ("lane switch", "yaw alignment complete", "yaw reset", "yaw re-aligned", "primary changed")
 
 
@@ -91,7 +95,7 @@ class Decoder:
         return bool(message.get_srcSystem() == self.system and message.get_srcComponent() == self.component)
 
     def _heartbeat(self, message: Any) -> None:
-        is_autopilot = message.autopilot != dialect.MAV_AUTOPILOT_INVALID and message.type != dialect.MAV_TYPE_GCS
+        is_autopilot = message.autopilot != dialect.MAV_AUTOPILOT_INVALID and message.type not in ACCESSORIES
         if self.component is None and is_autopilot and self.system in (None, message.get_srcSystem()):
             self.system, self.component = message.get_srcSystem(), message.get_srcComponent()
         if self._is_ours(message):
