@@ -29,13 +29,14 @@ FAULTS = (
     "state delayed",
     "state reordered",
     "state NaN",
+    "state frozen",
     "state jumps",
     "gamepad lost",
     "gamepad stuck",
     "bad skill",
     "push",
 )
-PASSING = ("controller frozen", "state lost", "state NaN")
+PASSING = ("controller frozen", "state lost", "state NaN", "state frozen")
 SCENES = {"quadrotor": "flip", "helicopter": "flip", "room": "circle"}
 # How long a passing fault lasts, and how long the flight goes on after any, in s.
 OUTAGE, AFTERWARDS = 0.3, 6.0
@@ -154,6 +155,9 @@ class FaultyStack(FlightStack):
             return arrivals
         if self._suffers(t, "state NaN"):
             return [(t, np.full(13, np.nan))]
+        if self._suffers(t, "state frozen"):
+            self._held = self._held or self._line[-2]
+            return [(t, self._held[1])]
         if self._suffers(t, "state jumps"):
             return [(t, state + np.r_[self._jump, np.zeros(10)])]
         return [(t, state)]

@@ -1,5 +1,6 @@
 """lfd demo"""
 
+import hashlib
 import json
 import shutil
 import tempfile
@@ -11,6 +12,7 @@ import typer
 from lfd_ros.errors import LfdError
 
 OUTPUTS = ("demonstrations", "skill", "flight.mcap", "intended.csv", "report.html")
+MANIFEST = ".demo.json"  # The digest of each file that a demo wrote.
 FIGURES = {
     "pilot_rms_intended_m": "Scripted pilot from the intended path, mean of the takes",
     "rms_intended_m": "Controller from the intended path",
@@ -47,6 +49,8 @@ def demo(
     maneuvers.maneuver(maneuver, vehicle)
     out = out or new_folder(Path("out"), "demo")
     if earlier := [out / name for name in OUTPUTS if (out / name).exists()]:
+        if foreign := _find_foreign_files(out):
+            raise LfdError(f"{foreign[0]} is not as a demo wrote it, so it is never replaced. Choose another folder")
         if not force:
             raise LfdError(f"{earlier[0]} exists. Choose another folder, or replace the demo with --force")
         # The earlier demo stays until the new one is complete.
@@ -87,7 +91,9 @@ def _run(vehicle: str, maneuver: str, seed: int, out: Path) -> dict[str, float]:
 
         run_demo(vehicle, maneuver, seed, out, announce, console.print)
         announce("Writing the report")
-        return _score_and_report(maneuver, out)
+        figures = _score_and_report(maneuver, out)
+    (out / MANIFEST).write_text(json.dumps(_digest_outputs(out)))
+    return figures
 
 
 def _score_and_report(maneuver: str, out: Path) -> dict[str, float]:
@@ -111,7 +117,17 @@ def _score_and_report(maneuver: str, out: Path) -> dict[str, float]:
 
 
 def _replace_outputs(source: Path, out: Path) -> None:
-    for name in OUTPUTS:
+    for name in (*OUTPUTS, MANIFEST):
         if (out / name).is_dir():
             shutil.rmtree(out / name)
         (source / name).replace(out / name)
+
+
+def _digest_outputs(out: Path) -> dict[str, str]:
+    files = (path for name in OUTPUTS for path in (out / name, *(out / name).rglob("*")) if path.is_file())
+    return {str(path.relative_to(out)): hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
+
+
+def _find_foreign_files(out: Path) -> list[Path]:
+    written = json.loads((out / MANIFEST).read_text()) if (out / MANIFEST).exists() else {}
+    return sorted(out / name for name, _ in _digest_outputs(out).items() - written.items())

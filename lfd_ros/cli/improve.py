@@ -40,26 +40,28 @@ def improve(
     from rich.console import Console
 
     from lfd_ros.learning import apprenticeship
-    from lfd_ros.skills.folder import check_destination
+    from lfd_ros.skills.folder import check_destination, lock_skill, read_index
     from lfd_ros.skills.skill import Skill
 
-    skill = Skill.load(folder)
+    read_index(folder)
     check_destination(folder, force=True)
-    with Console(stderr=True).status("Refitting") as status:
-        if flights:
-            skill = apprenticeship.improve_from(skill, logs.all(flights, skill.vehicle))
-        else:
-            from lfd_ros.simulation import trials
+    with lock_skill(folder):
+        skill = Skill.load(folder)
+        with Console(stderr=True).status("Refitting") as status:
+            if flights:
+                skill = apprenticeship.improve_from(skill, logs.all(flights, skill.vehicle))
+            else:
+                from lfd_ros.simulation import trials
 
-            simulated = vehicle or trials.vehicle_of(skill, folder)
+                simulated = vehicle or trials.vehicle_of(skill, folder)
 
-            def fly(flown: Skill, round_: int) -> "tuple[Flight, bool]":
-                status.update(f"Round {round_ + 1}: flying and refitting")
-                trial = trials.fly_skill(
-                    flown, simulated, seed=1000 * seed + len(flown.flights), wind=wind, payload=payload, excite=True
-                )
-                return trial.flight, trial.crashed or trial.recovered
+                def fly(flown: Skill, round_: int) -> "tuple[Flight, bool]":
+                    status.update(f"Round {round_ + 1}: flying and refitting")
+                    trial = trials.fly_skill(
+                        flown, simulated, seed=1000 * seed + len(flown.flights), wind=wind, payload=payload, excite=True
+                    )
+                    return trial.flight, trial.crashed or trial.recovered
 
-            skill = apprenticeship.improve(skill, fly, alpha=alpha, rounds=rounds)
-    findings = skill.findings["improve"]
-    conclude(skill, folder, True, findings["notes"], findings if as_json else None)
+                skill = apprenticeship.improve(skill, fly, alpha=alpha, rounds=rounds)
+        findings = skill.findings["improve"]
+        conclude(skill, folder, True, findings["notes"], findings if as_json else None)

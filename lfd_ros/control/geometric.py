@@ -17,7 +17,7 @@ SPARE_DELAY_S = 0.05  # The gains allow for this much more delay than the nomina
 MIN_LIFT_M_S2 = 0.4 * GRAVITY_M_S2  # Less thrust would leave too little to steer with.
 
 DISTURBANCE_BANDWIDTH_RAD_S = 1.5
-MAX_DISTURBANCE_M_S2 = 5.0
+MAX_DISTURBANCES_M_S2 = (15.0, 15.0, 5.0)
 MAX_STATE_GAP_S = 0.1  # The disturbance is not estimated across a longer gap.
 UP = (0.0, 0.0, 1.0)
 
@@ -75,17 +75,20 @@ class GeometricController:
         then, earlier, thrust = self._before
         if 0 < t - then < MAX_STATE_GAP_S:
             for axis, known in enumerate(self._disturbance):
-                surprise = (
+                innovation = (
                     velocity[axis] - earlier[axis] - (t - then) * (thrust[axis] - GRAVITY_M_S2 * UP[axis] + known)
                 )
-                self._disturbance[axis] = clamp(known + DISTURBANCE_BANDWIDTH_RAD_S * surprise, MAX_DISTURBANCE_M_S2)
+                self._disturbance[axis] = clamp(
+                    known + DISTURBANCE_BANDWIDTH_RAD_S * innovation, MAX_DISTURBANCES_M_S2[axis]
+                )
 
     def _force(self, wanted: list[float], velocity: list[float]) -> Vector:
         east, north = (self._level_gain * (wanted[axis] - velocity[axis]) - self._disturbance[axis] for axis in (0, 1))
         up = GRAVITY_M_S2 + self._climb_gain * (wanted[2] - velocity[2]) - self._disturbance[2]
         most = self._limits.thrust[1] * self._thrust_gain
         up = min(max(up, MIN_LIFT_M_S2), most)
-        room = min(up * math.tan(MAX_TILT_RAD), math.sqrt(most**2 - up**2))
+        # The lean into the wind comes on top of the tilt that steers.
+        room = min(up * math.tan(MAX_TILT_RAD) + math.hypot(*self._disturbance[:2]), math.sqrt(most**2 - up**2))
         share = min(room / max(math.hypot(east, north), 1e-9), 1.0)
         return share * east, share * north, up
 

@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
 from std_srvs.srv import Trigger
 
 from lfd_ros.errors import LfdError
@@ -17,6 +16,7 @@ from lfd_ros.nodes.common.base import BaseNode
 from lfd_ros.nodes.common.blocking_client import BlockingClient
 from lfd_ros.nodes.common.numbering import takes_in
 from lfd_ros.nodes.common.push import fetch, push
+from lfd_ros.skills.folder import lock_skill
 from lfd_ros.skills.skill import Skill
 
 
@@ -68,8 +68,7 @@ class LearnerNode(BaseNode):
 
     def _save(self, folder: Path, flights: tuple[Flight, ...], findings: Any) -> None:
         """Save the skill now in use, which may hold newer parts of other learners, and keep their findings."""
-        folder.absolute().parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder.absolute().with_name(f".{folder.name}.lock")):
+        with lock_skill(folder):
             earlier = Skill.load(folder).findings if folder.exists() else {}
             # An earlier verdict was on another skill.
             earlier = {part: found for part, found in earlier.items() if part != "gate"}

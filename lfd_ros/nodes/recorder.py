@@ -1,5 +1,6 @@
 """Records flights to numbered MCAP files, without decoding the messages."""
 
+import time
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from lfd_ros.flights.formats.ros.messages import NANOSECONDS
 from lfd_ros.flights.formats.ros.recording import Recording, typestore
 from lfd_ros.nodes.common.base import BACKLOG, BaseNode, stamp_at
 from lfd_ros.nodes.common.numbering import discard_latest, next_numbered, takes_in
+from lfd_ros.nodes.common.timeouts import STATE_WARNING_TIMEOUT_S
 from lfd_ros.vehicle.file import Vehicle
 
 TOPICS = {
@@ -37,6 +39,7 @@ class RecorderNode(BaseNode):
         self._outcome = "nothing has been recorded"
         self._failure: str | None = None
         self._state: bytes | None = None
+        self._heard_at = time.monotonic()
         self._stamps = dict.fromkeys(TOPICS, -1)
         # Loading the types takes a moment, which must not come out of the first flight.
         typestore()
@@ -64,6 +67,8 @@ class RecorderNode(BaseNode):
                 self._write(topic, self._stamps[topic], self._state)
             self._state = serialised
         self._stamps[topic] = stamp
+        if topic == "odom":
+            self._heard_at = time.monotonic()
 
     def _write(self, topic: str, stamp: int, serialised: bytes) -> None:
         if self._recording:
@@ -111,7 +116,8 @@ class RecorderNode(BaseNode):
         return {"is_recording": bool(self._recording), "takes": takes, "last_input_ns": self._stamps["applied_command"]}
 
     def fault(self) -> str | None:
-        return self._failure
+        is_deaf = not self.lockstep and time.monotonic() - self._heard_at > STATE_WARNING_TIMEOUT_S
+        return self._failure or ("nothing arrives on odom" if is_deaf else None)
 
     def close(self) -> None:
         recording, self._recording = self._recording, None

@@ -32,8 +32,12 @@ def propagate(nominal: Nominal, state: Sequence[float], command: Sequence[float]
 
 def is_hovering(state: Sequence[float]) -> bool:
     """Whether a state is slow and nearly level."""
-    slow = math.hypot(*state[VELOCITY]) < MAX_HOVER_SPEED_M_S and math.hypot(*state[RATES]) < MAX_HOVER_RATE_RAD_S
-    return slow and tilt_cosine(state) > MIN_HOVER_TILT_COSINE
+    return has_stopped(state) and tilt_cosine(state) > MIN_HOVER_TILT_COSINE
+
+
+def has_stopped(state: Sequence[float]) -> bool:
+    """Whether a state is slow and hardly turns. Unlike a hover, it may lean far into a wind."""
+    return math.hypot(*state[VELOCITY]) < MAX_HOVER_SPEED_M_S and math.hypot(*state[RATES]) < MAX_HOVER_RATE_RAD_S
 
 
 def is_tumbling(state: Sequence[float]) -> bool:

@@ -41,7 +41,7 @@ class Geofence:
     def contains(self, state: Sequence[float]) -> bool:
         return all(low <= at <= high for low, at, high in zip(self._inside[0], state, self._inside[1], strict=False))
 
-    def threat(
+    def predict_breach(
         self, state: Sequence[float], command: Sequence[float], scatter: Sequence[float], may_land: bool = False
     ) -> str | None:
         """The face of the fence that the vehicle can no longer be sure to stop at, under the command in force.

@@ -5,11 +5,12 @@ from collections import deque
 from collections.abc import Sequence
 from operator import truediv
 
-from lfd_ros.geometry.quaternion import attitude_error, rotation_angle
-from lfd_ros.geometry.state import ORIENTATION, POSITION, RATES, VELOCITY, is_usable
+from lfd_ros.geometry.quaternion import attitude_error, rotation_angle, to_body
+from lfd_ros.geometry.state import GRAVITY_M_S2, ORIENTATION, POSITION, RATES, VELOCITY, is_usable
 from lfd_ros.safety.dead_reckoning import propagate
 from lfd_ros.safety.limits import SafetyLimits
-from lfd_ros.vehicle.file import Vehicle
+from lfd_ros.vehicle.file import Nominal, Vehicle
+from lfd_ros.vehicle.ground import cannot_hover
 
 MAX_UNPROPAGATED_AGE_S = 0.03  # A younger state is flown on as it is.
 CLOCK_DRIFT_SHARE = 0.01  # The two clocks may run apart by this much.
@@ -19,6 +20,8 @@ JUMP_DEVIATIONS = 6.7
 NOISE_MEMORY_STATES = 500
 # More noise than this, from one position to the next, is a fault itself. It is assumed until less has been seen.
 MAX_POSITION_SCATTER_M = 0.3
+MIN_MOTION = 1e-6  # In m/s or rad/s.
+THRUST_MEMORY_S = 3.0
 CLOCK_RESTART_S = 1.0  # A stamp that is off by more than this is on a clock that has started again.
 
 
@@ -36,17 +39,30 @@ class StateMonitor:
         """Along each world axis, the RMS change between two positions that their velocities do not explain, in m."""
         self._scatter_count = 1
         self._arrived = 0.0
+        self._lift, self._thrust = GRAVITY_M_S2, self._nominal.hover_thrust
+        """Running means of the force per mass along body z, and of the thrust that was asked for."""
         self._commands: deque[tuple[float, Sequence[float]]] = deque(maxlen=1000)
+
+    @property
+    def nominal(self) -> Nominal:
+        """The vehicle file's, with the thrust gain that the last few seconds have shown."""
+        return self._nominal.model_copy(update={"thrust_gain": self._lift / self._thrust})
 
     def is_news(self, t: float) -> bool:
         """Whether a state is newer than the latest, or so much older that its clock must have started again."""
         return not self.t - CLOCK_RESTART_S < t <= self.t
+
+    def is_frozen(self, state: list[float]) -> bool:
+        """Whether a state claims to move, and yet is the same as the latest. Its stamp then means nothing."""
+        return state == self.state and math.hypot(*state[VELOCITY], *state[RATES]) > MIN_MOTION
 
     def take(self, now: float, t: float, state: list[float]) -> str | None:
         """Take in a new state, and return what is wrong with it."""
         if not is_usable(state):
             return "the state is not finite"
         fault = self._jump(t - self.t, state) if self.state else None
+        if self.state and self._commands and not fault:
+            self._learn_thrust_gain(t - self.t, state)
         if not -CLOCK_RESTART_S < now - t - self._quickest < CLOCK_RESTART_S:
             self._quickest = now - t
         self._quickest = min(self._quickest + CLOCK_DRIFT_SHARE * (now - self._arrived), now - t)
@@ -63,12 +79,13 @@ class StateMonitor:
         """The latest state, carried to the present by the commands that have been sent since."""
         state, reached = self.state, now - self.age(now)
         if now - reached > MAX_UNPROPAGATED_AGE_S and self._commands:
+            nominal = self.nominal
             ends = [*(sent for sent, _ in self._commands), now][1:]
             for end, (_, command) in zip(ends, self._commands, strict=True):
                 while reached < end:
                     step = min(end - reached, MAX_UNPROPAGATED_AGE_S)
                     state, reached = (
-                        propagate(self._nominal, state, command, step),
+                        propagate(nominal, state, command, step),
                         min(end, reached + MAX_UNPROPAGATED_AGE_S),
                     )
         return state
@@ -106,3 +123,12 @@ class StateMonitor:
             sample = min(abs(innovation[axis]), limits[axis])
             variance = scatter**2 + (sample**2 - scatter**2) / self._scatter_count
             self.position_scatter[axis] = min(math.sqrt(variance), MAX_POSITION_SCATTER_M)
+
+    def _learn_thrust_gain(self, dt: float, state: list[float]) -> None:
+        thrust = self._commands[-1][1][0]
+        # With less thrust, the ground may be what holds the vehicle up.
+        if 0 < dt < self._safety.max_state_age_s and not cannot_hover(thrust, self._nominal):
+            east, north, up = ((new - old) / dt for new, old in zip(state[VELOCITY], self.state[VELOCITY], strict=True))
+            lift = to_body(state[ORIENTATION], (east, north, up + GRAVITY_M_S2))[2]
+            self._lift += (math.copysign(1.0, thrust) * lift - self._lift) * dt / THRUST_MEMORY_S
+            self._thrust += (abs(thrust) - self._thrust) * dt / THRUST_MEMORY_S

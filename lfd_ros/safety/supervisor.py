@@ -6,11 +6,12 @@ import numpy as np
 
 from lfd_ros.arrays import Array
 from lfd_ros.control.geometric import GeometricController
-from lfd_ros.geometry.state import VZ
-from lfd_ros.safety.dead_reckoning import is_hovering, resting_place
+from lfd_ros.geometry.state import RATES, VZ
+from lfd_ros.safety.dead_reckoning import has_stopped, is_hovering, resting_place
 from lfd_ros.safety.geofence import FENCE_CHECK_PERIOD_S, ZERO_VELOCITY, Geofence
 from lfd_ros.safety.health import Health, HealthLevel
 from lfd_ros.safety.limits import SafetyLimits
+from lfd_ros.safety.oscillation import OscillationMonitor
 from lfd_ros.safety.state_monitor import StateMonitor
 from lfd_ros.safety.states import TRANSITIONS, Event, State
 from lfd_ros.vehicle.file import Vehicle
@@ -87,12 +88,14 @@ class Supervisor:
 
     def observe(self, now: float, t: float, state: Array) -> Array | None:
         """Take in the state stamped `t`. Return a command if the supervisor is flying."""
-        if not self.monitor.is_news(t):
+        if not self.monitor.is_news(t) or self.monitor.is_frozen(values := state.tolist()):
             return None
         # An answer can overtake its state on the way here.
         if t != self._answered:
             self._unanswered_since = min(self._unanswered_since, now)
-        fault = self.monitor.take(now, t, state.tolist())
+        fault = self.monitor.take(now, t, values)
+        if self.mode == "controller" and not fault:
+            fault = self._oscillation.take(t, values[RATES])
         if self.monitor.state and not self._is_resting():
             self._moved_at = self.monitor.t
         if self._is_watching() and (fault := fault or self._predict_breach(now)):
@@ -149,6 +152,7 @@ class Supervisor:
         self._unanswered_since = math.inf
         self._hold: list[float] | None = None
         self._recovering_since = math.inf
+        self._oscillation = OscillationMonitor(self._safety)
         self._fence.reset()
         self._recovery.reset()
 
@@ -189,7 +193,7 @@ class Supervisor:
             return None
         self._fence_checked_at = now
         state, scatter = self.monitor.present(now), self.monitor.position_scatter
-        face = self._fence.threat(state, self._sent.tolist(), scatter, may_land=self.state is State.PILOT)
+        face = self._fence.predict_breach(state, self._sent.tolist(), scatter, may_land=self.state is State.PILOT)
         return face and f"the vehicle was about to pass the fence's {face}"
 
     def recover(self, now: float) -> Array | None:
@@ -201,9 +205,9 @@ class Supervisor:
         if not self.state.is_on_hardware and (self._sent is None or not self.monitor.state):
             return None
         if age > self._safety.dead_reckoning_timeout_s:
-            return self._send(now, np.array([SINKING_THRUST_SHARE * self._nominal.hover_thrust, 0.0, 0.0, 0.0]))
+            return self._send(now, np.array([SINKING_THRUST_SHARE * self.monitor.nominal.hover_thrust, 0.0, 0.0, 0.0]))
         state = self.monitor.present(now)
-        if self._hold is None and is_hovering(state):
+        if self._hold is None and has_stopped(state):
             self._hold = resting_place(state)
         return self._send(now, self._recovery.step(now, np.array(state), ZERO_VELOCITY, position=self._hold))
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
+from filelock import FileLock
 from pydantic import Field
 
 from lfd_ros.documents import Section, read_yaml, validated
@@ -104,3 +105,10 @@ def _carry_over(source: Path, draft: Path, own: set[Path]) -> None:
             except OSError:
                 shutil.copy2(path, copy, follow_symlinks=False)
     shutil.copymode(source, draft)
+
+
+def lock_skill(folder: Path) -> FileLock:
+    """Hold it from reading a skill to saving it again, so that no other writer's work is lost."""
+    target = folder.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    return FileLock(target.with_name(f".{target.name}.lock"))

@@ -26,6 +26,7 @@ def test_the_demo_teaches_a_skill_that_beats_the_pilot_and_leaves_other_graphs_a
     out = bench.folder / "out" / "demo-001"
     assert bench.folder / figures["report"] == out / "report.html"
     assert {path.name for path in out.iterdir()} == {
+        ".demo.json",
         ".skill.lock",
         "demonstrations",
         "skill",
@@ -48,6 +49,11 @@ def test_the_demo_teaches_a_skill_that_beats_the_pilot_and_leaves_other_graphs_a
     again = bench.lfd("demo", "--out", out)
     assert again.finish() == 2
     assert "--force" in again.output
+    (own := out / "demonstrations" / "notes.txt").write_text("not the demo's")
+    forced = bench.lfd("demo", "--out", out, "--force")
+    assert forced.finish() == 2
+    assert "notes.txt is not as a demo wrote it" in forced.output
+    own.unlink()
 
     # Its flights serve two learners that work at once, and push to the bystander.
     from lfd_ros.nodes.common.push import fetch

@@ -40,3 +40,8 @@ def test_discarding_moves_the_latest_take_aside_and_replaces_none(tmp_path):
     assert [path.read_text() for path in takes_in(tmp_path / "discarded")] == ["first", "second"]
     with pytest.raises(LfdError, match="no take"):
         discard_latest(tmp_path)
+
+
+def test_a_recorder_that_hears_nothing_says_so(bench):
+    bench.node("recorder", record=True)
+    bench.until_status("/recorder", message="nothing arrives on odom")

@@ -50,15 +50,17 @@ def test_no_fault_crashes_the_vehicle_or_takes_it_out_of_the_fence(place, fault)
     assert outcome.clearance > 0
     if fault in ("none", "state reordered", "push"):
         assert math.isnan(outcome.reaction)
-    elif fault != "bad skill":
-        assert outcome.reaction < (0.1 if fault.startswith("controller") else 6)
+    elif fault not in ("bad skill", "gamepad stuck"):
+        promised = {"controller": 0.09, "state": 0.11, "gamepad": 0.17}[fault.split()[0]]
+        assert outcome.reaction < promised + 1e-6
 
 
 def flying(supervisor, source, start=0, ticks=50, state=STILL, command=HOVER):
     """Feed a steady state and command, and return what is sent for the last."""
     for tick in range(start, start + ticks):
         supervisor.report(tick / 100, "vehicle", Health())
-        own = supervisor.observe(tick / 100, tick / 100, state)
+        # A state that moves and never changes would count as frozen.
+        own = supervisor.observe(tick / 100, tick / 100, state + 1e-12 * tick)
         sent = supervisor.review(tick / 100, source, command, tick / 100)
         supervisor.tick(tick / 100)
     return own if sent is None else sent
