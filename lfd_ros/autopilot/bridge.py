@@ -28,7 +28,7 @@ HEARTBEAT_PERIOD_S = 1.0
 REVIEW_PERIOD_S = 0.1  # How often the autopilot's parameters are judged.
 MIN_ENDING_SHOWN_S = 1.0  # Why a flight ended stays in the health for this long.
 MODE_SWITCH_DEBOUNCE_S = 0.3  # The autopilot obeys its switch within this time. A request of ours would override it.
-MAX_SETPOINT_AGE_S = 0.05  # An older setpoint of the autopilot's is not the one in force.
+MAX_APPLIED_AGE_S = 0.05  # An older setpoint of the autopilot's is not the one in force.
 BRAKE_SPEED_M_S = 1.0  # Above this speed, the hold is the one that stops soonest.
 
 
@@ -47,7 +47,7 @@ class Bridge:
     def __init__(self, vehicle: Vehicle, write: Callable[[bytes], None], options: BridgeOptions) -> None:
         self._vehicle, self._curve, self._options = vehicle, flyable_curve(vehicle), options
         self.link, self._safety = Link(write), SafetyLimits.of(vehicle)
-        self.watch: AutopilotMonitor | None = None
+        self.monitor: AutopilotMonitor | None = None
         """From the autopilot's first heartbeat on."""
         self.health = Health(HealthLevel.BLOCKED, NO_AUTOPILOT)
         self.flips: deque[tuple[str, bool]] = deque(maxlen=8)
@@ -74,9 +74,9 @@ class Bridge:
         if now - self._beat_at >= HEARTBEAT_PERIOD_S:
             self._beat_at = now
             self.link.beat()
-        if self.watch:
-            self.watch.tick(now)
-            self._judge(now, self.watch)
+        if self.monitor:
+            self.monitor.tick(now)
+            self._judge(now, self.monitor)
         return samples
 
     def on_supervisor_mode(self, now: float, mode: str) -> None:
@@ -93,45 +93,45 @@ class Bridge:
             self._handover.command(now, np.clip(command, limits.lower, limits.upper))
 
     def on_mocap(self, now: float, stamp: float, pose: Array) -> None:
-        if self.watch:
-            self.watch.mocap.on_pose(now, stamp, pose, self.watch.flying)
+        if self.monitor:
+            self.monitor.mocap.on_pose(now, stamp, pose, self.monitor.flying)
 
     def hand_back(self, now: float) -> None:
-        if (watch := self.watch) and watch.estimate:
-            fast = np.linalg.norm(watch.estimate.state[VELOCITY]) > BRAKE_SPEED_M_S
-            hold = watch.firmware.brake if fast and not watch.radio.sticks_moved else watch.firmware.hold
-            self._handover.end(hold, max(now, watch.radio.mode_switch_moved_at + MODE_SWITCH_DEBOUNCE_S))
+        if (monitor := self.monitor) and monitor.estimate:
+            fast = np.linalg.norm(monitor.estimate.state[VELOCITY]) > BRAKE_SPEED_M_S
+            hold = monitor.firmware.brake if fast and not monitor.rc.sticks_moved else monitor.firmware.hold
+            self._handover.end(hold, max(now, monitor.rc.mode_switch_moved_at + MODE_SWITCH_DEBOUNCE_S))
 
     def _engage(self, now: float) -> None:
-        if self.watch:
+        if self.monitor:
             self._reviewed_at = -math.inf
-            self._judge(now, self.watch)
-        if not self.watch or self.health.level != HealthLevel.OK:
+            self._judge(now, self.monitor)
+        if not self.monitor or self.health.level != HealthLevel.OK:
             self._end(now, f"the engagement was refused: {self.health.message}")
         elif not self._options.shadow:
             self._cause, self._caused_at = "", math.inf
-            self.watch.radio.mark_sticks()
-            self._handover.begin(now, self.watch.firmware)
+            self.monitor.rc.mark_sticks()
+            self._handover.begin(now, self.monitor.firmware)
 
     def _on_message(self, now: float, message: Message) -> list[Sample]:
         kind = message.get_type()
         if kind == "HEARTBEAT":
-            if not self.watch:
-                self.watch = AutopilotMonitor(self.link, message, self._vehicle, self._options)
+            if not self.monitor:
+                self.monitor = AutopilotMonitor(self.link, message, self._vehicle, self._options)
                 self._settled_at = now + RATE_WINDOW_S
             self._handover.on_heartbeat(now, message)
-        if not self.watch:
+        if not self.monitor:
             return []
-        self.watch.on_message(now, message)
+        self.monitor.on_message(now, message)
         if kind == "RC_CHANNELS":
-            flips = self.watch.radio.on_channels(now, message)
+            flips = self.monitor.rc.on_channels(now, message)
             self.flips += flips
             if ("engage", False) in flips and self._handover.engaged:
                 self._cause = self._cause or "the engage switch is off"
-        if not (estimate := self.watch.new_estimate(now)):
+        if not (estimate := self.monitor.new_estimate(now)):
             return []
         if (applied := self._applied()) is not None:
-            self.watch.lift.note(estimate.state.tolist(), applied[0], self.watch.flying)
+            self.monitor.hover_thrust.note(estimate.state.tolist(), applied[0], self.monitor.flying)
         return [Sample(*estimate, applied)]
 
     def _applied(self) -> Array | None:
@@ -139,18 +139,18 @@ class Bridge:
         if self.phase == "flying":
             return self._sent
         reading = decoder.latest.get("command")
-        return decoder.command(self._curve) if reading and decoder.time - reading.time <= MAX_SETPOINT_AGE_S else None
+        return decoder.command(self._curve) if reading and decoder.time - reading.time <= MAX_APPLIED_AGE_S else None
 
-    def _judge(self, now: float, watch: AutopilotMonitor) -> None:
-        faults = watch.faults(now)
+    def _judge(self, now: float, monitor: AutopilotMonitor) -> None:
+        faults = monitor.faults(now)
         if self._handover.engaged:
-            self._end_if_due(now, watch, faults)
+            self._end_if_due(now, monitor, faults)
         self._handover.tick(now)
         if self._supervisor_mode == "pilot" and now - self._ended_at > MIN_ENDING_SHOWN_S:
             self._ending = ""
         if now - self._reviewed_at >= REVIEW_PERIOD_S:
-            self._reviewed_at, self._problems = now, watch.problems(now)
-        problems = self._problems + ([] if self._handover.engaged else watch.unreadiness())
+            self._reviewed_at, self._problems = now, monitor.problems(now)
+        problems = self._problems + ([] if self._handover.engaged else monitor.unreadiness())
         problems += ["the autopilot has not taken control back yet"] if self.phase == "leaving" else []
         if self._handover.engaged and self._cause:
             self.health = Health(HealthLevel.BLOCKED, self._cause, finished=True)
@@ -163,13 +163,13 @@ class Bridge:
         else:
             self.health = Health(HealthLevel.BLOCKED, "; ".join(problems))
 
-    def _end_if_due(self, now: float, watch: AutopilotMonitor, faults: list[str]) -> None:
+    def _end_if_due(self, now: float, monitor: AutopilotMonitor, faults: list[str]) -> None:
         lost = self._handover.fault(now)
-        takeover = "the pilot has moved the sticks" if watch.radio.sticks_moved else ""
-        lagging = "; ".join(watch.clock.problems(now, self._safety.abort_link_delay_s))
+        takeover = "the pilot has moved the sticks" if monitor.rc.sticks_moved else ""
+        lagging = "; ".join(monitor.timesync.problems(now, self._safety.abort_link_delay_s))
         if cause := self._cause or "; ".join(faults) or lost or takeover or lagging:
             self._cause, self._caused_at = cause, min(self._caused_at, now)
-            tumbling = watch.estimate and is_tumbling(watch.estimate.state.tolist())
+            tumbling = monitor.estimate and is_tumbling(monitor.estimate.state.tolist())
             if lost or not tumbling or now - self._caused_at > self._safety.righting_timeout_s:
                 self._end(now, cause)
 

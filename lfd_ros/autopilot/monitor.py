@@ -20,6 +20,7 @@ from lfd_ros.geometry.state import POSITION, VELOCITY
 from lfd_ros.safety.limits import SafetyLimits
 from lfd_ros.vehicle.file import Vehicle
 
+FIRST_HEARTBEAT_TIMEOUT_S = 2.0  # Until its streams are set up, an autopilot beats once a second.
 MAX_POSITION_AGE_S = 0.0085  # An older position is not paired with an attitude.
 MAX_POSITION_LEAD_S = 0.05  # Nor is a newer one.
 
@@ -40,12 +41,12 @@ class AutopilotMonitor:
         self._link, self._decoder, self._heartbeat = link, link.decoder, heartbeat
         self.firmware = firmware_of(heartbeat)
         self._check = ParameterCheck(link, self.firmware, vehicle)
-        self._settings = self._check.parameters
-        self._estimator, self._creep = EstimatorMonitor(safety), VelocityBiasFilter()
+        self._parameters = self._check.parameters
+        self._estimator, self._velocity_bias = EstimatorMonitor(safety), VelocityBiasFilter()
         self.mocap = MocapRelay(link, safety, options.needs_mocap)
-        self.clock, self.streams = TimeSync(link, safety), Streams(link, self.firmware)
-        self.radio, self.lift = (
-            RcMonitor(self.firmware, self._settings, options.switches, safety.rc_timeout_s),
+        self.timesync, self.streams = TimeSync(link, safety), Streams(link, self.firmware)
+        self.rc, self.hover_thrust = (
+            RcMonitor(self.firmware, self._parameters, options.switches, safety.rc_timeout_s),
             HoverThrustCheck(vehicle),
         )
         self.estimate: StateEstimate | None = None
@@ -60,9 +61,9 @@ class AutopilotMonitor:
         return self._decoder.armed and not self._landed
 
     def tick(self, now: float) -> None:
-        self.clock.tick(now)
+        self.timesync.tick(now)
         self.streams.tick(now)
-        self._settings.tick(now)
+        self._parameters.tick(now)
 
     def on_message(self, now: float, message: Message) -> None:
         kind = message.get_type()
@@ -72,12 +73,12 @@ class AutopilotMonitor:
         if kind == "HEARTBEAT":
             self._heartbeat, self._beat_at = message, now
         elif kind == "TIMESYNC":
-            self.clock.on_timesync(now, message, self._decoder.armed)
+            self.timesync.on_timesync(now, message, self._decoder.armed)
         elif kind == "EXTENDED_SYS_STATE":
             self._landed = message.landed_state != mavlink.MAV_LANDED_STATE_IN_AIR
         elif kind == "SYS_STATUS":
             healthy, present = message.onboard_control_sensors_health, message.onboard_control_sensors_present
-            self.radio.on_status(message)
+            self.rc.on_status(message)
             self._battery_healthy = not present & ~healthy & mavlink.MAV_SYS_STATUS_SENSOR_BATTERY
             self.charge = message.battery_remaining
 
@@ -85,7 +86,7 @@ class AutopilotMonitor:
         """The state at the time of an attitude that has not been reported yet, once a position has come to match."""
         latest = self._decoder.latest
         if self._decoder.reboots != self._reboots:
-            self._reboots, self.clock, self._paired = (
+            self._reboots, self.timesync, self._paired = (
                 self._decoder.reboots,
                 TimeSync(self._link, self._safety),
                 -math.inf,
@@ -95,17 +96,17 @@ class AutopilotMonitor:
         lead = t - latest["position"].time
         if not -MAX_POSITION_LEAD_S <= lead <= MAX_POSITION_AGE_S or (state := self._decoder.state) is None:
             return None
-        self._paired, stamp = t, self.clock.stamp(now, t)
+        self._paired, stamp = t, self.timesync.stamp(now, t)
         if stamp is None or (self.estimate and stamp <= self.estimate.stamp):
             return None
         state[POSITION] += lead * state[VELOCITY]
-        state[VELOCITY] += self._creep.step(t, state)
+        state[VELOCITY] += self._velocity_bias.step(t, state)
         self.estimate, self._estimated_at = StateEstimate(stamp, state), now
         self.mocap.estimate = state
         return self.estimate
 
     def figures(self, now: float) -> dict[str, float | None]:
-        delay = self.clock.delay
+        delay = self.timesync.delay
         return {
             "attitude_hz": self.streams.rate(now, "ATTITUDE_QUATERNION"),
             "position_hz": self.streams.rate(now, "LOCAL_POSITION_NED"),
@@ -115,12 +116,12 @@ class AutopilotMonitor:
 
     def faults(self, now: float) -> list[str]:
         """Why no flight may go on."""
-        if now - self._beat_at > (self._safety.link_timeout_s if self.estimate else 2.0):
+        if now - self._beat_at > (self._safety.link_timeout_s if self.estimate else FIRST_HEARTBEAT_TIMEOUT_S):
             return ["the link to the autopilot is lost"]
         faults = [self._estimator.fault(now), self.mocap.fault(now)]
         if now - self._estimated_at > self._safety.link_timeout_s:
             faults.append("no position and attitude arrive from the autopilot")
-        if not self.radio.live(now):
+        if not self.rc.live(now):
             faults.append("there is no RC link: switch the transmitter on")
         if 0 <= self.charge < self._safety.abort_charge_percent or not self._battery_healthy:
             faults.append("the battery is low or in failsafe: change it")
@@ -129,10 +130,10 @@ class AutopilotMonitor:
     def problems(self, now: float) -> list[str]:
         """What to change before a flight. All but the thrust of a hover can be checked on the ground."""
         problems = self._check.problems(self.mocap.in_use)
-        problems += self.radio.problems(find_kill_channels(self._settings.values))
-        problems += self.streams.problems(now) + self.clock.problems(now, self._safety.max_link_delay_s)
-        problems += self._estimator.problems() + self.lift.problems() + self.mocap.problems()
-        if self._heartbeat.get_header().incompat_flags & mavlink.MAVLINK_IFLAG_SIGNED and not self._settings.values:
+        problems += self.rc.problems(find_kill_channels(self._parameters.values))
+        problems += self.streams.problems(now) + self.timesync.problems(now, self._safety.max_link_delay_s)
+        problems += self._estimator.problems() + self.hover_thrust.problems() + self.mocap.problems()
+        if self._heartbeat.get_header().incompat_flags & mavlink.MAVLINK_IFLAG_SIGNED and not self._parameters.values:
             problems.append("the autopilot signs its messages, and drops ours: turn signing off on this port")
         if self.charge < 0:
             problems.append("the battery's charge is unknown: set up the autopilot's battery monitor and capacity")
@@ -147,7 +148,7 @@ class AutopilotMonitor:
             return ["the vehicle is not in the air: take off" if self._decoder.armed else "the vehicle is not armed"]
         if not any(self.firmware.shows(self._heartbeat, mode) for mode in hovering):
             return [f"the flight mode is {self._decoder.mode}: hover in {' or '.join(mode.name for mode in hovering)}"]
-        if not self.lift.measured:
+        if not self.hover_thrust.measured:
             return ["hover for a moment, which shows the thrust that it takes"]
         # Position hold will obey the sticks when we hand back.
-        return [] if self.radio.sticks_centred() else ["the sticks are not centred: centre all four, the throttle too"]
+        return [] if self.rc.sticks_centred() else ["the sticks are not centred: centre all four, the throttle too"]

@@ -37,20 +37,20 @@ def examine_link(vehicle: Vehicle, connection: str, poses: Poses | None = None) 
     """Asks for stream rates and reads settings. It sends no setpoint, and changes neither a mode nor a setting."""
     with closing(open_port(connection)) as port:
         bridge, began = Bridge(vehicle, port.write, BridgeOptions(shadow=True, needs_mocap=bool(poses))), time.time()
-        while not bridge.watch:
+        while not bridge.monitor:
             if time.time() - began > MAX_LISTENING_S:
                 hint = ". PX4 answers only its first client until it reboots, so use udpin" * ("udpout" in connection)
                 raise LfdError(f"{connection}: {NO_AUTOPILOT}{hint}")
             port.wait(0.01)
             bridge.step(time.time(), port.read())
-        watch, began = bridge.watch, time.time()
+        monitor, began = bridge.monitor, time.time()
         while True:
             port.wait(0.01)
             bridge.step(now := time.time(), port.read())
             for stamp, pose in poses() if poses else ():
                 bridge.on_mocap(now, stamp, pose)
             if now - began > MIN_LISTENING_S:
-                problems = watch.faults(now) + watch.problems(now)
+                problems = monitor.faults(now) + monitor.problems(now)
                 if not problems or now - began > MAX_LISTENING_S:
-                    state = watch.estimate.state if watch.estimate else None
-                    return LinkReport(watch.firmware.name, problems, state, watch.flying, watch.figures(now))
+                    state = monitor.estimate.state if monitor.estimate else None
+                    return LinkReport(monitor.firmware.name, problems, state, monitor.flying, monitor.figures(now))

@@ -18,16 +18,18 @@ class VelocityBiasFilter:
     """A first-order filter of how fast the position moves beyond its velocity."""
 
     def __init__(self) -> None:
-        self._creep = np.zeros(3)
+        self._velocity_bias = np.zeros(3)
         self._before: tuple[float, Array] | None = None
 
     def step(self, t: float, state: Array) -> Array:
         """The rate at which the position moves beyond its velocity, in m/s."""
         if self._before and 0 < (step := t - self._before[0]) < MAX_STATE_GAP_S:
             earlier = self._before[1]
-            velocity = (state[VELOCITY] + earlier[VELOCITY]) / 2 + self._creep
-            surprise = state[POSITION] - earlier[POSITION] - step * velocity
-            if np.isfinite(surprise).all():
-                self._creep = self._creep + np.clip(surprise, -MAX_INNOVATION_M, MAX_INNOVATION_M) / MEMORY_S
+            velocity = (state[VELOCITY] + earlier[VELOCITY]) / 2 + self._velocity_bias
+            innovation = state[POSITION] - earlier[POSITION] - step * velocity
+            if np.isfinite(innovation).all():
+                self._velocity_bias = (
+                    self._velocity_bias + np.clip(innovation, -MAX_INNOVATION_M, MAX_INNOVATION_M) / MEMORY_S
+                )
         self._before = t, state.copy()
-        return self._creep
+        return self._velocity_bias

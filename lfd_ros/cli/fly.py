@@ -44,6 +44,7 @@ def fly(
     from rich.console import Console
 
     from lfd_ros.flights.formats import write_flight
+    from lfd_ros.learning.certification import gather_evidence
     from lfd_ros.learning.scoring import path_distance, tracking_error
     from lfd_ros.output import check_free
     from lfd_ros.safety.gate import gate_policy
@@ -59,7 +60,7 @@ def fly(
             flown = Skill.load(skill)
             simulated = vehicle or trials.vehicle_of(flown, skill)
             if policy:
-                gate_policy(replace(flown, vehicle=Vehicle.load(simulated)))
+                gate_policy(gather_evidence(replace(flown, vehicle=Vehicle.load(simulated))))
             trial = trials.fly_skill(flown, simulated, seed=seed, wind=wind, payload=payload, imitate=policy)
             error = tracking_error(trial.flight, flown.reference)
         else:

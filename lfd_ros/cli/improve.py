@@ -8,6 +8,7 @@ import typer
 from lfd_ros.cli.logs import Logs, reads_logs
 from lfd_ros.cli.options import AsJson, Payload, Seed, SimulatedVehicle, Wind
 from lfd_ros.cli.verdict import conclude
+from lfd_ros.errors import LfdError
 
 if TYPE_CHECKING:
     from lfd_ros.flights.flight import Flight
@@ -50,6 +51,11 @@ def improve(
         with Console(stderr=True).status("Refitting") as status:
             if flights:
                 skill = apprenticeship.improve_from(skill, logs.all(flights, skill.vehicle))
+            elif real := [flight.name for flight in skill.flights if flight.origin != "simulated"]:
+                raise LfdError(
+                    f"{real[0]} is not known to be simulated, and simulated flights never enter a real "
+                    "vehicle's skill. Record flights of the skill, and name them"
+                )
             else:
                 from lfd_ros.simulation import trials
 

@@ -40,6 +40,9 @@ def inspect(
 
 def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "log", f"{facts['name']}: {facts['duration_s']:.2f} s, {facts['rows']} rows at {facts['rate_hz']:g} Hz"
+    yield "origin", ", flown by the ".join(filter(None, (facts["origin"], " and the ".join(facts["flown_by"]))))
+    if "rms_reference_m" in facts:
+        yield "tracking", f"{facts['rms_reference_m']:.3f} m RMS from the reference"
     for name, channel in facts["channels"].items():
         yield name, "derived" if channel["derived"] else f"{channel['rate_hz']:g} Hz"
     yield "inputs", f"{', '.join(facts['inputs'])} at {facts['input_rate_hz']:g} Hz" if facts["inputs"] else "none"

@@ -22,7 +22,7 @@ from lfd_ros.solver.problem import Problem
 COMMAND_HISTORY = 1024  # Enough commands for the longest delay at 1 kHz.
 MAX_INTEGRATION_STEP_S = 0.02
 
-# The filter's states are the velocity (3) and then these additions: the wind (3), the force (3) and the thrust's gain.
+# The filter's states are the velocity (3), and then the wind (3), the force (3) and the thrust's gain.
 ESTIMATED = (9, 10, 11, 6, 7, 8, THRUST_GAIN)
 FILTER_SIZE = 3 + len(ESTIMATED)
 UPDRAFT = 2
@@ -69,11 +69,11 @@ class DisturbanceObserver(NamedTuple):
     state: Array
     """The model's full state at the last measurement, with its noise filtered."""
     disturbance: Array
-    """The model's additions. A changed mass shows in the thrust's gain."""
+    """The model's disturbances. A changed mass shows in the thrust's gain."""
     trend: Array
     """(3,): the recent slope of the wind, in m/s²."""
     covariance: Array
-    """(SIZE, SIZE)."""
+    """(FILTER_SIZE, FILTER_SIZE)."""
     residuals: Array
     """(2, 3): the last measured position and velocity, less the filtered ones."""
     variances: Array
@@ -134,7 +134,7 @@ def _advance(problem: Problem, history: Array, newest: int, state: Array, start:
 @jit_no_alloc
 def _sensitivity(problem: Problem, state: Array, command: Array, slopes: Array) -> None:
     """Set `slopes`, (3, 7), to the change of the acceleration with each of `ESTIMATED`, at the full `state`."""
-    states, commands, additions, durations = (
+    states, commands, disturbances, durations = (
         scratch(4, FULL_STATE_SIZE),
         scratch(4, 4),
         scratch(4, DISTURBANCE_SIZE),
@@ -147,8 +147,8 @@ def _sensitivity(problem: Problem, state: Array, command: Array, slopes: Array) 
         for j in range(4):
             commands[row, j] = command[j]
         for i in range(DISTURBANCE_SIZE):
-            additions[row, i] = problem.node_parameters[0, i] + NUDGE_M_S * (row < 3 and i == ESTIMATED[row])
-    _integrate(states, commands, durations[0], problem.parameters, additions, states, durations.reshape(1, 1, 4), 0)
+            disturbances[row, i] = problem.node_parameters[0, i] + NUDGE_M_S * (row < 3 and i == ESTIMATED[row])
+    _integrate(states, commands, durations[0], problem.parameters, disturbances, states, durations.reshape(1, 1, 4), 0)
     thrust = to_world(orientation_of(state), (0.0, 0.0, state[LAGGED_THRUST]))
     for axis in range(3):
         for other in range(3):

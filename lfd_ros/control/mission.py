@@ -16,7 +16,7 @@ from lfd_ros.geometry.state import POSITION, PZ, at_rest, heading
 from lfd_ros.skills.skill import Skill
 from lfd_ros.skills.validation import validate_skill
 from lfd_ros.trajectory.generation import run_up_to, stop_after, stop_from, transit
-from lfd_ros.trajectory.reference import Reference
+from lfd_ros.trajectory.reference import KNOT_PERIOD_S, Reference
 from lfd_ros.trajectory.transform import concatenate, time_scale, transform
 
 ANCHORS = ("stored", "here")
@@ -75,9 +75,6 @@ class Mission:
     def disengage(self) -> None:
         self.phase = "idle"
 
-    def switch_law(self, law: ControlLaw) -> None:
-        self.law = law
-
     def update(self, skill: Skill) -> None:
         """Use the skill's model and cost from the next step on, and its inputs and corrections if the path is the same.
 
@@ -124,6 +121,13 @@ class Mission:
     def start_time(self) -> float:
         """While engaged, when the reference's time zero comes, on the clock of `step`."""
         return self._began + self._tracked[0]
+
+    def find_setpoint(self, t: float) -> tuple[float, Array] | None:
+        """The time and the state, (13,), of the reference's first knot from `t` on, as placed, while it is tracked."""
+        knot = math.ceil((t - self.start_time - SAME_TIME_S) / KNOT_PERIOD_S)
+        if self.phase != "track" or knot >= len(self._placed.states):
+            return None
+        return self.start_time + knot * KNOT_PERIOD_S, self._placed.states[knot]
 
     @property
     def law_in_use(self) -> ControlLaw:

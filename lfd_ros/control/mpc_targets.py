@@ -67,7 +67,7 @@ def distance(knots: Array, t: float, state: Array) -> float:
 def set_reference(
     problem: Problem, knots: Array, t: float, thrust_lag: float, disturbance: Array, trend: Array
 ) -> None:
-    """Set the targets, and the model's additions, for a horizon that starts `t` seconds into the reference.
+    """Set the targets, and the model's disturbances, for a horizon that starts `t` seconds into the reference.
 
     The wind goes on at its `trend`, in m/s², for a moment, which makes up for the lag of its estimate.
     """
@@ -87,13 +87,13 @@ def set_reference(
             middle = t + problem.durations[k] / 2
             for j in range(4):
                 problem.planned[k, j] = _interpolate_held(knots, middle, FIRST_INPUT_COLUMN + j)
-            additions, lead = problem.node_parameters[k], min(t - now, WIND_LEAD_S)
+            disturbances, lead = problem.node_parameters[k], min(t - now, WIND_LEAD_S)
             for i in range(DISTURBANCE_SIZE):
-                additions[i] = disturbance[i]
+                disturbances[i] = disturbance[i]
             for i in range(6):
-                additions[i] += _interpolate_held(knots, middle, FIRST_CORRECTION_COLUMN + i)
+                disturbances[i] += _interpolate_held(knots, middle, FIRST_CORRECTION_COLUMN + i)
             for axis in range(3):
-                additions[FIRST_WIND + axis] += lead * trend[axis]
+                disturbances[FIRST_WIND + axis] += lead * trend[axis]
             t += problem.durations[k]
 
 

@@ -23,7 +23,7 @@ def _motion(velocity: Any, rates: Any) -> dict[str, Any]:
 
 
 def force_features(
-    velocity: Any, rates: Any, spin_up: Any, input_names: tuple[str, ...], lagged: Mapping[str, Any]
+    velocity: Any, rates: Any, angular_acceleration: Any, input_names: tuple[str, ...], lagged: Mapping[str, Any]
 ) -> dict[str, Any]:
     """Features of the body-frame force per mass, from the airspeed, rates, angular acceleration and lagged inputs."""
     vx, vy, vz = velocity
@@ -35,8 +35,11 @@ def force_features(
         features |= {"u_thrust*vx": thrust * vx, "u_thrust*vy": thrust * vy, "u_thrust*vz": thrust * vz}
         features["u_thrust^2"] = thrust**2
         # A rotor that tilts to turn the body also pushes it sideways. A sensor above the centre of mass feels the same.
-        features |= {"alpha_x": spin_up[0], "alpha_y": spin_up[1]}
-        features |= {"u_thrust*alpha_x": thrust * spin_up[0], "u_thrust*alpha_y": thrust * spin_up[1]}
+        features |= {"alpha_x": angular_acceleration[0], "alpha_y": angular_acceleration[1]}
+        features |= {
+            "u_thrust*alpha_x": thrust * angular_acceleration[0],
+            "u_thrust*alpha_y": thrust * angular_acceleration[1],
+        }
     return features
 
 

@@ -47,10 +47,10 @@ class History(NamedTuple):
         turning = low_pass(flight.times, torque_table(flight, inputs, midpoints(thrust)), rate_lag)
         recent = np.empty((len(flight), 0))
         if flight.input_names != COMMAND_NAMES:
-            force, spin_up = accelerations(flight)
+            force, angular_acceleration = accelerations(flight)
             recent = np.c_[
                 mean_in_motion(flight, np.c_[force, force_table(flight, midpoints(thrust))], FORCE_TRIM_MEMORY_S),
-                mean_in_motion(flight, np.c_[spin_up, midpoints(turning)], TORQUE_TRIM_MEMORY_S),
+                mean_in_motion(flight, np.c_[angular_acceleration, midpoints(turning)], TORQUE_TRIM_MEMORY_S),
             ]
         return cls(thrust, np.nan_to_num(turning), recent)
 
@@ -59,16 +59,16 @@ class History(NamedTuple):
 
     def start(self, model: Model, states: Array, winds: Array) -> tuple[Array, Array]:
         """The family's full states, and its additions, from which `model` goes on at each row in `winds`, (N, 3)."""
-        additions = np.zeros((len(states), DISTURBANCE_SIZE))
-        additions[:, WIND] = winds
+        disturbances = np.zeros((len(states), DISTURBANCE_SIZE))
+        disturbances[:, WIND] = winds
         if self.recent.size:
             force, torque = np.split(self.recent, [3 + model.force.shape[1]], axis=1)
-            additions[:, :3] = force[:, :3] - force[:, 3:] @ model.force.T
-            additions[:, 3:6] = torque[:, :3] - torque[:, 3:] @ model.torque.T
-        spin_up = self.turning @ model.torque.T + additions[:, 3:6]
+            disturbances[:, :3] = force[:, :3] - force[:, 3:] @ model.force.T
+            disturbances[:, 3:6] = torque[:, :3] - torque[:, 3:] @ model.torque.T
+        angular_acceleration = self.turning @ model.torque.T + disturbances[:, 3:6]
         # The history is of the velocity over the ground.
-        spin_up -= (model.torque[:, AIRSPEED] @ to_body(states[:, ORIENTATION].T, winds.T)).T
-        return np.ascontiguousarray(np.c_[states, spin_up, self.thrust]), additions
+        angular_acceleration -= (model.torque[:, AIRSPEED] @ to_body(states[:, ORIENTATION].T, winds.T)).T
+        return np.ascontiguousarray(np.c_[states, angular_acceleration, self.thrust]), disturbances
 
 
 def accelerations(flight: Flight) -> tuple[Array, Array]:
@@ -89,8 +89,8 @@ def lagged_inputs(flight: Flight, inputs: Array, lag: float) -> Array:
 
 def force_table(flight: Flight, forcing: Array) -> Array:
     """The force features in the middle of each of the N − 1 steps, in which the lagged inputs are `forcing`."""
-    spin_up = np.diff(flight.rates, axis=0).T / np.diff(flight.times)
-    return _table(force_features(*_motion(flight), spin_up, flight.input_names, _named(flight, forcing)))
+    angular_acceleration = np.diff(flight.rates, axis=0).T / np.diff(flight.times)
+    return _table(force_features(*_motion(flight), angular_acceleration, flight.input_names, _named(flight, forcing)))
 
 
 def torque_table(flight: Flight, inputs: Array, forcing: Array) -> Array:

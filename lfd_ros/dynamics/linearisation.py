@@ -13,14 +13,14 @@ from lfd_ros.vehicle.file import MIN_LAG_S
 
 def error_dynamics(model: Model, knots: Flight, corrections: Array, period: float) -> tuple[Array, Array]:
     """A, (K, 16, 16), and B, (K, 16, 4), from each row of `knots` to the next, `period` seconds later."""
-    spin_up = np.gradient(knots.states[:, RATES], period, axis=0)
-    states = np.c_[knots.states, spin_up, knots.inputs[:, 0]]
-    additions = np.pad(corrections, [(0, 0), (0, DISTURBANCE_SIZE - 6)])
+    angular_acceleration = np.gradient(knots.states[:, RATES], period, axis=0)
+    states = np.c_[knots.states, angular_acceleration, knots.inputs[:, 0]]
+    disturbances = np.pad(corrections, [(0, 0), (0, DISTURBANCE_SIZE - 6)])
     a, b = _tangents(states), np.zeros((*states.shape, 4))
     # No step of the integrator is longer than a model's shortest lag.
     for _ in range(substeps := round(period / MIN_LAG_S)):
         states, by_state, by_input = rotorcraft_system().linearise(
-            states, knots.inputs, period / substeps, model.parameters, additions
+            states, knots.inputs, period / substeps, model.parameters, disturbances
         )
         a, b = by_state @ a, by_state @ b + by_input
     to_errors = _tangents(states).transpose(0, 2, 1)

@@ -85,10 +85,10 @@ def _roll_forward(model: Model, flight: Flight, start: tuple[Array, Array], firs
     inputs[ticks[:-1][find_gap_steps(flight.times)]] = np.nan
 
     integrate, parameters = rotorcraft_system(model.input_names).integrate, model.parameters
-    (states, additions), now, end = start, ticks[first], ticks[last]
+    (states, disturbances), now, end = start, ticks[first], ticks[last]
     while len(going := np.flatnonzero(now < end)):
         moved, steps = states[going], now[going]
-        integrate(moved, inputs[steps], durations[steps], parameters, additions[going], moved, NO_JACOBIANS, 0)
+        integrate(moved, inputs[steps], durations[steps], parameters, disturbances[going], moved, NO_JACOBIANS, 0)
         states[going] = moved
         now += 1
     return states

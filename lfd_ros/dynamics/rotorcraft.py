@@ -34,9 +34,14 @@ def rotorcraft_system(input_names: tuple[str, ...] = COMMAND_NAMES) -> System:
 def _build_system(input_names: tuple[str, ...]) -> System:
     state = sympy.symbols(f"x:{16 + len(lagged_names(input_names))}")
     inputs = sympy.symbols(f"u:{len(input_names)}")
-    additions = sympy.symbols(f"addition:{DISTURBANCE_SIZE}")
+    disturbances = sympy.symbols(f"addition:{DISTURBANCE_SIZE}")
     lags = thrust_lag, rate_lag = sympy.symbols("thrust_lag rate_lag")
-    orientation, rates, spin_up, lagged = state[ORIENTATION], state[RATES], state[ANGULAR_ACCELERATION], state[LAGGED]
+    orientation, rates, angular_acceleration, lagged = (
+        state[ORIENTATION],
+        state[RATES],
+        state[ANGULAR_ACCELERATION],
+        state[LAGGED],
+    )
     coefficients: list[Any] = []
 
     def linear_in(features: dict[str, Any], addition: Any) -> Any:
@@ -45,23 +50,23 @@ def _build_system(input_names: tuple[str, ...]) -> System:
         return sympy.Add(addition, *(c * feature for c, feature in zip(row, features.values(), strict=True)))
 
     airspeed = to_body(
-        orientation, [ground - air for ground, air in zip(state[VELOCITY], additions[WIND], strict=True)]
+        orientation, [ground - air for ground, air in zip(state[VELOCITY], disturbances[WIND], strict=True)]
     )
     named_lagged = dict(zip(lagged_names(input_names), lagged, strict=True))
-    forcing = force_features(airspeed, rates, spin_up, input_names, named_lagged)
+    forcing = force_features(airspeed, rates, angular_acceleration, input_names, named_lagged)
     turning = torque_features(airspeed, rates, dict(zip(input_names, inputs, strict=True)), named_lagged)
-    pushes = (*additions[:2], additions[2] + additions[THRUST_GAIN] * lagged[0])
-    force = to_world(orientation, [linear_in(forcing, push) for push in pushes])
-    asked = [linear_in(turning, addition) for addition in additions[3:6]]
+    process_noise = (*disturbances[:2], disturbances[2] + disturbances[THRUST_GAIN] * lagged[0])
+    force = to_world(orientation, [linear_in(forcing, push) for push in process_noise])
+    asked = [linear_in(turning, addition) for addition in disturbances[3:6]]
     derivative = [
         *state[VELOCITY],
         *(entry / 2 for entry in multiply(orientation, (*rates, 0))),
-        *(force[axis] + additions[6 + axis] - (0, 0, GRAVITY_M_S2)[axis] for axis in range(3)),
-        *spin_up,
-        *((asked[axis] - spin_up[axis]) / rate_lag for axis in range(3)),
+        *(force[axis] + disturbances[6 + axis] - (0, 0, GRAVITY_M_S2)[axis] for axis in range(3)),
+        *angular_acceleration,
+        *((asked[axis] - angular_acceleration[axis]) / rate_lag for axis in range(3)),
         *((inputs[index] - lagged[index]) / thrust_lag for index in range(len(lagged))),
     ]
-    return System(state, inputs, derivative, [*coefficients, *lags], additions, _difference)
+    return System(state, inputs, derivative, [*coefficients, *lags], disturbances, _difference)
 
 
 def _difference(state: Any, reference: Any) -> list[Any]:

@@ -1,4 +1,4 @@
-"""One classical Runge-Kutta step and its Jacobian, for `LANES` nodes at once. A template: see `specialised`.
+"""One classical Runge-Kutta step and its Jacobian, for `LANES` nodes at once. A template: see `instantiate_template`.
 
 Each scratch matrix has a row for a quantity, and a column, or lane, for a node.
 """

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import groupby
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,6 +19,9 @@ from lfd_ros.vehicle.thrust_curve import ThrustCurve
 CHANNELS = {"position": POSITION, "orientation": ORIENTATION, "velocity": VELOCITY, "rates": RATES}
 # The command as an autopilot logs it, with a throttle of 0 to 1 in place of the thrust.
 THROTTLE_NAMES: tuple[str, ...] = ("throttle", *COMMAND_NAMES[1:])
+FLIERS = ("PILOT", "CONTROLLER", "RECOVERY")
+
+Origin = Literal["simulated", "real", "unknown"]
 
 
 class Jump(NamedTuple):
@@ -52,13 +55,16 @@ class Flight:
     thrust_curve: ThrustCurve | None = None
     """The curve by which the thrust came from an autopilot's throttle."""
     modes: tuple[tuple[float, str], ...] = ()
-    """The time at which each of the autopilot's flight modes began."""
+    """The time at which each flight mode began: the autopilot's, or in our own recordings each of `FLIERS`."""
     jumps: tuple[Jump, ...] = ()
     """Where the estimate jumped. A short gap follows each."""
     logged_hz: Mapping[str, float] = field(default_factory=dict)
     """The rate of each signal that the log held on a clock of its own."""
     helicopter: bool = False
     """Whether the log says that it is of a helicopter."""
+    origin: Origin = "unknown"
+    setpoints: Flight | None = None
+    """The reference's states while the controller tracked it, as placed and on this flight's clock."""
 
     def __len__(self) -> int:
         return len(self.times)

@@ -24,11 +24,11 @@ def find_jumps(channel: str, times: Array, values: Array) -> Mask:
     moves = channel_increments(channel, values)
     slopes = np.pad(moves / steps[:, None], [(2, 2), (0, 0)], mode="reflect")
     expected = np.sort(np.lib.stride_tricks.sliding_window_view(slopes, 5, axis=0), axis=2)[..., 2]
-    surprise = np.linalg.norm(moves - expected * steps[:, None], axis=1)
+    innovation = np.linalg.norm(moves - expected * steps[:, None], axis=1)
     spans = np.maximum(steps, usual_step(times))
     # A stamp that is two steps off looks like a jump along the path.
     motion = 2 * np.linalg.norm(expected, axis=1) * spans + MAX_ACCELERATION * spans**2 / 2
-    return np.asarray(surprise > MIN_JUMP + motion + NOISE_MULTIPLE * np.median(surprise))
+    return np.asarray(innovation > MIN_JUMP + motion + NOISE_MULTIPLE * np.median(innovation))
 
 
 def mask_jumps(flight: Flight) -> Flight:

@@ -222,7 +222,7 @@ def _share_of_motion(features: Array, rows: NDArray[np.int64]) -> float:
 def _refine_warp(matches: Array, ours: _Poses, target: _Poses) -> Array:
     """Gauss-Newton steps on the warp τ, with d = position − target's position at τ, and each σ from the residuals:
 
-    ∫ (|d − mean d|² / σp² + |d′|² / σv² + |attitude error|² / σa²) / ERROR_MEMORY + τ″² / PACE_WANDER dt.
+    ∫ (|d − mean d|² / σp² + |d′|² / σv² + |attitude error|² / σa²) / ERROR_MEMORY_S + τ″² / PACE_VARIANCE_1_S dt.
     """
     poses, target_poses = ours.values, target.values
     target_slopes = np.gradient(target_poses, ALIGNMENT_STEP_S, axis=0)

@@ -15,6 +15,7 @@ from typing import Any
 
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
+from lfd_ros.flights.origin import check_one_origin, measure_tracking
 from lfd_ros.learning.certification import certify
 from lfd_ros.learning.dynamics import learn_dynamics
 from lfd_ros.learning.dynamics.payload import compare_loads
@@ -64,6 +65,7 @@ def improve(skill: Skill, fly: Fly, *, alpha: float = ALPHA_M2, rounds: int = RO
         if not crashed and errors[-1] < least:
             best, least = skill, errors[-1]
         flights = (*skill.flights, replace(flight, name=f"trial-{len(skill.flights) + 1}"))
+        check_one_origin(flights)
         if crashed or stalled or round_ == rounds:
             ending = CRASHED if crashed else NO_GAIN if stalled else ending
             break
@@ -94,7 +96,7 @@ def improve_from(skill: Skill, flights: Sequence[Flight]) -> Skill:
     known = {(len(flight), flight.states.tobytes()) for flight in skill.flights}
     if repeated := [flight.name for flight in flights if (len(flight), flight.states.tobytes()) in known]:
         raise LfdError(f"the skill has already learned from {', '.join(repeated)}")
-    errors = [path_distance(flight, skill.reference.as_flight()) for flight in flights]
+    errors = [measure_tracking(flight) or path_distance(flight, skill.reference.as_flight()) for flight in flights]
     note = f"Refitted on new flights that were {', '.join(f'{e:.3f}' for e in errors)} m RMS from the reference."
     return _with_curve(
         refit(skill, (*skill.flights, *flights), winds=True), errors, skill.provenance.takes.pilot_error_m, [note]
@@ -103,6 +105,7 @@ def improve_from(skill: Skill, flights: Sequence[Flight]) -> Skill:
 
 def refit(skill: Skill, flights: tuple[Flight, ...], winds: bool = False) -> Skill:
     """Learn the model again, plan the same path on it, and `certify` it. The cost and the policy stay the pilot's."""
+    check_one_origin(flights)
     load, current = compare_loads(flights, skill)
     model, dynamics = learn_dynamics(load.select(flights), skill.vehicle, skill.provenance.method)
     if load.force_scale != 1:

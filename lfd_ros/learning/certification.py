@@ -18,7 +18,7 @@ from lfd_ros.learning.trajectory.easing import ease_reference, is_demanding
 from lfd_ros.safety.gate import find_problem, judge, rehearse_rival
 from lfd_ros.safety.rehearsal import Rehearsal
 from lfd_ros.skills.cost import Cost
-from lfd_ros.skills.provenance import Identified
+from lfd_ros.skills.provenance import Identified, digest_flights, digest_vehicle
 from lfd_ros.skills.skill import Skill
 from lfd_ros.skills.validation import validate_skill
 
@@ -37,7 +37,11 @@ def gather_evidence(skill: Skill) -> Skill:
     commands = list(find_sign_faults(flights, vehicle)) or find_clock_faults(flights, fitted, vehicle)
     faults = (*map(describe_yaw_offset, find_yaw_offsets(flights)), *commands)
     return skill.with_provenance(
-        identified=identified, compass_error_rad=suspect_compass_error(flights), log_faults=faults
+        identified=identified,
+        compass_error_rad=suspect_compass_error(flights),
+        log_faults=faults,
+        flights_digest=digest_flights(flights),
+        vehicle_digest=digest_vehicle(vehicle),
     )
 
 

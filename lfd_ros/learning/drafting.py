@@ -52,9 +52,9 @@ def draft_vehicle(flights: Sequence[Flight], name: str, helicopter: bool = False
                 f"the inputs of {flight.name} are {', '.join(flight.input_names)}. "
                 "Drafting a vehicle needs thrust or throttle, and wx, wy and wz."
             )
-    record = build_dataset(flights, ANY_VEHICLE)
-    flown, curve = record.flight, None
-    notes = [f"Drafted from {record.usable.sum() * DATASET_STEP_S:.0f} s of flying."]
+    dataset = build_dataset(flights, ANY_VEHICLE)
+    flown, curve = dataset.flight, None
+    notes = [f"Drafted from {dataset.usable.sum() * DATASET_STEP_S:.0f} s of flying."]
     if flown.input_names == THROTTLE_NAMES:
         curve, note = _thrust_curve(flown, helicopter or any(flight.helicopter for flight in flights))
         flights, flown = [apply_thrust_curve(flight, curve) for flight in flights], apply_thrust_curve(flown, curve)
@@ -62,11 +62,11 @@ def draft_vehicle(flights: Sequence[Flight], name: str, helicopter: bool = False
     else:
         notes.append("The logs hold thrust, not an autopilot's throttle, so there is no thrust curve.")
 
-    limits = _limits(flown.inputs[record.usable], curve)
+    limits = _limits(flown.inputs[dataset.usable], curve)
     for fault in find_sign_faults(flights, ANY_VEHICLE):
         raise LfdError(f"a command acts the wrong way. {fault}")
     model, findings = learn_dynamics(flights, Vehicle(name=name, limits=limits, thrust_curve=curve))
-    notes += describe_nominal_parts(record, findings["undetermined"])
+    notes += describe_nominal_parts(dataset, findings["undetermined"])
     # The nominal thrust is in proportion to its command, so it is made right in a hover, and not in its slope.
     gains, lift = model.rate_gains.diagonal(), model.lift(GRAVITY_M_S2) / GRAVITY_M_S2
     if lift <= 0:

@@ -15,6 +15,7 @@ from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import THROTTLE_NAMES, Flight
 from lfd_ros.flights.formats import read_flight
 from lfd_ros.flights.jumps import stitch_path
+from lfd_ros.flights.origin import check_one_origin, is_take
 from lfd_ros.flights.throttle import NO_CURVE, apply_thrust_curve
 from lfd_ros.geometry.state import POSITION
 from lfd_ros.learning.certification import certify
@@ -24,7 +25,7 @@ from lfd_ros.learning.dynamics.calm_air import in_calm_air
 from lfd_ros.learning.logs.noise import denoise
 from lfd_ros.learning.trajectory.learner import learn_trajectory
 from lfd_ros.safety.limits import SafetyLimits
-from lfd_ros.skills.provenance import Load
+from lfd_ros.skills.provenance import Load, Provenance, Takes, digest_flights
 from lfd_ros.skills.skill import PARTS, Skill
 from lfd_ros.trajectory.reference import Reference
 from lfd_ros.vehicle.file import Vehicle
@@ -57,6 +58,7 @@ def learn(
     if not flights and (supplied is None or parts != ("trajectory",)):
         raise LfdError("there are no flights to learn from")
 
+    check_one_origin(flights)
     skill = Skill.default(Vehicle.load(vehicle))
     SafetyLimits.of(skill.vehicle)
     if not skill.vehicle.thrust_curve and any(flight.input_names == THROTTLE_NAMES for flight in flights):
@@ -97,8 +99,19 @@ def learn_part(
     """`skill` with one part learned anew from `flights`, given its other parts."""
     if method not in METHODS:
         raise LfdError(f"the method must be {' or '.join(METHODS)}, not {method!r}")
-    flights = tuple(apply_thrust_curve(flight, skill.vehicle.thrust_curve) for flight in flights)
-    paths = tuple(denoise(stitch_path(flight)) for flight in flights)
+    # The takes come first, so that their indices hold among all the flights.
+    flights = tuple(
+        apply_thrust_curve(each, skill.vehicle.thrust_curve) for each in sorted(flights, key=is_take, reverse=True)
+    )
+    check_one_origin(flights)
+    if (digest := digest_flights(flights)) != skill.provenance.flights_digest:
+        # What was known of other flights, by their indices, does not hold for these.
+        takes = Takes(flyable=skill.provenance.takes.flyable)
+        skill = replace(
+            skill, provenance=Provenance(method=skill.provenance.method, flights_digest=digest, takes=takes)
+        )
+    teachers = flights if part == "dynamics" or (part == "trajectory" and supplied) else _find_takes(flights)
+    paths = tuple(denoise(stitch_path(flight)) for flight in teachers)
     learned: Any
     if part == "dynamics":
         field, (learned, findings) = "model", learn_dynamics(flights, skill.vehicle, method)
@@ -117,6 +130,15 @@ def learn_part(
         field, (learned, findings) = "policy", learn_policy(in_calm_air(paths, skill), _as_flown(flights, skill))
     findings = {**skill.findings, part: {"method": method, **findings}}
     return replace(skill, flights=flights, findings=findings, verdict=None, **{field: learned})
+
+
+def _find_takes(flights: tuple[Flight, ...]) -> tuple[Flight, ...]:
+    if flights and not is_take(flights[0]):
+        raise LfdError(
+            f"{flights[0].name} was not flown by the pilot alone, so it teaches only the dynamics. "
+            "--mode pilot chooses the pilot's parts, and --reference supplies a path"
+        )
+    return tuple(filter(is_take, flights))
 
 
 def _as_flown(flights: tuple[Flight, ...], skill: Skill) -> Skill:

@@ -112,9 +112,9 @@ class _Pairs:
             laws = (self._linear_law(command, reaction, rows, errors) for command in range(len(COMMAND_NAMES)))
             return np.hstack([law.errors(history) for law, history in laws])
 
-        contest = DelaySelection(white_errors, self.ages, self._least)
-        best = contest.best(map(Reaction, range(MAX_REACTION_KNOTS + 1)))
-        return best if contest.convinces(best) else NO_DELAY
+        selection = DelaySelection(white_errors, self.ages, self._least)
+        best = selection.best(map(Reaction, range(MAX_REACTION_KNOTS + 1)))
+        return best if selection.convinces(best) else NO_DELAY
 
     def fits(self, command: int, reaction: Reaction, part: slice) -> Iterator[Array]:
         """Sparse weights over `FEATURES`: at the pilot's delay, the most probable first, then at ever further ones."""

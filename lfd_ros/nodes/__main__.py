@@ -52,6 +52,12 @@ def _load_maneuver(name: str, vehicle: Any) -> Any:
     return maneuver(name, vehicle)
 
 
+def _gather_evidence(skill: Any) -> Any:
+    from lfd_ros.learning.certification import gather_evidence
+
+    return gather_evidence(skill)
+
+
 def _tell_cause(name: str, cause: str) -> None:
     """To the launcher, or else to the user."""
     if pipe := os.environ.get(CAUSE_PIPE):
@@ -73,7 +79,7 @@ def spin(name: str, stop: StopWatcher) -> None:
 
     create = resolve_name(NODES[name].factory)
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    node = create(name, _load_maneuver) if name == "controller" else create(name)
+    node = create(name, _load_maneuver, _gather_evidence) if name == "controller" else create(name)
     executor = PromptExecutor(node)
     # A full collection over everything imported so far would hold up several commands.
     gc.freeze()

@@ -1,11 +1,13 @@
 """The controller, by iLQR or by the skill's policy. Its skill is its parameters."""
 
+import math
 from array import array
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticStatus
+from nav_msgs.msg import Odometry
 from rcl_interfaces.msg import ParameterDescriptor
 
 from lfd_ros.arrays import Array
@@ -14,12 +16,14 @@ from lfd_ros.control.mission import Mission
 from lfd_ros.control.mpc import ControlLaw
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
-from lfd_ros.flights.formats.ros.messages import state_from_odometry
+from lfd_ros.flights.formats.ros.messages import NANOSECONDS, fill_odometry, stamp_seconds, state_from_odometry
+from lfd_ros.flights.formats.ros.recording import SETPOINT_TOPIC
+from lfd_ros.nodes.common.base import stamp_at
 from lfd_ros.nodes.common.command_source import CommandSourceNode
 from lfd_ros.nodes.common.health import health_to_message
 from lfd_ros.nodes.common.settings import Setting
 from lfd_ros.safety.gate import gate_policy
-from lfd_ros.safety.health import Health, HealthLevel, assess_mission
+from lfd_ros.safety.health import HEALTH_PERIOD_STEPS, Health, HealthLevel, assess_mission
 from lfd_ros.safety.limits import SafetyLimits
 from lfd_ros.safety.preflight import PreflightCheck
 from lfd_ros.safety.skill_checks import check_policy
@@ -41,15 +45,19 @@ from lfd_ros.skills.validation import validate_skill
 from lfd_ros.trajectory.reference import Reference
 from lfd_ros.vehicle.file import Vehicle
 
-HEALTH_PERIOD_STEPS = 10
-
 
 class ControllerNode(CommandSourceNode):
-    """`load_maneuver` gives the flight that the parameter `maneuver` names. A real vehicle has no use for it."""
+    """The two functions load the simulator and the learners, so they are called only where a skill cannot do without.
 
-    def __init__(self, name: str, load_maneuver: Callable[[str, Vehicle], Flight]) -> None:
+    `load_maneuver` gives the flight that the parameter `maneuver` names. `examine` brings a provenance up to date.
+    """
+
+    def __init__(
+        self, name: str, load_maneuver: Callable[[str, Vehicle], Flight], examine: Callable[[Skill], Skill]
+    ) -> None:
         super().__init__(name)
         skill, hardware = self._first_skill(load_maneuver), self.setting("hardware")
+        skill = skill if skill.is_examined else examine(skill)
         self._values = {name: self._declare(name, value) for name, value in to_parameters(skill).items()}
         self._skill, self._safety = with_parameters(skill, self._values), SafetyLimits.of(skill.vehicle)
         validate_skill(self._skill)
@@ -62,15 +70,19 @@ class ControllerNode(CommandSourceNode):
             defer=hardware,
             excitation=Excitation(skill.vehicle.limits) if self.setting("excite") else None,
         )
-        self._mission.switch_law(self._approve_law(self.setting(MODE), self._skill))
-        self._clearance = PreflightCheck(self._mission) if hardware else None
+        self._mission.law = self._approve_law(self.setting(MODE), self._skill)
+        self._preflight = PreflightCheck(self._mission) if hardware else None
         self._health = self.create_publisher(DiagnosticStatus, "controller/health", 10)
+        self._setpoints = self.create_publisher(Odometry, SETPOINT_TOPIC, 10)
+        self._setpoint, self._setpoint_time = Odometry(child_frame_id="base_link"), -math.inf
+        self._setpoint.header.frame_id = "odom"
         self._steps = 0
         if hardware:
             self.every(0.1, self._report_readiness)
         self.setting(VEHICLE, Setting(skill.vehicle.model_dump_json(), "The vehicle that skills are checked against."))
         self.setting(
-            PROVENANCE, Setting(skill.provenance.model_dump_json(), "What its flights showed.", is_fixed=False)
+            PROVENANCE,
+            Setting(skill.provenance.model_dump_json(), "What the skill's flights showed, as JSON.", is_fixed=False),
         )
         self.setting(REPLACES, Setting("", "Refuse an update unless the skill in use has this digest.", is_fixed=False))
         self.start()
@@ -109,7 +121,7 @@ class ControllerNode(CommandSourceNode):
             self._skill = skill
             self._values |= fields
             self._digest = digest_parameters(self._values)
-        self._mission.switch_law(law)
+        self._mission.law = law
 
     def _approve_law(self, mode: Any, skill: Skill) -> ControlLaw:
         """The law that `mode` names. The policy must first pass its rehearsal."""
@@ -126,19 +138,24 @@ class ControllerNode(CommandSourceNode):
         return self._mission.phase
 
     def may_take_over(self, state: Array) -> bool:
-        if self._clearance and (problems := self._clearance.run(state, thorough=False).problems):
+        if self._preflight and (problems := self._preflight.run(state, thorough=False).problems):
             self._health.publish(health_to_message(Health(HealthLevel.FAILED, "; ".join(problems))))
             return False
         return True
 
     def answered(self) -> None:
+        if (found := self._mission.find_setpoint(stamp_seconds(self.stamp))) and found[0] != self._setpoint_time:
+            self._setpoint_time, state = found
+            fill_odometry(self._setpoint, state)
+            self._setpoint.header.stamp = stamp_at(round(self._setpoint_time * NANOSECONDS))
+            self._setpoints.publish(self._setpoint)
         self._steps += 1
         if self._steps % HEALTH_PERIOD_STEPS == 0:
             self._health.publish(health_to_message(assess_mission(self._mission, self._safety)))
 
     def _report_readiness(self) -> None:
-        if self._clearance and self._odometry and not self._in_control:
-            problems = self._clearance.run(state_from_odometry(self._odometry)).problems
+        if self._preflight and self._odometry and not self._in_control:
+            problems = self._preflight.run(state_from_odometry(self._odometry)).problems
             self._health.publish(
                 health_to_message(Health(HealthLevel.BLOCKED, "; ".join(problems)) if problems else Health())
             )

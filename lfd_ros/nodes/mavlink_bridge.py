@@ -53,13 +53,13 @@ class MavlinkBridgeNode(BaseNode):
         self._states = self.create_publisher(Odometry, "odom", BACKLOG)
         self._inputs = self.create_publisher(TwistStamped, "applied_command", BACKLOG)
         self._healths = self.create_publisher(DiagnosticStatus, "vehicle/health", 10)
-        self._errands = AsyncServiceQueue(
+        self._requests = AsyncServiceQueue(
             self, dict.fromkeys(SERVICES.values(), SetBool), SWITCH_TIMEOUT_S, self._on_answer
         )
         self.create_subscription(String, "supervisor/mode", self._on_mode, LATCHED)
         self.listen(TwistStamped, "command", self._on_command)
         self.listen(PoseStamped, "mocap", self._on_mocap)
-        self.every(0.05, self._run_errands)
+        self.every(0.05, self._send_requests)
         self._failure: Exception | None = None
         self._reading = True
         self._reader = threading.Thread(target=self._read, daemon=True)
@@ -109,13 +109,13 @@ class MavlinkBridgeNode(BaseNode):
             now = self._now()
             self._bridge.on_mocap(now, stamp and stamp + now - time.time(), pose_from_message(message))
 
-    def _run_errands(self) -> None:
+    def _send_requests(self) -> None:
         if self._failure:
             raise self._failure
         while self._bridge.flips:
             switch, on = self._bridge.flips.popleft()
-            self._errands.add(SERVICES[switch], SetBool.Request(data=on))
-        self._errands.advance()
+            self._requests.add(SERVICES[switch], SetBool.Request(data=on))
+        self._requests.advance()
         health, now = self._health, time.monotonic()
         if health != self._logged and now - self._logged_at > MIN_LOG_PERIOD_S:
             self._logged, self._logged_at = health, now
@@ -129,7 +129,7 @@ class MavlinkBridgeNode(BaseNode):
     def figures(self) -> dict[str, Any]:
         with self._lock:
             bridge = self._bridge
-            figures = bridge.watch.figures(self._now()) if bridge.watch else {}
+            figures = bridge.monitor.figures(self._now()) if bridge.monitor else {}
             return {"phase": bridge.phase, "flight_mode": bridge.link.decoder.mode, **figures}
 
     def fault(self) -> str | None:

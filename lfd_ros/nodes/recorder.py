@@ -8,13 +8,15 @@ from typing import Any
 from geometry_msgs.msg import TwistStamped
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import Joy
+from std_msgs.msg import String
 from std_srvs.srv import SetBool, Trigger
 
 from lfd_ros.errors import LfdError
+from lfd_ros.flights.flight import FLIERS
 from lfd_ros.flights.formats.ros.cdr import STAMP
 from lfd_ros.flights.formats.ros.messages import NANOSECONDS
-from lfd_ros.flights.formats.ros.recording import Recording, typestore
-from lfd_ros.nodes.common.base import BACKLOG, BaseNode, stamp_at
+from lfd_ros.flights.formats.ros.recording import SETPOINT_TOPIC, Recording, typestore
+from lfd_ros.nodes.common.base import BACKLOG, LATCHED, BaseNode, stamp_at
 from lfd_ros.nodes.common.numbering import discard_latest, next_numbered, takes_in
 from lfd_ros.nodes.common.timeouts import STATE_WARNING_TIMEOUT_S
 from lfd_ros.vehicle.file import Vehicle
@@ -23,6 +25,7 @@ TOPICS = {
     "odom": (Odometry, "nav_msgs/msg/Odometry"),
     "applied_command": (TwistStamped, "geometry_msgs/msg/TwistStamped"),
     "command": (TwistStamped, "geometry_msgs/msg/TwistStamped"),
+    SETPOINT_TOPIC: (Odometry, "nav_msgs/msg/Odometry"),
     "joy": (Joy, "sensor_msgs/msg/Joy"),
 }
 
@@ -35,6 +38,7 @@ class RecorderNode(BaseNode):
         self.setting("folder")
         vehicle = self.setting("vehicle")
         self._curve = Vehicle.load(vehicle).thrust_curve if vehicle else None
+        self._origin, self._flier = self.setting("origin"), ""
         self._recording: Recording | None = None
         self._outcome = "nothing has been recorded"
         self._failure: str | None = None
@@ -48,6 +52,7 @@ class RecorderNode(BaseNode):
         for topic, (message_type, _) in TOPICS.items():
             if vehicle or topic != "command":
                 self.listen(message_type, topic, partial(self._on_message, topic), depth=BACKLOG, raw=True)
+        self.create_subscription(String, "supervisor/mode", self._on_mode, LATCHED)
         self.create_service(SetBool, "recorder/record", self._on_record)
         self.create_service(Trigger, "recorder/discard", self._on_discard)
 
@@ -70,6 +75,17 @@ class RecorderNode(BaseNode):
         if topic == "odom":
             self._heard_at = time.monotonic()
 
+    def _on_mode(self, mode: String) -> None:
+        self._flier = mode.data.upper()
+        self._note_flier(self._stamps["odom"] / NANOSECONDS)
+
+    def _note_flier(self, t: float) -> None:
+        if self._recording and self._flier in FLIERS:
+            try:
+                self._recording.note_flier(t, self._flier)
+            except LfdError as error:
+                self._recording, self._failure = None, str(error)
+
     def _write(self, topic: str, stamp: int, serialised: bytes) -> None:
         if self._recording:
             try:
@@ -79,8 +95,9 @@ class RecorderNode(BaseNode):
                 self._recording, self._failure = None, str(error)
 
     def _begin(self) -> None:
-        self._recording = Recording(next_numbered(self._folder, "flight", ".mcap"), self._curve)
+        self._recording = Recording(next_numbered(self._folder, "flight", ".mcap"), self._curve, self._origin)
         self._outcome, self._failure = str(self._recording.path), None
+        self._note_flier(0.0)
 
     def _on_record(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:
         try:

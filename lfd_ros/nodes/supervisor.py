@@ -16,13 +16,12 @@ from lfd_ros.errors import LfdError
 from lfd_ros.flights.formats.ros.messages import command_from_twist, fill_twist, stamp_seconds, state_from_odometry
 from lfd_ros.nodes.common.base import LATCHED, BaseNode
 from lfd_ros.nodes.common.health import health_from_message
+from lfd_ros.nodes.common.timeouts import CATCH_UP_TIMEOUT_S, STALL_TIMEOUT_S
 from lfd_ros.safety.states import State
 from lfd_ros.safety.supervisor import SOURCES, Supervisor
 from lfd_ros.vehicle.file import Vehicle
 
 WATCH_PERIOD_S = 0.02  # How often it looks for a state that has not come.
-STALL_S = 0.07  # If this node was held up for so long, so probably were the others.
-CATCH_UP_S = 0.015  # They then get this long to catch up.
 
 
 class SupervisorNode(BaseNode):
@@ -73,10 +72,10 @@ class SupervisorNode(BaseNode):
 
     def _watch(self) -> None:
         now = time.monotonic()
-        if now - self._watched_at > STALL_S:
+        if now - self._watched_at > STALL_TIMEOUT_S:
             self._woke_at = now
         self._watched_at = now
-        if now - self._woke_at > CATCH_UP_S:
+        if now - self._woke_at > CATCH_UP_TIMEOUT_S:
             self._send(self._supervisor.tick(now), self.stamp)
 
     def _on_health(self, source: str, status: DiagnosticStatus) -> None:

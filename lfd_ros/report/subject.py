@@ -13,6 +13,7 @@ import numpy as np
 from lfd_ros.arrays import Array
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
+from lfd_ros.flights.origin import split_passes
 from lfd_ros.geometry.state import POSITION, RATES, state_error
 from lfd_ros.learning.alignment import align
 from lfd_ros.report.charts import BLUE, INK, ORANGE, Line, Pen
@@ -35,7 +36,8 @@ class Track:
     def of(cls, flight: Flight, pen: Pen) -> Track:
         if len(flight) < 2:
             raise LfdError(f"{flight.name} is too short for a report, which needs at least 2 rows")
-        return cls(replace(flight, times=flight.times - flight.times[0]), pen)
+        setpoints = flight.setpoints and replace(flight.setpoints, times=flight.setpoints.times - flight.times[0])
+        return cls(replace(flight, times=flight.times - flight.times[0], setpoints=setpoints), pen)
 
     def line(self, values: Array) -> Line:
         return Line(self.pen, self.flight.times, values)
@@ -63,7 +65,7 @@ class ReportSubject:
         return cls(
             skill,
             _tracks(flights, DEMONSTRATION_COLOURS, 1.1),
-            _tracks(flown, FLOWN_COLOURS, 1.8),
+            _tracks([part for flight in flown for part in split_passes(flight) or [flight]], FLOWN_COLOURS, 1.8),
             Track.of(taught, Pen("reference", BLUE, 2.4)) if taught else None,
             Track.of(intended, Pen("intended", INK, 1.4, "dash")) if intended else None,
         )
@@ -103,7 +105,11 @@ class ReportSubject:
         if not self.reference:
             return {}
         clocks = self.alignments | {track: track.flight.times for track in self.flown}
-        return {track: _errors(track.flight, times, self.reference.flight) for track, times in clocks.items()}
+        placed = {track: track.flight.setpoints for track in self.flown}
+        return {
+            track: _errors(track.flight, times, placed.get(track) or self.reference.flight)
+            for track, times in clocks.items()
+        }
 
 
 def are_comparable(track: Track, target: Track) -> bool:

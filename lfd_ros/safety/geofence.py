@@ -14,6 +14,7 @@ from lfd_ros.vehicle.file import Vehicle
 
 FENCE_CHECK_PERIOD_S = 0.05  # The fence is judged this often, so a recovery may begin this much later.
 PREDICTION_STEP_S = 0.05
+PREDICTION_HORIZON_S = 6.0
 SLACK_M = 0.2  # A vehicle that is outside may go this much further out than the nearest that it has been.
 # Or this many deviations of the position's noise, if that is more.
 SLACK_DEVIATIONS = 4.0
@@ -70,7 +71,7 @@ class Geofence:
         """The positions, (N, 3), through which a recovery may go."""
         self._recovery.reset()
         path = [list(start), propagate(self._nominal, start, command, FENCE_CHECK_PERIOD_S)]
-        for index in range(round(self._safety.recovery_timeout_s / PREDICTION_STEP_S)):
+        for index in range(round(PREDICTION_HORIZON_S / PREDICTION_STEP_S)):
             rescue = self._recovery.step(index * PREDICTION_STEP_S, np.array(path[-1]), ZERO_VELOCITY).tolist()
             path.append(propagate(self._nominal, path[-1], rescue, PREDICTION_STEP_S))
             if is_hovering(path[-1]):

@@ -8,6 +8,8 @@ from lfd_ros.safety.limits import SafetyLimits
 if TYPE_CHECKING:
     from lfd_ros.control.mission import Mission
 
+HEALTH_PERIOD_STEPS = 10  # The controller reports after this many commands.
+
 
 class HealthLevel(IntEnum):
     """As in `diagnostic_msgs`. BLOCKED forbids an engagement, and FAILED ends a flight."""

@@ -17,7 +17,7 @@ from lfd_ros.skills.verdict import Verdict
 
 
 class Readiness(NamedTuple):
-    """Why a mission may not start, and the gate's verdict once there is one."""
+    """Why a mission may not start, and the gate's verdict if it passed."""
 
     problems: list[str]
     verdict: Verdict | None = None
@@ -41,13 +41,13 @@ class PreflightCheck:
         if wanted != self._checked:
             if not thorough:
                 return Readiness(["a new skill is being checked: engage again in a moment"])
-            self._footprint, self._readiness = SweptVolume(skill), self._check_skill(skill, law)
+            self._swept_volume, self._readiness = SweptVolume(skill), self._check_skill(skill, law)
         # A computer that was busy may have time now.
         if thorough and (wanted != self._checked or self._slowness):
             self._slowness, self._checked = find_solver_problems(skill), wanted
         if state is not None and not is_usable(state.tolist()):
             return Readiness(["the state is not finite"])
-        breaches = [] if state is None else self._footprint.problems(state, self._mission.anchor)
+        breaches = [] if state is None else self._swept_volume.problems(state, self._mission.anchor)
         return self._readiness._replace(problems=self._readiness.problems + self._slowness + breaches)
 
     def _check_skill(self, skill: Skill, law: ControlLaw) -> Readiness:

@@ -96,8 +96,8 @@ class Rehearsal:
         random = np.random.default_rng(scenario.seed)
         # A quaternion moves by half the angle.
         noise = np.repeat(plant.noise * (1, 0.5, 1, 1), (3, 4, 3, 3)) * random.standard_normal((steps, 13))
-        additions = np.zeros((steps, 1, DISTURBANCE_SIZE))
-        additions[:, 0, WIND] = _draw_wind(scenario, self._reference, steps, random)
+        disturbances = np.zeros((steps, 1, DISTURBANCE_SIZE))
+        disturbances[:, 0, WIND] = _draw_wind(scenario, self._reference, steps, random)
         whole, part = divmod(plant.delay / COMMAND_PERIOD_S, 1)
         hovering = np.array([GRAVITY_M_S2**2 / plant.lift(GRAVITY_M_S2), 0.0, 0.0, 0.0])
         commands, late = np.tile(hovering, (steps + int(whole) + 1, 1)), int(whole) + 1
@@ -116,7 +116,7 @@ class Rehearsal:
                     abort=f"{cause} {f'at {t - self._start:.1f} s' if t > self._start else 'before it starts'}"
                 )
             acting = part * commands[k : k + 1] + (1 - part) * commands[k + 1 : k + 2]
-            integrate(states[k], acting, period, parameters, additions[k], states[k + 1], NO_JACOBIANS, 0)
+            integrate(states[k], acting, period, parameters, disturbances[k], states[k + 1], NO_JACOBIANS, 0)
         outcome = self._score(states[:-1, 0, :13] - self._targets, noise, commands[late:])
         # A plant that is late on purpose begins and ends each planned turn late, which is not shaking.
         model = controller.skill.model

@@ -19,6 +19,7 @@ from lfd_ros.vehicle.ground import cannot_hover
 
 SOURCES = ("pilot", "controller")
 DEADLINE_S = 0.01  # A command that comes later after its state is counted.
+MIN_COMMAND_PERIOD_S = 0.008
 MAX_COMMAND_GAP_S = 0.03  # The recovery controller fills any longer gap.
 BLEND_TIME_S = 0.05  # The step between the last source's command and the next one's fades in this time.
 SINKING_THRUST_SHARE = 0.95  # Of a hover's thrust. A vehicle with no state sinks gently on it.
@@ -109,7 +110,7 @@ class Supervisor:
         """Call this every 10 or 20 ms, to notice what has gone silent. Return a command if no state prompted one."""
         if self._is_watching() and (fault := self._find_stale_state(now) or self._find_silence(now)):
             return self._fail(now, fault)
-        starved = now - self._sent_at > 0.008 and self.monitor.age(now) > MAX_COMMAND_GAP_S
+        starved = now - self._sent_at > MIN_COMMAND_PERIOD_S and self.monitor.age(now) > MAX_COMMAND_GAP_S
         return self.recover(now) if self.mode == "recovery" and starved else None
 
     def report(self, now: float, source: str, health: Health) -> Array | None:

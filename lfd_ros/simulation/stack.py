@@ -6,13 +6,10 @@ import numpy as np
 
 from lfd_ros.arrays import Array
 from lfd_ros.control.mission import Mission
-from lfd_ros.safety.health import assess_mission
+from lfd_ros.safety.health import HEALTH_PERIOD_STEPS, assess_mission
 from lfd_ros.safety.limits import SafetyLimits
 from lfd_ros.safety.states import State
 from lfd_ros.safety.supervisor import Supervisor
-
-# As often as the controller's node reports.
-HEALTH_PERIOD_STEPS = 10
 
 
 class FlightStack:
@@ -23,6 +20,8 @@ class FlightStack:
         self.mission = mission
         self.supervisor = Supervisor(vehicle, state)
         self._source, self._safety = state.mode, SafetyLimits.of(vehicle)
+        self.modes: list[tuple[float, str]] = []
+        """The supervisor's mode at each tick."""
         self._answers = 0
         self._command = np.array([vehicle.nominal.hover_thrust, 0.0, 0.0, 0.0])
 
@@ -42,6 +41,7 @@ class FlightStack:
                 if self._answers % HEALTH_PERIOD_STEPS == 0:
                     self._send(supervisor.report(now, "controller", assess_mission(self.mission, self._safety)))
         self._send(supervisor.tick(now))
+        self.modes.append((now, supervisor.mode))
         return self._command
 
     def answer(self, t: float, state: Array) -> Array | None:

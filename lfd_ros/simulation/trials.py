@@ -14,7 +14,7 @@ import numpy as np
 from lfd_ros.arrays import Array
 from lfd_ros.control.excitation import Excitation
 from lfd_ros.errors import LfdError
-from lfd_ros.flights.flight import Flight
+from lfd_ros.flights.flight import Flight, mode_changes
 from lfd_ros.geometry.state import COMMAND_PERIOD_S, POSITION, PZ, at_rest, heading
 from lfd_ros.simulation.pilot import ScriptedPilot
 from lfd_ros.simulation.simulator import Simulator
@@ -114,13 +114,17 @@ def fly_mission(skill: Skill, plant: Plant, *, excitation: Excitation | None = N
     mission = Mission(skill, settling_time=SETTLING_TIME_S, law=law, excitation=excitation)
     mission.engage(plant.time, plant.state)
     stack = FlightStack(mission)
-    start = mission.start_time
+    start, began = mission.start_time, plant.time
     trial = record_trial(plant, stack.step, lambda: plant.time > start - COMMAND_PERIOD_S / 2)
     if not trial.crashed:
+        began = plant.time
         trial = record_trial(
             plant, stack.step, lambda: plant.time > start + skill.reference.duration + COMMAND_PERIOD_S / 2
         )
-    return replace(trial, reason=stack.supervisor.fault)
+    modes = [(round(t - began, 6), mode.upper()) for t, mode in stack.modes]
+    setpoints = skill.reference.as_flight() if began > start - COMMAND_PERIOD_S / 2 else None
+    flight = replace(trial.flight, modes=mode_changes(modes), setpoints=setpoints)
+    return replace(trial, flight=flight, reason=stack.supervisor.fault)
 
 
 def vehicle_of(skill: Skill, folder: Path) -> str | Path:
@@ -145,7 +149,7 @@ def demonstrate(
     start = pilot.intended.states[0]
     with Simulator(vehicle, seed=seed, wind=wind, wind_direction=wind_direction, payload=payload, start=start) as plant:
         trial = fly_take(pilot, plant)
-    return replace(trial, flight=replace(trial.flight, name=f"{maneuver}-{seed}"))
+    return replace(trial, flight=replace(trial.flight, name=f"{maneuver}-{seed}", modes=((0.0, "PILOT"),)))
 
 
 def fly_take(pilot: ScriptedPilot, plant: Plant) -> Trial:
@@ -168,4 +172,4 @@ def record_trial(plant: Plant, step: Step, is_over: Callable[[], bool]) -> Trial
         commands.append(np.array(step(plant.time, plant.state)))
         plant.step(commands[-1])
     times = np.arange(len(states), dtype=float) * COMMAND_PERIOD_S
-    return Trial(Flight(times, np.array(states), np.array(commands)), plant.crashed)
+    return Trial(Flight(times, np.array(states), np.array(commands), origin="simulated"), plant.crashed)

@@ -1,10 +1,12 @@
 """What the flights showed, as far as later learning and the gate depend on it. `findings` is only for people."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 from typing import Annotated, Any
 
+import numpy as np
 from pydantic import Field, PlainSerializer, PlainValidator
 
 from lfd_ros.documents import Section
@@ -12,6 +14,7 @@ from lfd_ros.dynamics.model import Model
 from lfd_ros.flights.flight import Flight
 from lfd_ros.skills.model_file import ModelFile, model_from_document, model_to_document
 from lfd_ros.trajectory.transform import Placement
+from lfd_ros.vehicle.file import Vehicle
 
 
 def _validate_model(value: Any) -> Model:
@@ -19,6 +22,19 @@ def _validate_model(value: Any) -> Model:
 
 
 StoredModel = Annotated[Model, PlainValidator(_validate_model), PlainSerializer(model_to_document)]
+
+
+def digest_flights(flights: Sequence[Flight]) -> str:
+    """It is the same after they have been saved and read again."""
+    values = (np.nan_to_num(np.c_[flight.times, flight.positions]).tobytes() for flight in flights)
+    return hashlib.sha256(b"".join(values)).hexdigest()[:12]
+
+
+def digest_vehicle(vehicle: Vehicle) -> str:
+    """Of all in it that a model or a fault of the logs depends on."""
+    return hashlib.sha256(vehicle.model_dump_json(include={"limits", "nominal", "thrust_curve"}).encode()).hexdigest()[
+        :12
+    ]
 
 
 class Load(Section):
@@ -79,7 +95,11 @@ class Provenance(Section):
     """It is saved with a skill and pushed with it, so the flight computer can run the gate without learning."""
 
     method: str = "default"
-    """That of the dynamics."""
+    """The method that learned the dynamics."""
+    flights_digest: str = ""
+    """Of the flights that the rest is about."""
+    vehicle_digest: str = ""
+    """Of the vehicle file with which they were last searched for plants and faults, if they were."""
     load: Load = Load()
     takes: Takes = Takes()
     identified: Identified | None = None

@@ -11,6 +11,7 @@ from lfd_ros.dynamics.model import Model
 from lfd_ros.geometry.state import at_rest
 from lfd_ros.skills.cost import Cost
 from lfd_ros.skills.parts import SkillParts
+from lfd_ros.skills.provenance import digest_flights, digest_vehicle
 from lfd_ros.skills.verdict import Verdict
 from lfd_ros.trajectory.reference import Reference
 from lfd_ros.vehicle.file import Vehicle
@@ -27,6 +28,12 @@ class Skill(SkillParts):
     def __post_init__(self) -> None:
         check_array("cost.q", self.cost.q, 12)
         check_array("cost.r", self.cost.r, 4)
+
+    @property
+    def is_examined(self) -> bool:
+        """Whether its provenance has all that its flights show, with this vehicle file."""
+        digests = self.provenance.flights_digest, self.provenance.vehicle_digest
+        return not self.flights or digests == (digest_flights(self.flights), digest_vehicle(self.vehicle))
 
     def with_provenance(self, **changes: Any) -> Skill:
         return replace(self, provenance=self.provenance.model_copy(update=changes))

@@ -1,4 +1,4 @@
-"""The iterations of iLQR: multiple shooting, with a primal-dual barrier for the limits. A template: see `specialised`.
+"""The iterations of iLQR: multiple shooting, with a primal-dual barrier for the limits. It is a template.
 
 States and inputs are both unknowns, and the gaps F(x[k], u[k]) − x[k + 1] close as the iterations go. Each iteration is
 one Riccati pass, then a line search on the merit
@@ -213,7 +213,7 @@ def _is_ready(problem: Problem, now: Iterate) -> bool:
 
 
 @jit_no_alloc
-def _adapt(settings: Array, full_step: bool, complementarity: float, promised: float, floor: float) -> None:
+def _adapt(settings: Array, full_step: bool, complementarity: float, expected_decrease: float, floor: float) -> None:
     """Set the damping and the barrier for the next iteration. The last three are per limit.
 
     While full steps succeed, the barrier falls tenfold an iteration. A short step shows a hard problem, on which that
@@ -223,7 +223,7 @@ def _adapt(settings: Array, full_step: bool, complementarity: float, promised: f
     settings[CAUTION] = 0.9 * settings[CAUTION] if full_step else 1.0
     settings[DAMPING] = 0.7 * settings[DAMPING] if full_step else min(2 * settings[DAMPING] + 0.1, 1.0)
     lowered = 0.1 * complementarity if full_step else 0.8 * barrier
-    settings[BARRIER] = max(lowered, floor, min(0.5 * settings[CAUTION] * abs(promised), 2 * barrier))
+    settings[BARRIER] = max(lowered, floor, min(0.5 * settings[CAUTION] * abs(expected_decrease), 2 * barrier))
 
 
 @kernel
@@ -246,12 +246,12 @@ def iterate(
                 work.dynamics[k, i, ONE] = work.successors[k, i] - now.states[k + 1, i]
         if iteration == 0:
             measures = _measure(problem, now.states, now.inputs, work.successors)
-        promised = _backward(problem, now, work)
-        if not math.isfinite(promised + measures.cost + measures.gaps):
+        expected_decrease = _backward(problem, now, work)
+        if not math.isfinite(expected_decrease + measures.cost + measures.gaps):
             return NOT_FINITE, iteration, measures.cost, measures.largest_gap
 
         # Closing the gaps must be worth more than it costs, or the step would not be downhill in the merit.
-        settings[PENALTY] = max(0.95 * settings[PENALTY], 2 * promised / max(measures.gaps, ROUNDING))
+        settings[PENALTY] = max(0.95 * settings[PENALTY], 2 * expected_decrease / max(measures.gaps, ROUNDING))
         to_beat = _merit(measures, settings) + ROUNDING * measures.cost
         length = 1.0
         while True:
@@ -262,14 +262,16 @@ def iterate(
                 break
             length *= 0.5
             if length < MIN_STEP_SIZE:
-                settled = measures.largest_gap <= tolerance and abs(promised) <= tolerance * measures.cost + NO_COST
+                settled = (
+                    measures.largest_gap <= tolerance and abs(expected_decrease) <= tolerance * measures.cost + NO_COST
+                )
                 return CONVERGED if settled else STALLED, iteration, measures.cost, measures.largest_gap
         measures = trial
         products, limits = _accept(problem, now, work, length)
 
         enough = tolerance * measures.cost + NO_COST
-        if measures.largest_gap <= tolerance and max(abs(promised), products) <= enough:
+        if measures.largest_gap <= tolerance and max(abs(expected_decrease), products) <= enough:
             return CONVERGED, iteration + 1, measures.cost, measures.largest_gap
         share = 1 / max(limits, 1)
-        _adapt(settings, length == 1.0, share * products, share * promised, 0.1 * share * enough)
+        _adapt(settings, length == 1.0, share * products, share * expected_decrease, 0.1 * share * enough)
     return RUNNING, iterations, measures.cost, measures.largest_gap

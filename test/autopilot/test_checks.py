@@ -104,7 +104,7 @@ def test_a_gimbal_that_is_heard_first_is_ignored(make_rig, firmware):
 def test_signing_is_named_as_the_cause_of_silence(make_rig, firmware):
     rig = make_rig(firmware)
     rig.peer.sign()
-    assert "turn signing off" in "; ".join(rig.run(2.5).bridge.watch.problems(rig.now))
+    assert "turn signing off" in "; ".join(rig.run(2.5).bridge.monitor.problems(rig.now))
 
 
 def test_a_collective_clamp_above_the_thrust_limit_blocks(make_rig):

@@ -48,3 +48,9 @@ def test_the_flight_computer_judges_a_skill_without_learning_or_simulation():
     )
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"lfd_ros.learning", "lfd_ros.simulation", "pybullet", "cvxpy", "sklearn"} & set(loaded)
+
+
+@pytest.mark.parametrize("text", ["stopping_distance_factor: 0.2", "min_charge_percent: 300", "health_timeout_s: 0.01"])
+def test_a_limit_that_could_not_work_is_refused(tmp_path, text):
+    with pytest.raises(lfd.LfdError, match=text.split(":")[0]):
+        limits_of(tmp_path, text)

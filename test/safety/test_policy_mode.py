@@ -70,7 +70,7 @@ def test_commands_that_answer_nothing_are_given_no_reaction_to_position(learned)
 
 def test_the_approach_stays_on_ilqr_and_the_policy_keeps_the_limits():
     mission, state = Mission(replace(SKILL, policy=Policy(("1",), [[0], [0], [0], [1e3]]))), at_rest((0, 0, 1.4))
-    mission.switch_law(ControlLaw.POLICY)
+    mission.law = ControlLaw.POLICY
     mission.engage(0.0, state)
     turns = {}
     for t in np.arange(0, 4, 0.01):

@@ -60,7 +60,7 @@ def flying(supervisor, source, start=0, ticks=50, state=STILL, command=HOVER):
     for tick in range(start, start + ticks):
         supervisor.report(tick / 100, "vehicle", Health())
         # A state that moves and never changes would count as frozen.
-        own = supervisor.observe(tick / 100, tick / 100, state + 1e-12 * tick)
+        own = supervisor.observe(tick / 100, tick / 100, state * (1 + 1e-12 * tick * state[7:].any()))
         sent = supervisor.review(tick / 100, source, command, tick / 100)
         supervisor.tick(tick / 100)
     return own if sent is None else sent

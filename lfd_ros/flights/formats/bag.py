@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
+from pydantic import BaseModel
 
 from lfd_ros.documents import validated
 from lfd_ros.errors import LfdError
-from lfd_ros.flights.flight import CHANNELS, Flight
+from lfd_ros.flights.flight import CHANNELS, Flight, Origin, mode_changes
 from lfd_ros.flights.formats.maps.topics import (
     COMMAND_FIELDS,
     TopicMap,
@@ -22,11 +24,24 @@ from lfd_ros.flights.formats.maps.topics import (
 from lfd_ros.flights.formats.maps.units import in_usual_axes
 from lfd_ros.flights.formats.ros.cdr import IMU, ODOMETRY
 from lfd_ros.flights.formats.ros.messages import known_orientation
-from lfd_ros.flights.formats.ros.recording import CURVE_RECORD, Topic, read_records
+from lfd_ros.flights.formats.ros.recording import (
+    CURVE_RECORD,
+    FLIERS_RECORD,
+    ORIGIN_RECORD,
+    SETPOINT_TOPIC,
+    Topic,
+    read_records,
+)
 from lfd_ros.flights.formats.ros.series import NAMED_VALUES, Series
 from lfd_ros.flights.formats.streams import Stream, merge_streams
+from lfd_ros.flights.origin import make_setpoints
 from lfd_ros.geometry.state import COMMAND_NAMES
 from lfd_ros.vehicle.thrust_curve import ThrustCurve
+
+
+class _Notes(BaseModel):
+    origin: Origin = "unknown"
+    fliers: dict[float, Literal["PILOT", "CONTROLLER", "RECOVERY"]]
 
 
 def read_bag(path: Path, map: str | Path | None = None) -> Flight:
@@ -53,7 +68,18 @@ def read_bag(path: Path, map: str | Path | None = None) -> Flight:
             states[:, columns] = in_usual_axes(channel, section.frame, states[:, columns], flight.orientations)
     points = {key: text.split() for key, text in notes.get(CURVE_RECORD, {}).items()}
     curve = validated(ThrustCurve, points, f"{path}, {CURVE_RECORD}") if points else None
-    return plan.in_our_frames(replace(flight, states=states, thrust_curve=curve))
+    flight = _with_origin(path, replace(flight, states=states, thrust_curve=curve), notes)
+    if not given and (name := plan.topics[0].removesuffix("odom") + SETPOINT_TOPIC) in by_name:
+        tracked = merge_streams(
+            path.name, _channels(TopicMap.model_validate({"state": name}), {name: by_name[name]}), {}
+        )
+        flight = replace(flight, setpoints=make_setpoints(tracked.times, tracked.states))
+    return plan.in_our_frames(flight)
+
+
+def _with_origin(path: Path, flight: Flight, notes: dict[str, dict[str, str]]) -> Flight:
+    noted = validated(_Notes, {"fliers": notes.get(FLIERS_RECORD, {}), **notes.get(ORIGIN_RECORD, {})}, path)
+    return replace(flight, origin=noted.origin, modes=mode_changes(sorted(noted.fliers.items())))
 
 
 def _channels(plan: TopicMap, by_name: dict[str, Series]) -> dict[str, Stream]:

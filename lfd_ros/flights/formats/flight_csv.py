@@ -10,9 +10,10 @@ from lfd_ros.arrays import Array
 from lfd_ros.documents import validated
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.cleaning import clean_flight
-from lfd_ros.flights.flight import CHANNELS, Flight
+from lfd_ros.flights.flight import CHANNELS, FLIERS, Flight, mode_changes
 from lfd_ros.flights.formats.csv_table import CsvTable, read_table, write_table
 from lfd_ros.flights.formats.maps.columns import ColumnMap
+from lfd_ros.flights.origin import list_fliers, make_setpoints
 from lfd_ros.geometry.state import STATE_NAMES
 from lfd_ros.vehicle.thrust_curve import ThrustCurve
 
@@ -20,6 +21,8 @@ log = logging.getLogger(__name__)
 
 # The points of the thrust curve that a flight went through are in the first rows of these columns.
 CURVE_COLUMNS = {"throttle": "curve_throttle", "thrust": "curve_thrust"}
+SETPOINT_COLUMNS = tuple(f"setpoint_{name}" for name in STATE_NAMES)
+ORIGIN_COLUMNS = ("simulated", "flown_by", *SETPOINT_COLUMNS)
 
 
 def read_csv(path: Path, map: str | Path | None = None) -> Flight:
@@ -27,7 +30,7 @@ def read_csv(path: Path, map: str | Path | None = None) -> Flight:
     if map is not None:
         return ColumnMap.load(map).read(path)
     table = read_table(path, "t")
-    flight = flight_from_table(table, read_elsewhere=tuple(CURVE_COLUMNS.values()))
+    flight = _with_origin(flight_from_table(table, (*CURVE_COLUMNS.values(), *ORIGIN_COLUMNS)), table)
     columns = table.numbers([name for name in CURVE_COLUMNS.values() if name in table.names])
     points = {
         key: columns[name][np.isfinite(columns[name])].tolist()
@@ -41,7 +44,7 @@ def read_csv(path: Path, map: str | Path | None = None) -> Flight:
 
 def write_csv(flight: Flight, path: Path) -> None:
     """Every number comes back exactly."""
-    columns = flight_columns(flight)
+    columns = flight_columns(flight) | _origin_columns(flight)
     if (curve := flight.thrust_curve) and (empty := len(flight) - len(curve.thrust)) >= 0:
         columns |= {name: np.r_[getattr(curve, key), np.full(empty, np.nan)] for key, name in CURVE_COLUMNS.items()}
     write_table(columns, path)
@@ -78,3 +81,34 @@ def flight_columns(flight: Flight) -> dict[str, Array]:
         if not np.isnan(values).all():
             columns.update(zip(names, values.T, strict=True))
     return columns
+
+
+def _origin_columns(flight: Flight) -> dict[str, Array]:
+    columns = {}
+    if flight.origin != "unknown":
+        columns["simulated"] = np.full(len(flight), float(flight.origin == "simulated"))
+    if list_fliers(flight):
+        starts, names = zip(*flight.modes, strict=True)
+        indices = np.array([FLIERS.index(name) for name in names], dtype=float)
+        columns["flown_by"] = indices[np.searchsorted(starts[1:], flight.times, side="right")]
+    if flight.setpoints:
+        columns |= zip(SETPOINT_COLUMNS, flight.setpoints.resampled(flight.times).states.T, strict=True)
+    return columns
+
+
+def _with_origin(flight: Flight, table: CsvTable) -> Flight:
+    if not (names := [name for name in ORIGIN_COLUMNS if name in table.names]):
+        return flight
+    columns = table.numbers(["t", *names])
+    times, unknown = columns["t"], np.full(len(table.lines), np.nan)
+    simulated, fliers, *setpoints = (columns.get(name, unknown) for name in ORIGIN_COLUMNS)
+    for name, values, count in ("simulated", simulated, 2), ("flown_by", fliers, len(FLIERS)):
+        if (wrong := ~np.isnan(values) & ~np.isin(values, range(count))).any():
+            raise LfdError(f"{table.place(int(wrong.argmax()))}: {name} must be a whole number from 0 to {count - 1}")
+    known = ~np.isnan(fliers)
+    return replace(
+        flight,
+        origin="simulated" if (simulated == 1).any() else "real" if (simulated == 0).any() else "unknown",
+        modes=mode_changes(zip(times[known], (FLIERS[int(index)] for index in fliers[known]), strict=True)),
+        setpoints=make_setpoints(times, np.column_stack(setpoints)),
+    )

@@ -19,7 +19,7 @@ from lfd_ros.flights.formats.streams import Stream, merge_streams
 log = logging.getLogger(__name__)
 
 POSITION_TOPIC = "vehicle_local_position"
-SETPOINT_TOPIC = "vehicle_rates_setpoint"
+RATES_SETPOINT_TOPIC = "vehicle_rates_setpoint"
 STATUS_TOPIC = "vehicle_status"
 # By channel: the topic, its fields, the flags that say they are valid, and the counters of their resets.
 SOURCES = {
@@ -57,7 +57,7 @@ def read_ulog(path: Path) -> Flight:
     try:
         # The library prints what it thinks of a damaged file, which would spoil --json.
         with path.open("rb") as file, redirect_stdout(StringIO()):
-            ulog = ULog(file, [SETPOINT_TOPIC, STATUS_TOPIC, *(source[0] for source in SOURCES.values())])
+            ulog = ULog(file, [RATES_SETPOINT_TOPIC, STATUS_TOPIC, *(source[0] for source in SOURCES.values())])
     except Exception as error:  # Its releases raise many kinds.
         raise LfdError(f"{path} is not a readable ULog: {error}") from None
     if ulog.file_corruption:
@@ -66,9 +66,11 @@ def read_ulog(path: Path) -> Flight:
 
     channels = {channel: stream for channel in SOURCES if (stream := _state(channel, topics))}
     inputs: dict[tuple[str, ...], Stream] = {}
-    if "thrust_body[2]" in (asked := topics.get(SETPOINT_TOPIC, {})):
+    if "thrust_body[2]" in (asked := topics.get(RATES_SETPOINT_TOPIC, {})):
         command = [-asked["thrust_body[2]"], asked["roll"], asked["pitch"], asked["yaw"]]
-        inputs[THROTTLE_NAMES] = Stream.from_autopilot(SETPOINT_TOPIC, "command", asked["timestamp"] / 1e6, command)
+        inputs[THROTTLE_NAMES] = Stream.from_autopilot(
+            RATES_SETPOINT_TOPIC, "command", asked["timestamp"] / 1e6, command
+        )
     status = topics.get(STATUS_TOPIC, {})
     states = zip(status.get("timestamp", ()), status.get("nav_state", ()), strict=False)
     return replace(

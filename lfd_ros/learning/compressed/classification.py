@@ -45,11 +45,11 @@ def sparse_classifier(
         return frozenset(np.flatnonzero(groups.kept(weights)).tolist())
 
     def proposals(penalty: float) -> list[Support]:
-        prices, found = np.ones(len(means)), []
+        l1_weights, found = np.ones(len(means)), []
         for _ in range(1 + reweightings):
-            weights = _margin_fit(design / prices, actions, penalty) / prices[:, None]
+            weights = _margin_fit(design / l1_weights, actions, penalty) / l1_weights[:, None]
             found.append(support_of(weights))
-            prices = groups.prices(weights)
+            l1_weights = groups.l1_weights(weights)
         return found
 
     @cache

@@ -81,8 +81,8 @@ class Level2(Level):
     def solve(self, penalty: float = PENALTY) -> Array:
         """The margin form: min penalty · ‖w‖₁ + mean slack, with the expert's action ahead by 1 − slack."""
         features, actions = self._pairs()
-        prices = np.full(features.shape[1], _positive("penalty", penalty))
-        return _deciding(programs.least_l1_norm(features, actions, self._count, prices), _NOT_WORTH_IT)
+        l1_weights = np.full(features.shape[1], _positive("penalty", penalty))
+        return _deciding(programs.least_l1_norm(features, actions, self._count, l1_weights), _NOT_WORTH_IT)
 
     def solve_near(self, target: ArrayLike, pull: float, epsilon: float = 0.0) -> Array:
         """Equation 6 as printed, with λ = `pull` and `target` (n, actions)."""

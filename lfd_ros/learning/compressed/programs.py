@@ -58,15 +58,17 @@ def least_nuclear_norm(features: Array, actions: Actions, count: int, penalty: f
     return _cleaned(span @ core.value @ contrasts, 1 / np.abs(features).max())
 
 
-def least_l1_norm(features: Array, actions: Actions, count: int, prices: Array) -> Array:
-    """Equation 4 with a margin: min Σ price · |w| + mean slack, subject to every lead ≥ 1 − slack. `prices` is (n,).
+def least_l1_norm(features: Array, actions: Actions, count: int, l1_weights: Array) -> Array:
+    """Equation 4 with a margin: min Σ l1_weights · |w| + mean slack, with every lead ≥ 1 − slack. `l1_weights` is (n,).
 
     It is solved through its dual, over only those features that the multipliers show to be worth their price.
     """
     # With two actions only the difference of Q matters, so one column of weights will do.
     columns = np.eye(count)[:, int(count == 2) :]
     contrasts, pairs = _contrasts(actions, count)
-    effects = (features[pairs, :, None] / prices[:, None] * (contrasts @ columns)[:, None, :]).reshape(len(pairs), -1)
+    effects = (features[pairs, :, None] / l1_weights[:, None] * (contrasts @ columns)[:, None, :]).reshape(
+        len(pairs), -1
+    )
     effects /= len(actions)
     chosen, weights = np.zeros(effects.shape[1], dtype=bool), np.zeros(effects.shape[1])
     multipliers = cp.Variable(len(pairs), bounds=[0, 1])
@@ -78,7 +80,7 @@ def least_l1_norm(features: Array, actions: Actions, count: int, prices: Array) 
         _solve(-cp.sum(multipliers) / len(actions), [balance], LINEAR)
         weights[chosen] = balance.dual_value
         worth = np.abs(multipliers.value @ effects)
-    return _cleaned(weights.reshape(features.shape[1], -1) / prices[:, None] @ columns.T)
+    return _cleaned(weights.reshape(features.shape[1], -1) / l1_weights[:, None] @ columns.T)
 
 
 def _contrasts(actions: Actions, count: int) -> tuple[Array, NDArray[np.intp]]:

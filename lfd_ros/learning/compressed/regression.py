@@ -42,9 +42,9 @@ def sparse_regressions(
         return SparseFit(weights, means[-1] - means[:-1] @ weights, penalty, evidence)
 
     fits: dict[bytes, SparseFit] = {}
-    prices = np.ones(len(gram))
+    l1_weights = np.ones(len(gram))
     for _ in range(1 + reweightings):
-        penalties, path = _lasso_path(gram, overlaps, prices, penalty or MIN_PENALTY)
+        penalties, path = _lasso_path(gram, overlaps, l1_weights, penalty or MIN_PENALTY)
         stops = np.unique(np.geomspace(1, len(path), MAX_REFITS).round().astype(int)) - 1
         for stop in () if penalty else stops:
             kept = groups.kept(path[stop])
@@ -52,27 +52,27 @@ def sparse_regressions(
                 fits[kept.tobytes()] = refit(kept, float(penalties[stop]))
         # Late on the path the weights fit noise, which would be a poor guide to the next round.
         modest = np.count_nonzero(path, axis=1) <= (np.inf if penalty else 0.75 * len(table))
-        prices = groups.prices(path[modest][-1])
+        l1_weights = groups.l1_weights(path[modest][-1])
     if penalty:
         return [refit(groups.kept(path[-1]), penalty)]
     return sorted(fits.values(), key=lambda fit: -fit.evidence)
 
 
-def _lasso_path(gram: Array, overlaps: Array, prices: Array, least: float) -> tuple[Array, Array]:
+def _lasso_path(gram: Array, overlaps: Array, l1_weights: Array, least: float) -> tuple[Array, Array]:
     """The penalty at each corner of the path, and the weights there, (corners, inputs)."""
     with warnings.catch_warnings():
         # Raised on dropping an input that others duplicate, which is the right thing to do.
         warnings.simplefilter("ignore", ConvergenceWarning)
         penalties, _, path = lars_path_gram(
-            overlaps / prices,
-            gram / np.outer(prices, prices),
+            overlaps / l1_weights,
+            gram / np.outer(l1_weights, l1_weights),
             n_samples=1,
             alpha_min=least,
             method="lasso",
             max_iter=4 * len(gram),
         )
     # An input that leaves the path keeps a weight of rounding error.
-    return penalties, np.where(np.abs(path.T) > 1e-12, path.T / prices, 0.0)
+    return penalties, np.where(np.abs(path.T) > 1e-12, path.T / l1_weights, 0.0)
 
 
 def _log_likelihood(unexplained: float, kept: int, pairs: int) -> float:

@@ -14,7 +14,7 @@ from lfd_ros.errors import LfdError
 Actions = NDArray[np.intp]
 
 REWEIGHTINGS = 2
-# An unused input costs 1 + 1 / FLOOR times what the strongest does, so a later round can still take it up.
+# An unused input costs 1 + 1 / WEIGHT_FLOOR times what the strongest does, so a later round can still take it up.
 WEIGHT_FLOOR = 0.1
 
 
@@ -48,7 +48,7 @@ class Groups:
     def kept(self, weights: Array) -> Mask:
         return self.strengths(weights) > 0
 
-    def prices(self, weights: Array) -> Array:
+    def l1_weights(self, weights: Array) -> Array:
         """What each input costs in the next round of L1: less, the more its group was used in this one."""
         strengths = self.strengths(weights)
         return np.asarray((1 + WEIGHT_FLOOR) / (strengths / (strengths.max() or 1.0) + WEIGHT_FLOOR))

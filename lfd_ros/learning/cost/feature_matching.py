@@ -66,13 +66,13 @@ def _match(evidence: LinearRuns, choose: Callable[[list[Array]], tuple[Array, fl
     """The theory promises that some iterate is good, and not the last: return the one closest to the expert."""
     sizes, expert = evidence.sizes, evidence.squares(evidence.states, evidence.inputs)
     # The learner meets what the expert met: the same first states, and the same disturbances.
-    pushes = evidence.pushes
+    process_noise = evidence.process_noise
 
     weights, tried, gaps, margins = np.ones(len(sizes)), [], [], []
     for _ in range(MAX_ITERATIONS):
         tried.append(np.maximum(weights, MIN_WEIGHT) / sizes)
         gains = best_gains(evidence, tried[-1])
-        states = _roll_out(evidence.a - evidence.b @ gains, evidence.knots, evidence.ages, pushes)
+        states = _roll_out(evidence.a - evidence.b @ gains, evidence.knots, evidence.ages, process_noise)
         gaps.append((evidence.squares(states, apply_by_knot(gains, evidence.knots, states)) - expert) / sizes)
         weights, margin = choose(gaps)
         margins.append(margin)
@@ -82,8 +82,8 @@ def _match(evidence: LinearRuns, choose: Callable[[list[Array]], tuple[Array, fl
 
 
 @kernel
-def _roll_out(closed_loops: Array, knots: NDArray[np.intp], ages: NDArray[np.intp], pushes: Array) -> Array:
-    states = pushes.copy()
+def _roll_out(closed_loops: Array, knots: NDArray[np.intp], ages: NDArray[np.intp], process_noise: Array) -> Array:
+    states = process_noise.copy()
     for row in range(len(states)):
         if ages[row] > 0:
             for i in range(states.shape[1]):

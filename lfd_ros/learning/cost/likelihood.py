@@ -49,11 +49,11 @@ def most_likely(evidence: LinearRuns, prior: Prior, longest_delay: int) -> CostE
     fit = _Fit(evidence, prior)
     reaction = NO_DELAY
     if longest_delay:
-        contest = DelaySelection(fit.errors, evidence.ages, fit.least)
-        reaction = contest.best([NO_DELAY, *fit.shortlist(longest_delay)])
+        selection = DelaySelection(fit.errors, evidence.ages, fit.least)
+        reaction = selection.best([NO_DELAY, *fit.shortlist(longest_delay)])
         if reaction != NO_DELAY:
-            reaction = contest.refined(reaction, longest_delay)
-            reaction = reaction if contest.convinces(reaction) else NO_DELAY
+            reaction = selection.refined(reaction, longest_delay)
+            reaction = reaction if selection.convinces(reaction) else NO_DELAY
     logs, information = fit.best(reaction)
     return CostEstimate(np.exp(logs), reaction=reaction, covariance=np.asarray(np.linalg.inv(information), dtype=float))
 
@@ -90,7 +90,7 @@ class _Fit:
         unexplained[rows] = errors(NO_DELAY, rows)[: len(rows)]
         delays = {
             *coarse_delays(longest),
-            *find_echo_delays(self.evidence.pushes * (ages > 0)[:, None], unexplained, longest),
+            *find_echo_delays(self.evidence.process_noise * (ages > 0)[:, None], unexplained, longest),
         }
         screen = DelaySelection(errors, ages, self.least)
         for kind in KINDS:

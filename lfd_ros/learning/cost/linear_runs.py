@@ -33,7 +33,7 @@ class LinearRuns:
     """Whether the expert's errors begin with each run, or the run is cut from a longer flight."""
 
     @property
-    def pushes(self) -> Array:
+    def process_noise(self) -> Array:
         """What the dynamics do not explain of each row's state: all of it, at the start of a run."""
         expected = np.roll(self.advanced(self.states, self.inputs), 1, axis=0)
         return np.asarray(self.states - expected * (self.ages > 0)[:, None])

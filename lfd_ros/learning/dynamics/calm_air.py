@@ -33,14 +33,14 @@ def steady_wind(flight: Flight, model: Model, vehicle: Vehicle) -> Array:
     """(N, 3): the wind without its gusts at each row, in m/s. Zero if it is calm, or if the flight cannot show it."""
     winds = np.zeros((len(flight), 3))
     try:
-        record = build_dataset([flight], vehicle)
+        dataset = build_dataset([flight], vehicle)
     except LfdError:
         return winds
-    if record.shows_wind and model.flyable:
-        windows = PredictionWindows(record)
+    if dataset.shows_wind and model.flyable:
+        windows = PredictionWindows(dataset)
         steady = WindFit.fit(windows, model).steady
         if np.linalg.norm(steady, axis=1).max() >= CALM_M_S:
-            middles = windows.sum_spells(windows.record.stamps[windows.starts]) / np.bincount(windows.spells)
+            middles = windows.sum_spells(windows.dataset.stamps[windows.starts]) / np.bincount(windows.spells)
             winds = _interpolate(flight.times, middles, steady)
     return winds
 
@@ -54,8 +54,8 @@ def _without_wind(flight: Flight, model: Model, vehicle: Vehicle) -> Flight:
     winds = steady_wind(flight, model, vehicle)
     if not winds.any():
         return flight
-    record = build_dataset([flight], vehicle)
-    times, flown = record.stamps[record.usable], record.flight[record.usable]
+    dataset = build_dataset([flight], vehicle)
+    times, flown = dataset.stamps[dataset.usable], dataset.flight[dataset.usable]
     windy = np.c_[flown.states, np.zeros((len(times), 3)), flown.inputs[:, 0]]
     force, torque = _accelerations(model, windy, flown.inputs, _interpolate(times, flight.times, winds))
 
@@ -85,9 +85,9 @@ def _without_wind(flight: Flight, model: Model, vehicle: Vehicle) -> Flight:
 
 def _accelerations(model: Model, states: Array, inputs: Array, winds: Array | float = 0.0) -> tuple[Array, Array]:
     """In the world frame, and the angular one that is asked for, at full `states` with no angular acceleration."""
-    additions = np.zeros((len(states), DISTURBANCE_SIZE))
-    additions[:, WIND] = winds
-    slopes = (rotorcraft_system().step(states, inputs, INSTANT_S, model.parameters, additions) - states) / INSTANT_S
+    disturbances = np.zeros((len(states), DISTURBANCE_SIZE))
+    disturbances[:, WIND] = winds
+    slopes = (rotorcraft_system().step(states, inputs, INSTANT_S, model.parameters, disturbances) - states) / INSTANT_S
     return slopes[:, VELOCITY], slopes[:, ANGULAR_ACCELERATION] * model.rate_lag
 
 

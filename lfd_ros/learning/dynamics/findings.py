@@ -35,9 +35,9 @@ def prediction_errors(
         "model": np.concatenate([windows.predicted(model, winds)[1][rows] for model, rows in folds]),
         "constant_velocity": extrapolate_position(windows.first_states, WINDOW_S),
     }
-    if nominal.input_names == windows.record.flight.input_names:
+    if nominal.input_names == windows.dataset.flight.input_names:
         predictions["nominal"] = windows.predicted(nominal, winds)[1]
-    actual = blank_channels(windows.last_states, windows.record.channels)
+    actual = blank_channels(windows.last_states, windows.dataset.channels)
     errors: dict[str, Any] = {"horizon_s": WINDOW_S}
     for name, states in predictions.items():
         states[:, ORIENTATION] /= np.linalg.norm(states[:, ORIENTATION], axis=1, keepdims=True)
@@ -45,10 +45,10 @@ def prediction_errors(
     return errors
 
 
-def collect_findings(record: Dataset, model: Model, winds: Sequence[FlightWind], **figures: Any) -> dict[str, Any]:
+def collect_findings(dataset: Dataset, model: Model, winds: Sequence[FlightWind], **figures: Any) -> dict[str, Any]:
     """The findings that docs/dynamics.md lists, with `figures` among them."""
     found = {
-        "flying_s": round(float(record.usable.sum() * DATASET_STEP_S), 2),
+        "flying_s": round(float(dataset.usable.sum() * DATASET_STEP_S), 2),
         **{f"{timing}_s": round_figure(getattr(model, timing)) for timing in TIMINGS},
         "noise": dict(zip(NOISE_NAMES, map(round_figure, model.noise), strict=True)),
         "winds": [
@@ -58,10 +58,10 @@ def collect_findings(record: Dataset, model: Model, winds: Sequence[FlightWind],
         **figures,
         "left_out": [
             {"flight": each.flight, "reason": each.reason, "seconds": round(each.seconds, 2), "spans_s": each.spans}
-            for each in record.omissions
+            for each in dataset.omissions
         ],
     }
-    notes = [*_summary(found), *_on_the_wind(winds, found), *_warnings(record, model, found), *_omissions(record)]
+    notes = [*_summary(found), *_on_the_wind(winds, found), *_warnings(dataset, model, found), *_omissions(dataset)]
     return found | {"notes": notes}
 
 
@@ -97,8 +97,8 @@ def _on_the_wind(winds: Sequence[FlightWind], found: dict[str, Any]) -> Iterator
         yield "The flights are too slow to show the drag, so the wind is rough: it assumes a usual drag."
 
 
-def _warnings(record: Dataset, model: Model, found: dict[str, Any]) -> Iterator[str]:
-    if "velocity" not in record.channels:
+def _warnings(dataset: Dataset, model: Model, found: dict[str, Any]) -> Iterator[str]:
+    if "velocity" not in dataset.channels:
         yield "The logs have no orientation or no velocity, so only the response of the rates was learned."
     if model.input_names == THROTTLE_NAMES:
         yield NO_CURVE
@@ -108,28 +108,28 @@ def _warnings(record: Dataset, model: Model, found: dict[str, Any]) -> Iterator[
     elif model.thrust_gain <= 0 or (model.rate_gains.diagonal() <= 0).any():
         yield "In this model an input acts the wrong way. Check the signs and the frame of the logs."
     else:
-        yield from describe_nominal_parts(record, found["undetermined"])
+        yield from describe_nominal_parts(dataset, found["undetermined"])
     errors = found["held_out"]
     if all(errors["model"].get(channel, np.inf) >= error for channel, error in errors["constant_velocity"].items()):
         yield "The model predicts no better than constant velocity. Check the logs' frames, units and clocks."
 
 
-def describe_nominal_parts(record: Dataset, undetermined: Sequence[str]) -> Iterator[str]:
-    """Sentences on the parts of a rate loop that the record cannot show."""
+def describe_nominal_parts(dataset: Dataset, undetermined: Sequence[str]) -> Iterator[str]:
+    """Sentences on the parts of a rate loop that the dataset cannot show."""
     if unclear := [axis for axis, gain in RATE_GAIN_TERMS.items() if gain in undetermined]:
         yield (
             f"The logs cannot show the rate gain in {' and '.join(unclear)}, which stays nominal. "
             "Fly sharper turns, in calmer air."
         )
-    if not shows_timing(record):
+    if not shows_timing(dataset):
         yield (
             f"The commands are logged at under {1 / MAX_TIMING_STEP_S:.0f} Hz, too slowly to show the lags and the "
             "delay, which stay nominal. Log them faster."
         )
 
 
-def _omissions(record: Dataset) -> Iterator[str]:
-    for each in record.omissions:
+def _omissions(dataset: Dataset) -> Iterator[str]:
+    for each in dataset.omissions:
         spans = ", ".join(f"{start:.1f} to {end:.1f} s" for start, end in each.spans[:MAX_SPANS_NAMED])
         more = f" and {len(each.spans) - MAX_SPANS_NAMED} more" * (len(each.spans) > MAX_SPANS_NAMED)
         yield f"Left out {each.seconds:.1f} s of {each.flight}, where {each.reason}: {spans}{more}."

@@ -60,14 +60,14 @@ def learn_dynamics(
     if method == "default":
         found = identify(flights, vehicle)
         return found.model, deepcopy(found.findings)
-    record = build_dataset(flights, vehicle)
-    windows, model = PredictionWindows(record), replace(ridge_one_step(record), noise=record.noise)
+    dataset = build_dataset(flights, vehicle)
+    windows, model = PredictionWindows(dataset), replace(ridge_one_step(dataset), noise=dataset.noise)
     folds = (windows.starts[rows] for rows in split_folds(len(windows)))
     held_out = [
-        ridge_one_step(windows.record.without(slice(starts[0], starts[-1] + WINDOW_STEPS + 1))) for starts in folds
+        ridge_one_step(windows.dataset.without(slice(starts[0], starts[-1] + WINDOW_STEPS + 1))) for starts in folds
     ]
     errors = prediction_errors(windows, held_out, Model.nominal(vehicle.nominal), np.zeros((len(windows), 3)))
-    return model, collect_findings(record, model, [], method=method, held_out=errors, undetermined=[])
+    return model, collect_findings(dataset, model, [], method=method, held_out=errors, undetermined=[])
 
 
 def identify(flights: Sequence[Flight], vehicle: Vehicle) -> Identification:
@@ -84,9 +84,9 @@ def identify(flights: Sequence[Flight], vehicle: Vehicle) -> Identification:
 
 
 def _identify(flights: Sequence[Flight], vehicle: Vehicle) -> Identification:
-    record = build_dataset(flights, vehicle)
-    windows, terms = PredictionWindows(record), Terms.of(record, vehicle)
-    starts, apparent_delay = regress_terms(record, terms)
+    dataset = build_dataset(flights, vehicle)
+    windows, terms = PredictionWindows(dataset), Terms.of(dataset, vehicle)
+    starts, apparent_delay = regress_terms(dataset, terms)
     # A side force that follows the angular acceleration looks like an error in timing, so it needs trusted stamps.
     is_flap = np.array(["alpha" in name for name in terms.names]) & (terms.rows < 2)
     fit = refine_fit(windows, terms, starts, ~is_flap | (apparent_delay >= -LATE_TOLERANCE_S))
@@ -96,7 +96,7 @@ def _identify(flights: Sequence[Flight], vehicle: Vehicle) -> Identification:
     is_kept |= any(wind.speed >= CALM_M_S for wind in winds)
 
     def model_of(values: Array) -> Model:
-        model = replace(terms.model(values), noise=record.noise)
+        model = replace(terms.model(values), noise=dataset.noise)
         model.force[:, AIRSPEED] *= is_kept
         return model
 
@@ -112,5 +112,5 @@ def _identify(flights: Sequence[Flight], vehicle: Vehicle) -> Identification:
         winds,
         frozenset(names[~fit.chosen].tolist()),
         apparent_delay,
-        collect_findings(record, model, winds, method="default", held_out=errors, **choices),
+        collect_findings(dataset, model, winds, method="default", held_out=errors, **choices),
     )

@@ -37,15 +37,17 @@ def compare_loads(flights: Sequence[Flight], skill: Skill) -> tuple[Load, list[F
 def _force_share(flight: Flight, skill: Skill) -> float:
     """The force per mass in `flight` over that of the skill's model. NaN if the flight cannot show it."""
     try:
-        record = build_dataset([flight], skill.vehicle)
+        dataset = build_dataset([flight], skill.vehicle)
     except LfdError:
         return np.nan
-    if not record.shows_wind:
+    if not dataset.shows_wind:
         return np.nan
     wind, stronger = (
-        WindFit.fit(PredictionWindows(record), skill.model),
+        WindFit.fit(PredictionWindows(dataset), skill.model),
         replace(skill.model, force=(1 + NUDGE) * skill.model.force),
     )
-    errors, nudged = (wind.errors(model)[:, -1, record.channels.index("velocity")] for model in (skill.model, stronger))
+    errors, nudged = (
+        wind.errors(model)[:, -1, dataset.channels.index("velocity")] for model in (skill.model, stronger)
+    )
     slopes = (nudged - errors) / NUDGE
     return float(1 - np.median(np.sum(slopes * errors, axis=1) / (np.sum(slopes**2, axis=1) + 1e-12)))

@@ -54,7 +54,7 @@ def refine_fit(windows: PredictionWindows, terms: Terms, starts: Sequence[TermFi
     fit = _select(windows, terms, starts, seen)
     spreads = windows.airspeed_spread(fit.wind.steady[windows.spells])
     least = min(MIN_SPREAD_PER_GUST * np.median(fit.wind.sizes[:, 0]), ENOUGH_SPREAD_M_S)
-    masked = terms.of_airspeed(spreads < max(least, MIN_SPREAD_PER_NOISE * windows.record.noise[2]))
+    masked = terms.of_airspeed(spreads < max(least, MIN_SPREAD_PER_NOISE * windows.dataset.noise[2]))
     return _select(windows, terms, starts, seen & ~masked) if (masked & fit.chosen).any() else fit
 
 

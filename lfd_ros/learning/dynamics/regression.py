@@ -30,9 +30,9 @@ LAGS_S = MIN_LAG_S * 2.0 ** np.arange(7)
 SMOOTHING_S = 0.2
 
 
-def ridge_one_step(record: Dataset) -> Model:
+def ridge_one_step(dataset: Dataset) -> Model:
     """Ridge regression of each step's change on all the features, towards no change, with no lag or delay to find."""
-    flight = record.flight
+    flight = dataset.flight
     forcing = flight.inputs[:-1, : len(lagged_names(flight.input_names))]
     parts = []
     for table, changes in zip(
@@ -45,10 +45,10 @@ def ridge_one_step(record: Dataset) -> Model:
         problems = [Folds.of(table[known] / sizes, change) for change in changes[known].T]
         parts.append(np.array([p.solve(everything, p.best_penalty(everything, penalties)) / sizes for p in problems]))
     force, torque = parts
-    return Model(force * ("velocity" in record.channels), torque, MIN_LAG_S, MIN_LAG_S, 0.0, flight.input_names)
+    return Model(force * ("velocity" in dataset.channels), torque, MIN_LAG_S, MIN_LAG_S, 0.0, flight.input_names)
 
 
-def regress_terms(record: Dataset, terms: Terms) -> tuple[list[TermFit], float]:
+def regress_terms(dataset: Dataset, terms: Terms) -> tuple[list[TermFit], float]:
     """Sparse, robust fits towards the prior, for the refinement to start from; and the delay that suits the flights.
 
     That delay is negative if the commands are stamped after their effects. The fits have no negative delay.
@@ -57,7 +57,7 @@ def regress_terms(record: Dataset, terms: Terms) -> tuple[list[TermFit], float]:
     at once, which gives their prediction error a second minimum, with no delay. So they have a second start there.
     So has a rate loop that is quicker than the thrust's delay, and would seem to turn the wrong way after that delay.
     """
-    equations = _Equations(record, terms)
+    equations = _Equations(dataset, terms)
     prior = terms.prior
     thrust_lag, rate_lag, delay = prior.thrust_lag, prior.rate_lag, prior.delay
     apparent = delay
@@ -72,9 +72,9 @@ def regress_terms(record: Dataset, terms: Terms) -> tuple[list[TermFit], float]:
 class _Equations:
     """The model's equations, smoothed alike on both sides: they still hold, and most of the sensors' noise is gone."""
 
-    def __init__(self, record: Dataset, terms: Terms) -> None:
-        self.flight, self.terms, self.windy = record.flight, terms, record.shows_wind
-        window = np.hanning(round(max(SMOOTHING_S, 4 * record.log_step) / DATASET_STEP_S) + 1)
+    def __init__(self, dataset: Dataset, terms: Terms) -> None:
+        self.flight, self.terms, self.windy = dataset.flight, terms, dataset.shows_wind
+        window = np.hanning(round(max(SMOOTHING_S, 4 * dataset.log_step) / DATASET_STEP_S) + 1)
         self.window = window / window.sum()
         self.targets = [self._smoothed(changes) for changes in accelerations(self.flight)]
         # Every delay is judged on the same samples.
@@ -102,12 +102,12 @@ class _Equations:
         costs = np.zeros((len(DELAYS_S), 2, len(LAGS_S)))
         for costs_at_delay, delay in zip(costs, DELAYS_S, strict=True):
             inputs = delayed_inputs(self.flight, self.flight.times, delay)
-            surprise = np.array([self.terms.timing(lag, lag, delay) for lag in LAGS_S]) ** 2
+            innovation = np.array([self.terms.timing(lag, lag, delay) for lag in LAGS_S]) ** 2
             for part in range(2):
                 # The force comes first, and settles the thrust lag that the turning is tried with.
                 tables = self.tables(part, inputs, LAGS_S, LAGS_S[costs_at_delay[0].argmin()])
                 misfits = [self._misfit(part, table) for table in tables]
-                costs_at_delay[part] = misfits + surprise[:, part] + surprise[:, 2] / 2
+                costs_at_delay[part] = misfits + innovation[:, part] + innovation[:, 2] / 2
         totals = costs.min(axis=2).sum(axis=1)
         best = int(np.where(np.array(DELAYS_S) < 0, np.inf, totals).argmin())
         thrust_lag, rate_lag = LAGS_S[costs[best].argmin(axis=1)]

@@ -74,10 +74,10 @@ class Terms:
     """(3,): a rate loop that is quicker than this, in 1/s, would not show in the logs."""
 
     @classmethod
-    def of(cls, record: Dataset, vehicle: Vehicle) -> Terms:
-        flight, prior = record.flight, Model.nominal(vehicle.nominal)
+    def of(cls, dataset: Dataset, vehicle: Vehicle) -> Terms:
+        flight, prior = dataset.flight, Model.nominal(vehicle.nominal)
         features = feature_names(flight.input_names)
-        if record.shows_wind:
+        if dataset.shows_wind:
             force = prior.force.copy()
             force[:, AIRSPEED] = -USUAL_DRAG_1_S * np.eye(3)
             prior = replace(prior, force=force)
@@ -89,19 +89,19 @@ class Terms:
         products = [table.T @ table / len(table) for table in (t[np.isfinite(t).all(axis=1)] for t in tables)]
         directions, essential = zip(*_directions(prior, flight), strict=True)
 
-        has_force, steered = "velocity" in record.channels, find_steered_axes(flight)
+        has_force, steered = "velocity" in dataset.channels, find_steered_axes(flight)
         counts = [len(features[row // 3]) for row in range(len(ROWS))] + [1] * len(TIMINGS)
         rows = np.repeat([*range(len(ROWS)), -1, -1, -1], counts)
         shown = np.repeat([*[has_force] * 3, True, True, True, has_force or not prior.flyable, True, True], counts)
         shown[rows >= 0] &= np.concatenate([columns.any(axis=0) for columns in directions])
-        timed = not prior.flyable or shows_timing(record)
+        timed = not prior.flyable or shows_timing(dataset)
         excited = shown & np.repeat([True, True, True, *steered, timed, timed and steered.any(), timed], counts)
         moments = np.zeros((len(rows), len(rows)))
         for row, columns in enumerate(directions):
             own = np.ix_(rows == row, rows == row)
             moments[own] = excited[rows == row] * (columns.T @ products[row // 3] @ columns) / UNITS[row // 3] ** 2
         names = [f"{name}.{feature}" for row, name in enumerate(ROWS) for feature in features[row // 3]]
-        quickest = max(MIN_LAG_S, min(MIN_RESPONSE_STEPS * usual_input_step(record), MAX_TIMING_STEP_S))
+        quickest = max(MIN_LAG_S, min(MIN_RESPONSE_STEPS * usual_input_step(dataset), MAX_TIMING_STEP_S))
         most_gains = np.maximum(vehicle.nominal.rate_gains, 1 / quickest)
         needed = np.concatenate([*essential, [True] * len(TIMINGS)])
         return cls(
@@ -178,14 +178,14 @@ class TermFit:
     chosen: Mask
 
 
-def usual_input_step(record: Dataset) -> float:
+def usual_input_step(dataset: Dataset) -> float:
     """The median over the flights of the time between samples of the inputs, in s."""
-    return float(np.median(list(map(input_step, record.sources))))
+    return float(np.median(list(map(input_step, dataset.sources))))
 
 
-def shows_timing(record: Dataset) -> bool:
+def shows_timing(dataset: Dataset) -> bool:
     """Whether most of the logs hold the inputs often enough to show lags and a delay."""
-    return usual_input_step(record) < MAX_TIMING_STEP_S
+    return usual_input_step(dataset) < MAX_TIMING_STEP_S
 
 
 def _directions(prior: Model, flight: Flight) -> Iterator[tuple[Array, Mask]]:

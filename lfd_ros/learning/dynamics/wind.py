@@ -97,7 +97,7 @@ class WindFit:
         steady, calm = np.zeros((len(windows.spell_starts), 3)), np.zeros((len(windows), 3))
         errors, none = windows.errors(model, calm), np.zeros(0)
         whiten = Whitener(windows, typical_errors(errors), none, none, np.ones(len(windows)))
-        if not windows.record.shows_wind:
+        if not windows.dataset.shows_wind:
             return cls(windows, steady, np.zeros((len(steady), len(SHAPES))), whiten, none)
         slopes = _slopes(windows, model, calm, errors, range(GUST_EFFECTS, EFFECTS))
         wind = cls(windows, steady, np.tile(FIRST_SIZES, (len(steady), 1)), whiten, slopes)
@@ -108,13 +108,13 @@ class WindFit:
         return wind
 
     def by_flight(self) -> list[FlightWind]:
-        """Of each flight that has windows, if the record shows wind."""
+        """Of each flight that has windows, if the dataset shows wind."""
         windows, found = self.windows, []
-        for take in np.unique(windows.takes) if windows.record.shows_wind else ():
+        for take in np.unique(windows.takes) if windows.dataset.shows_wind else ():
             spells = windows.spells[windows.takes == take]
             east, north, _ = self.steady[spells].mean(axis=0).tolist()
             gusts = np.mean(self.sizes[spells, 0] ** 2) + self.steady[spells, :2].var(axis=0).mean()
-            found.append(FlightWind(windows.record.sources[take].name, (east, north), math.sqrt(gusts)))
+            found.append(FlightWind(windows.dataset.sources[take].name, (east, north), math.sqrt(gusts)))
         return found
 
     def errors(self, model: Model) -> Array:
@@ -124,7 +124,7 @@ class WindFit:
     def refit(self, model: Model) -> WindFit:
         """One Gauss-Newton step towards the wind in which `model` predicts best."""
         windows, errors = self.windows, self.errors(model)
-        if not windows.record.shows_wind:
+        if not windows.dataset.shows_wind:
             return replace(self, whiten=replace(self.whiten, typical=typical_errors(errors)))
         gust_slopes = _slopes(windows, model, self.steady[windows.spells], errors, range(GUST_EFFECTS))
         slopes = np.concatenate([gust_slopes, self.noise_slopes], axis=2)
@@ -149,8 +149,8 @@ class WindFit:
             target = target - level @ step[windows.spells]
             effects = (axes / roots**2) @ _inner(turned, target)
             left = ((target - design @ effects) * scales).reshape(errors.shape)
-            surprise = mean_squares(left / typical).mean(axis=(1, 2)) + np.mean(effects[..., 0] ** 2, axis=1)
-            trust, typical = robust_weights(surprise / 2), np.maximum(typical_errors(left), least)
+            innovation = mean_squares(left / typical).mean(axis=(1, 2)) + np.mean(effects[..., 0] ** 2, axis=1)
+            trust, typical = robust_weights(innovation / 2), np.maximum(typical_errors(left), least)
             # MacKay's update: the sum of the squares, over the number of them that the flights determine.
             squares, counts = (
                 windows.sum_spells(trust[:, None] * each.reshape(len(windows), -1, 3).sum(axis=2))

@@ -1,4 +1,4 @@
-"""Short stretches of the record, which a model predicts from their first states."""
+"""Short stretches of the dataset, which a model predicts from their first states."""
 
 from __future__ import annotations
 
@@ -38,22 +38,22 @@ NO_EFFECTS = np.zeros(EFFECTS)
 class PredictionWindows:
     """Overlapping stretches of a dataset, and a model's errors along them."""
 
-    def __init__(self, record: Dataset) -> None:
-        self.record = record = record.sampled(MAX_FLYING_S)
-        unusable_before = np.r_[0, np.cumsum(~record.usable)]
+    def __init__(self, dataset: Dataset) -> None:
+        self.dataset = dataset = dataset.sampled(MAX_FLYING_S)
+        unusable_before = np.r_[0, np.cumsum(~dataset.usable)]
         span = LEAD_IN_STEPS + WINDOW_STEPS + 1
         possible = np.flatnonzero(unusable_before[span:] == unusable_before[:-span]) + LEAD_IN_STEPS
         self.starts = possible[::START_EVERY_STEPS]
-        self.first_states = record.flight.states[self.starts]
-        self.last_states = record.flight.states[self.starts + WINDOW_STEPS]
+        self.first_states = dataset.flight.states[self.starts]
+        self.last_states = dataset.flight.states[self.starts + WINDOW_STEPS]
         # Where noise is a random effect, each check is a mean over the steps up to it, which has less noise.
-        self._averaged = CHECK_EVERY_STEPS if record.shows_wind else 1
+        self._averaged = CHECK_EVERY_STEPS if dataset.shows_wind else 1
         rows = np.arange(1, WINDOW_STEPS + 1).reshape(-1, CHECK_EVERY_STEPS)[:, -self._averaged :]
-        self.actual = record.flight.states[self.starts[:, None, None] + rows].mean(axis=2)
+        self.actual = dataset.flight.states[self.starts[:, None, None] + rows].mean(axis=2)
         """(windows, checks, 13)."""
-        self.repeats = (CORRELATED_CHECKS if record.shows_wind else len(rows)) * WINDOW_STEPS / START_EVERY_STEPS
+        self.repeats = (CORRELATED_CHECKS if dataset.shows_wind else len(rows)) * WINDOW_STEPS / START_EVERY_STEPS
         """How many errors are compared for each independent one."""
-        self.takes = record.takes[self.starts]
+        self.takes = dataset.takes[self.starts]
         """The flight that each window is in."""
         first, counts = np.searchsorted(self.takes, self.takes), np.bincount(self.takes)[self.takes]
         parts = np.ceil(counts * START_EVERY_STEPS * DATASET_STEP_S / MAX_SPELL_S)
@@ -80,22 +80,24 @@ class PredictionWindows:
         `winds`, (windows, 3), are those in each window. The `effects` act in all windows alike.
         """
         inputs, history = self._history(model.thrust_lag, model.rate_lag, model.delay)
-        states, additions = history.start(
+        states, disturbances = history.start(
             model, retract(self.first_states, effects[GUST_EFFECTS:]), winds + effects[:3]
         )
         integrate = rotorcraft_system(model.input_names).integrate
-        data = np.full(len(self), DATASET_STEP_S), model.parameters, additions
+        data = np.full(len(self), DATASET_STEP_S), model.parameters, disturbances
         checks, changing = np.zeros_like(self.actual), effects[3:GUST_EFFECTS].any()
         for step in range(WINDOW_STEPS):
             if changing:
-                additions[:, WIND] = winds + effects[:3] + effects[3:GUST_EFFECTS] * ((step + 0.5) / WINDOW_STEPS - 0.5)
+                disturbances[:, WIND] = (
+                    winds + effects[:3] + effects[3:GUST_EFFECTS] * ((step + 0.5) / WINDOW_STEPS - 0.5)
+                )
             integrate(states, inputs[step], *data, states, NO_JACOBIANS, 0)
             if step % CHECK_EVERY_STEPS >= CHECK_EVERY_STEPS - self._averaged:
                 checks[:, step // CHECK_EVERY_STEPS] += states[:, :13]
         return checks / self._averaged, states[:, :13]
 
     def errors(self, model: Model, winds: Array, effects: Array = NO_EFFECTS) -> Array:
-        """(windows, checks, the record's channels, 3). The attitude's is 2 sin(angle / 2) about the axis."""
+        """(windows, checks, the dataset's channels, 3). The attitude's is 2 sin(angle / 2) about the axis."""
         predicted = self.predicted(model, winds, effects)[0]
         with np.errstate(all="ignore"):
             turn = attitude_error(predicted[..., ORIENTATION].T, self.actual[..., ORIENTATION].T)
@@ -103,13 +105,13 @@ class PredictionWindows:
                 np.transpose(turn[:3] * np.copysign(2.0, turn[3]))
                 if channel == "orientation"
                 else predicted[..., CHANNELS[channel]] - self.actual[..., CHANNELS[channel]]
-                for channel in self.record.channels
+                for channel in self.dataset.channels
             ]
         stacked = np.stack(errors, axis=2)
         return np.where(np.abs(stacked) < MAX_ERROR, stacked, MAX_ERROR)
 
     def _past(self, thrust_lag: float, rate_lag: float, delay: float) -> tuple[Array, History]:
-        flight = self.record.flight
+        flight = self.dataset.flight
         inputs = delayed_inputs(flight, flight.times, delay)
         history = History.of(flight, inputs, thrust_lag, rate_lag)
         return inputs[np.arange(WINDOW_STEPS)[:, None] + self.starts], history.at(self.starts)

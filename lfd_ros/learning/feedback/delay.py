@@ -47,7 +47,7 @@ class DelaySelection:
         self, errors: Callable[[Reaction, NDArray[np.intp]], Array], ages: NDArray[np.intp], least: Array
     ) -> None:
         @cache
-        def surprise(reaction: Reaction, delay: int) -> Array:
+        def innovation(reaction: Reaction, delay: int) -> Array:
             rows = Reaction(delay).rows(ages)
             # Imagining an unstable system far ahead overflows, which only rules that reaction out.
             with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
@@ -56,7 +56,7 @@ class DelaySelection:
                 return np.asarray(np.sum(np.log(variances) + squares / variances, axis=1))
             return np.array([np.nan])
 
-        self._surprise, self._ages = surprise, ages
+        self._surprise, self._ages = innovation, ages
 
     def best(self, reactions: Iterable[Reaction]) -> Reaction:
         return reduce(lambda holder, other: other if self._gains(other, holder).sum() > 0 else holder, reactions)
@@ -97,9 +97,9 @@ def coarse_delays(longest: int) -> list[int]:
     return delays
 
 
-def find_echo_delays(pushes: Array, errors: Array, longest: int) -> list[int]:
+def find_echo_delays(process_noise: Array, errors: Array, longest: int) -> list[int]:
     """The few delays at which the white `errors` best echo the disturbances: peaks too narrow for a coarse search."""
-    size, tiny = 2 * len(pushes), np.finfo(float).tiny
-    causes, effects = (np.fft.rfft(each / (each.std(axis=0) + tiny), size, axis=0) for each in (pushes, errors))
+    size, tiny = 2 * len(process_noise), np.finfo(float).tiny
+    causes, effects = (np.fft.rfft(each / (each.std(axis=0) + tiny), size, axis=0) for each in (process_noise, errors))
     strengths = sum(np.sum(np.fft.irfft(causes.conj() * effect[:, None], axis=0) ** 2, axis=1) for effect in effects.T)
     return [1 + int(lag) for lag in np.argsort(-np.asarray(strengths)[1 : longest + 1])[: AR_ORDER + 1]]

@@ -119,12 +119,12 @@ def build_dataset(flights: Sequence[Flight], vehicle: Vehicle) -> Dataset:
     ]
     takes = np.repeat(np.arange(len(flights)), list(map(len, clocks)))
     log_step = max(usual_step(flight.times) for flight in flights)
-    record = Dataset(whole, channels, log_step, omissions, flights, takes, np.concatenate(clocks), noise)
-    if (seconds := record.usable.sum() * DATASET_STEP_S) < MIN_FLYING_S:
+    dataset = Dataset(whole, channels, log_step, omissions, flights, takes, np.concatenate(clocks), noise)
+    if (seconds := dataset.usable.sum() * DATASET_STEP_S) < MIN_FLYING_S:
         worst = max(omissions, key=lambda omission: omission.seconds, default=None)
         cause = f": for {worst.seconds:.1f} s of {worst.flight}, {worst.reason}" if worst else ""
         raise LfdError(f"learning the dynamics needs {MIN_FLYING_S:g} s of flying, and has {seconds:.1f} s{cause}")
-    return record
+    return dataset
 
 
 def _keep_comparable(flights: Sequence[Flight]) -> tuple[list[Flight], list[str], list[Omission]]:

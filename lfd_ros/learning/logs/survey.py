@@ -9,6 +9,7 @@ import numpy as np
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.consistency import find_inconsistencies
 from lfd_ros.flights.flight import CHANNELS, THROTTLE_NAMES, Flight
+from lfd_ros.flights.origin import list_fliers, measure_tracking
 from lfd_ros.flights.sampling import find_gap_steps, usual_step
 from lfd_ros.flights.stretches import mode_spans
 from lfd_ros.flights.throttle import NO_CURVE
@@ -32,21 +33,24 @@ def survey(flight: Flight) -> dict[str, Any]:
         if spans := [[time, time] for time in times if 0 <= time <= flight.duration]:
             faults.append({"cause": f"the {channel} jumps or is reset", "spans_s": spans})
     try:
-        record = build_dataset([flight], Vehicle.load("quadrotor"))
+        dataset = build_dataset([flight], Vehicle.load("quadrotor"))
     except LfdError as error:
         dynamics = _verdict(False, f"{error}.")
     else:
-        for each in record.omissions:
+        for each in dataset.omissions:
             if each.reason not in (GAP, TOO_SHORT):
                 faults.append({"cause": each.reason, "spans_s": each.spans})
         dynamics = _verdict(
-            True, f"From {record.usable.sum() * DATASET_STEP_S:.0f} s of flying. {_model(flight, record.channels)}"
+            True, f"From {dataset.usable.sum() * DATASET_STEP_S:.0f} s of flying. {_model(flight, dataset.channels)}"
         )
     has_path = flight.has("position") and flight.duration >= MIN_PATH_S
     feedback = _feedback(flight, has_path)
     inputs = list(flight.input_names) if flight.has("inputs") else []
     return {
         "name": flight.name,
+        "origin": flight.origin,
+        "flown_by": list_fliers(flight),
+        **({} if (distance := measure_tracking(flight)) is None else {"rms_reference_m": round(distance, 4)}),
         "rows": len(flight),
         "start_s": float(flight.times[0]),
         "duration_s": round(flight.duration, 3),

@@ -71,9 +71,9 @@ def _residuals(flight: Flight, times: Array, model: Model, vehicle: Vehicle, win
 
     thrust = lagged_inputs(Flight(times, states, inputs), inputs, model.thrust_lag)
     full = np.c_[states, np.gradient(states[:, RATES], PATH_STEP_S, axis=0), thrust]
-    additions = np.zeros((len(winds), DISTURBANCE_SIZE))
-    additions[:, WIND] = winds
-    missed = full[1:] - rotorcraft_system().step(full[:-1], inputs[:-1], PATH_STEP_S, model.parameters, additions)
+    disturbances = np.zeros((len(winds), DISTURBANCE_SIZE))
+    disturbances[:, WIND] = winds
+    missed = full[1:] - rotorcraft_system().step(full[:-1], inputs[:-1], PATH_STEP_S, model.parameters, disturbances)
     force = np.array(to_body(states[1:, ORIENTATION].T, missed[:, VELOCITY].T)).T / PATH_STEP_S
     torque = missed[:, ANGULAR_ACCELERATION] / (1 - np.exp(-PATH_STEP_S / model.rate_lag))
     residuals = gaussian_filter1d(np.c_[force, torque], DETAIL_ROWS, axis=0)

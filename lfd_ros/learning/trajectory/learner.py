@@ -104,12 +104,12 @@ def _learn_demonstrated(flights: Sequence[Flight], skill: Skill, corrections: bo
         path = smoothed.flight
     path = mean_trajectory([Take.along(take.flight, path) for take in takes.values()], path)
 
-    additions = None
+    disturbances = None
     if corrections and any(flights[index].has("inputs") for index in takes):
         takes = {index: Take.along(take.flight, path) for index, take in takes.items()}
-        additions = local_corrections(_as_flown(takes, flights), model, skill.vehicle)
+        disturbances = local_corrections(_as_flown(takes, flights), model, skill.vehicle)
     whole = complete_path(path, limits)
-    result = optimise_path(whole, model, limits, DEMONSTRATED_WEIGHTS, additions, ends_in_hover(path))
+    result = optimise_path(whole, model, limits, DEMONSTRATED_WEIGHTS, disturbances, ends_in_hover(path))
     notes = list(screening.notes)
     # The wandering of hovers cancels in their mean, and a small manoeuvre does not.
     if is_hover(path, HOVER_RADIUS_M / np.sqrt(len(takes))):
@@ -130,8 +130,8 @@ def _complete_supplied(supplied: Flight, flights: Sequence[Flight], skill: Skill
     result = optimise_path(whole, model, limits, SUPPLIED_WEIGHTS)
     flown = result.flight if result.solved else whole
     takes, placements = _find_followers(in_calm_air(flights, skill), flown)
-    if corrections and (additions := local_corrections(_as_flown(takes, flights), model, skill.vehicle)) is not None:
-        result = optimise_path(whole, model, limits, SUPPLIED_WEIGHTS, additions)
+    if corrections and (disturbances := local_corrections(_as_flown(takes, flights), model, skill.vehicle)) is not None:
+        result = optimise_path(whole, model, limits, SUPPLIED_WEIGHTS, disturbances)
 
     others = [index for index in range(len(flights)) if index not in takes]
     notes = []

@@ -75,14 +75,14 @@ def optimise_path(
     for end, settles in zip((kept.start, kept.stop - 1), settle, strict=True):
         if settles:
             on_states[end - RESTING_ROWS : end + RESTING_ROWS + 1] = RESTING_WEIGHTS
-    additions = np.zeros((len(states), DISTURBANCE_SIZE))
+    disturbances = np.zeros((len(states), DISTURBANCE_SIZE))
     if corrections is not None:
-        additions[:, :6] = np.pad(corrections, ((before, after), (0, 0)), mode="edge")
+        disturbances[:, :6] = np.pad(corrections, ((before, after), (0, 0)), mode="edge")
         # A hover that is held has no corrections, so they fade out on the way to it.
         rows = np.arange(len(states))
         for distance, settles in zip((rows - kept.start, kept.stop - 1 - rows), settle, strict=True):
             if settles:
-                additions *= np.clip((distance - RESTING_ROWS) / SETTLING_ROWS, 0.0, 1.0)[:, None]
+                disturbances *= np.clip((distance - RESTING_ROWS) / SETTLING_ROWS, 0.0, 1.0)[:, None]
 
     reach = np.array([limits.lower, limits.upper]) - HOVER_COMMAND
     room = HOVER_COMMAND + reach * (
@@ -100,7 +100,7 @@ def optimise_path(
         planned=inputs[:-1],
         limits=room,
         parameters=model.parameters,
-        nodes=additions[:-1],
+        nodes=disturbances[:-1],
     )
     solution = _solve_relaxed(solver)
 
@@ -111,7 +111,7 @@ def optimise_path(
         solution.inputs[kept],
     )
     departures = np.linalg.norm(errors[:, :6].reshape(-1, 2, 3), axis=2)
-    return OptimisedPath(flight, additions[kept, :6], departures, bool(solution.gap < MAX_GAP))
+    return OptimisedPath(flight, disturbances[kept, :6], departures, bool(solution.gap < MAX_GAP))
 
 
 def to_reference(flight: Flight, corrections: Array | None = None) -> Reference:

@@ -66,7 +66,7 @@ class BaseNode(Node):
         value, kind = self.declare_parameter(name, setting.default, descriptor).value, type(setting.default)
         if not (type(value) is kind or (type(value), kind) == (int, float)):
             raise LfdError(f"{name} must be a {kind.__name__}, not {value!r}")
-        return kind(value)
+        return setting.parse(name, value) if setting.pattern != ".*" else kind(value)
 
     def declare_safety_limits(self, vehicle: Vehicle, node: str) -> Vehicle:
         """Declare those that `node` enforces, and return the vehicle with their values."""
@@ -74,8 +74,8 @@ class BaseNode(Node):
         for parameter, name in SafetyLimits.list_parameters(node).items():
             description = SafetyLimits.model_fields[name].description or ""
             values[name] = self.setting(parameter, Setting(values[name], description))
-        SafetyLimits.of(vehicle := vehicle.model_copy(update={"safety": values}))
-        return vehicle
+        chosen = SafetyLimits.of(vehicle.model_copy(update={"safety": values})).model_dump(exclude_defaults=True)
+        return vehicle.model_copy(update={"safety": chosen or None})
 
     def on_update(self, apply: Callable[[dict[str, Any]], None]) -> None:
         """Hand each atomic update of parameters to `apply`, which takes all of it or raises `LfdError`."""

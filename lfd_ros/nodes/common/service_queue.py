@@ -9,13 +9,13 @@ from rclpy.node import Node
 
 
 class AsyncServiceQueue:
-    """Makes calls one after another. `done(service, success, message)` hears of each, within `patience` seconds."""
+    """Makes calls one after another. `done(service, success, message)` hears of each, within `timeout_s` seconds."""
 
     def __init__(
-        self, node: Node, services: Mapping[str, type], patience: float, done: Callable[[str, bool, str], None]
+        self, node: Node, services: Mapping[str, type], timeout_s: float, done: Callable[[str, bool, str], None]
     ) -> None:
         self.clients: dict[str, Any] = {name: node.create_client(kind, name) for name, kind in services.items()}
-        self._patience, self._done = patience, done
+        self._timeout, self._done = timeout_s, done
         self._queue: deque[tuple[str, Any]] = deque()
         self._future: Any = None
         self._began = 0.0
@@ -34,7 +34,7 @@ class AsyncServiceQueue:
         client = self.clients[service]
         if self._future is not None and self._future.done():
             self._finish(self._future.result().success, self._future.result().message)
-        elif time.monotonic() - self._began > self._patience:
+        elif time.monotonic() - self._began > self._timeout:
             self._finish(False, f"{service} does not answer")
         elif self._future is None and client.service_is_ready():
             self._future = client.call_async(request)

@@ -119,6 +119,7 @@ NODES = dict.fromkeys(LEARNERS, _LEARNER) | {
         "recorder:RecorderNode",
         folder=Setting(_FLIGHTS_FOLDER, "Where the next recording goes.", is_fixed=False),
         record=Setting(False, "Record from the start."),
+        origin=Setting("unknown", "What its flights say they are: 'simulated' or 'real'.", "simulated|real|unknown"),
         vehicle=Setting("", "A real vehicle's file. Its thrust curve and the topic command are recorded too."),
     ),
     "lesson": _kind("lesson:LessonNode", "takes"),

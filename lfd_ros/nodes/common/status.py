@@ -1,4 +1,4 @@
-"""What the nodes tell each other on the topic `status`. /diagnostics is only for people."""
+"""What the nodes tell each other on `STATUS_TOPIC`. /diagnostics is only for people."""
 
 from collections.abc import Callable
 
@@ -6,7 +6,7 @@ from pydantic import BaseModel
 from rclpy.node import Node
 from std_msgs.msg import String
 
-STATUS_TOPIC = "status"
+STATUS_TOPIC = "lfd_ros/status"
 
 
 class NodeStatus(BaseModel):

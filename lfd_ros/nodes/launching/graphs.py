@@ -87,7 +87,7 @@ def _sim(values: Mapping[str, Any]) -> Nodes:
     else:
         nodes["supervisor"]["engage"] = True
     if values["record"]:
-        nodes["recorder"] = {"folder": values["record"], "record": True}
+        nodes["recorder"] = {"folder": values["record"], "record": True, "origin": "simulated"}
     return nodes
 
 
@@ -96,7 +96,7 @@ def _learning(values: Mapping[str, Any], stem: str) -> Nodes:
     flights, skill = str(out / "demonstrations"), out / "skill"
     if skill.exists() and not values["force"]:
         raise LfdError(f"{skill} exists. Choose another folder, or replace the skill with force:=true")
-    nodes = _flying(values) | {"recorder": {"folder": flights}}
+    nodes = _flying(values) | {"recorder": {"folder": flights, "origin": "simulated"}}
     return nodes | {name: {"flights": flights, "skill": str(skill), "method": values["method"]} for name in LEARNERS}
 
 
@@ -130,7 +130,7 @@ def _vehicle(values: Mapping[str, Any]) -> Nodes:
         "mavlink_bridge": _pick(values, "vehicle", "connection", "shadow", "engage_channel", "record_channel"),
         "supervisor": on_hardware,
         "controller": on_hardware | _pick(values, "skill", "anchor", "speed", "mode", "excite") | {"repeat": False},
-        "recorder": _pick(values, "vehicle") | {"folder": values["out"], "record": values["shadow"]},
+        "recorder": _pick(values, "vehicle") | {"folder": values["out"], "record": values["shadow"], "origin": "real"},
     }
 
 

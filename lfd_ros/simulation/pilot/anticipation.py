@@ -65,13 +65,13 @@ def _learn(feel: Array, before: Array, after: Array, thrust: float, trimming: fl
     for axis in range(3):
         velocity = before[VX + axis]
         expected = lift[axis] - GRAVITY_M_S2 * (axis == 2) + air[axis]
-        surprise = after[VX + axis] - velocity - COMMAND_PERIOD_S * expected
-        feel[axis] = min(max(feel[axis] + PUSH_BANDWIDTH_RAD_S * surprise, -MAX_PUSH_M_S2), MAX_PUSH_M_S2)
+        innovation = after[VX + axis] - velocity - COMMAND_PERIOD_S * expected
+        feel[axis] = min(max(feel[axis] + PUSH_BANDWIDTH_RAD_S * innovation, -MAX_PUSH_M_S2), MAX_PUSH_M_S2)
         direction = to_body(orientation, (1.0 * (axis == 0), 1.0 * (axis == 1), 1.0 * (axis == 2)))
         for side in range(3):
-            trim = feel[5 + side] + trimming * surprise * direction[side]
+            trim = feel[5 + side] + trimming * innovation * direction[side]
             feel[5 + side] = min(max(trim, -MAX_PUSH_M_S2), MAX_PUSH_M_S2)
-        drag -= DRAG_BANDWIDTH_RAD_S * surprise * velocity / scale
+        drag -= DRAG_BANDWIDTH_RAD_S * innovation * velocity / scale
     feel[3] = min(max(drag, 0.0), MAX_DRAG_1_S)
 
 

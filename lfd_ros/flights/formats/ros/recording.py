@@ -35,6 +35,9 @@ RECORD_HEAD = struct.Struct("<BQ")
 MESSAGE_HEAD = struct.Struct("<H4xQ8x")
 CHANNEL_METADATA = {"offered_qos_profiles": ""}
 CURVE_RECORD = "thrust_curve"
+ORIGIN_RECORD = "origin"
+FLIERS_RECORD = "flown_by"  # It has a key for each time at which the flier changed.
+SETPOINT_TOPIC = "controller/setpoint"
 DAMAGE = (McapError, ZstdError, RuntimeError, ValueError, KeyError, OverflowError, MemoryError, struct.error)
 
 
@@ -68,7 +71,11 @@ class Recording:
     """Streams messages to a new file. If the process dies or the disk fills, all but the last second can be read."""
 
     def __init__(
-        self, path: str | Path, thrust_curve: ThrustCurve | None = None, flush_period_s: float = FLUSH_PERIOD_S
+        self,
+        path: str | Path,
+        thrust_curve: ThrustCurve | None = None,
+        origin: str = "unknown",
+        flush_period_s: float = FLUSH_PERIOD_S,
     ) -> None:
         """`thrust_curve` is the one by which the commands to be recorded come from an autopilot's throttle."""
         self.path, self._flush_period = Path(path), flush_period_s
@@ -85,7 +92,15 @@ class Recording:
         try:
             if thrust_curve:
                 self._writer.add_metadata(CURVE_RECORD, curve_record(thrust_curve))
+            self._writer.add_metadata(ORIGIN_RECORD, {ORIGIN_RECORD: origin})
             self._writer.flush()
+        except OSError as error:
+            raise self._abandoned(error) from error
+
+    def note_flier(self, t: float, flier: str) -> None:
+        """From the time `t` on, in s, this one of `FLIERS` flies."""
+        try:
+            self._writer.add_metadata(FLIERS_RECORD, {repr(t): flier})
         except OSError as error:
             raise self._abandoned(error) from error
 
@@ -161,7 +176,7 @@ def read_records(path: Path, metadata: dict[str, dict[str, str]]) -> Iterator[tu
                     topics[channel.id] = Topic(channel.topic, type_name, channel.message_encoding, text)
                 elif opcode == Opcode.METADATA:
                     note = Metadata.read(ReadDataStream(BytesIO(body)))
-                    metadata[note.name] = note.metadata
+                    metadata.setdefault(note.name, {}).update(note.metadata)
                 elif opcode == Opcode.DATA_END:
                     return
         except DAMAGE as error:

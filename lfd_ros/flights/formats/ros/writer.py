@@ -14,10 +14,12 @@ from lfd_ros.flights.formats.ros import messages
 from lfd_ros.flights.formats.ros.cdr import LITTLE_ENDIAN, ODOMETRY, STAMP, TWIST_STAMPED
 from lfd_ros.flights.formats.ros.messages import NANOSECONDS
 from lfd_ros.flights.formats.ros.recording import (
+    SETPOINT_TOPIC,
     Recording,
     typestore,
 )
 from lfd_ros.flights.formats.ros.series import NAMED_VALUES, OUR_TYPES
+from lfd_ros.flights.origin import list_fliers
 from lfd_ros.geometry.state import COMMAND_NAMES
 
 BATCH_ROWS = 3000  # Rows are serialised this many at a time, to bound the memory.
@@ -27,23 +29,31 @@ def write_bag(flight: Flight, path: Path) -> None:
     """Times are kept to the nanosecond."""
     if (farthest := np.abs(flight.times).max()) >= 2**31 - 1:
         raise LfdError(f"{flight.name}: a ROS stamp cannot hold the time {farthest:g} s. Is it in seconds?")
+    topics = ["odom"]
+    if not np.isnan(flight.inputs).all():
+        topics.append("applied_command" if flight.input_names == COMMAND_NAMES else "inputs")
+    with Recording(path, flight.thrust_curve, flight.origin, flush_period_s=math.inf) as recording:
+        for t, flier in flight.modes if list_fliers(flight) else ():
+            recording.note_flier(t, flier)
+        _write_rows(recording, flight, topics)
+        if flight.setpoints:
+            _write_rows(recording, flight.setpoints, [SETPOINT_TOPIC])
+
+
+def _write_rows(recording: Recording, flight: Flight, topics: list[str]) -> None:
     seconds = np.floor(flight.times)
     stamps = seconds.astype(np.int64) * NANOSECONDS + np.rint((flight.times - seconds) * NANOSECONDS).astype(np.int64)
     # A header's stamp may be negative, but the time of recording may not.
     received = stamps - min(0, int(stamps[0]))
-    topics = ["odom"]
-    if not np.isnan(flight.inputs).all():
-        topics.append("applied_command" if flight.input_names == COMMAND_NAMES else "inputs")
-    with Recording(path, flight.thrust_curve, flush_period_s=math.inf) as recording:
-        for first in range(0, len(flight), BATCH_ROWS):
-            rows = slice(first, first + BATCH_ROWS)
-            parts = [(topic, *_serialise(flight[rows], topic)) for topic in topics]
-            for row, (stamp, time) in enumerate(zip(stamps[rows].tolist(), received[rows].tolist(), strict=True)):
-                packed = LITTLE_ENDIAN + STAMP.pack(*divmod(stamp, NANOSECONDS))
-                for topic, head, doubles in parts:
-                    recording.write(
-                        topic, OUR_TYPES[topic], time, packed + head[len(packed) :] + doubles[row].tobytes()
-                    )
+    for first in range(0, len(flight), BATCH_ROWS):
+        rows = slice(first, first + BATCH_ROWS)
+        parts = [
+            (topic, OUR_TYPES.get(topic, ODOMETRY.type_name), *_serialise(flight[rows], topic)) for topic in topics
+        ]
+        for row, (stamp, time) in enumerate(zip(stamps[rows].tolist(), received[rows].tolist(), strict=True)):
+            packed = LITTLE_ENDIAN + STAMP.pack(*divmod(stamp, NANOSECONDS))
+            for topic, type_name, head, doubles in parts:
+                recording.write(topic, type_name, time, packed + head[len(packed) :] + doubles[row].tobytes())
 
 
 def _serialise(flight: Flight, topic: str) -> tuple[bytes, Any]:
@@ -53,9 +63,9 @@ def _serialise(flight: Flight, topic: str) -> tuple[bytes, Any]:
         header = types["std_msgs/msg/Header"](types["builtin_interfaces/msg/Time"](0, 0), "")
         sample = types[NAMED_VALUES](header, list(flight.input_names), none, none, np.zeros(count))
         return bytes(typestore().serialize_cdr(sample, NAMED_VALUES))[: -8 * count], flight.inputs
-    layout = ODOMETRY if topic == "odom" else TWIST_STAMPED
+    layout = TWIST_STAMPED if topic == "applied_command" else ODOMETRY
     filled = layout.blank(len(flight))
-    if topic == "odom":
+    if layout is ODOMETRY:
         messages.fill_odometry(filled, flight.states)
     else:
         messages.fill_twist(filled, flight.inputs)
