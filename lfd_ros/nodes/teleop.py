@@ -38,9 +38,10 @@ class TeleopNode(CommandSourceNode):
         self._lesson = AsyncServiceQueue(self, services, LEARNING_TIMEOUT_S, self._answered)
         self._shown = String()
         self._screen = self.create_publisher(String, "teleop/screen", LATCHED)
+        # First, so that a button never acts on an older status than the pilot has been shown.
+        follow_statuses(self, self._on_status)
         for topic, device in (("joy", self._cockpit.gamepad), ("keyboard", self._cockpit.keyboard)):
             self.listen(Joy, topic, partial(self._on_joy, device), depth=20)
-        follow_statuses(self, self._on_status)
         self.every(0.1, self._keep_up)
         self.start()
 
@@ -71,8 +72,8 @@ class TeleopNode(CommandSourceNode):
             self._cockpit.on_recorder(status.is_recording, status.takes)
 
     def _ask(self, service: str, on: bool | None) -> None:
-        errands = self._handovers if service == ENGAGE else self._lesson
-        errands.add(service, Trigger.Request() if on is None else SetBool.Request(data=on))
+        queue = self._handovers if service == ENGAGE else self._lesson
+        queue.add(service, Trigger.Request() if on is None else SetBool.Request(data=on))
 
     def _answered(self, service: str, success: bool, message: str) -> None:
         log.info("%s: %s", service, message)

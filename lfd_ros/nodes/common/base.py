@@ -127,9 +127,9 @@ class BaseNode(Node):
         )
         message = DiagnosticArray(status=[status])
         message.header.stamp = self.stamp
-        self._diagnostics.publish(message)
         typed = NodeStatus(node=self.get_name(), stamp_ns=nanoseconds(self.stamp), fault=fault, **self.facts())
         self._statuses.publish(String(data=typed.model_dump_json()))
+        self._diagnostics.publish(message)
 
     def close(self) -> None:
         """Release what the node holds besides ROS."""
