@@ -9,14 +9,17 @@ from lfd_ros.simulation.trials import demonstrate
 
 def test_a_whole_recording_of_the_controller_is_scored_wherever_it_was_anchored(bench, lfd_command):
     lfd.learn([demonstrate("quadrotor", "circle", seed=seed).flight for seed in (1, 2)]).save(bench.folder / "skill")
-    job = bench.lfd("launch", "sim", "lockstep:=true", "skill:=skill", "anchor:=here", "repeat:=false", "record:=rec")
+    settings = "lockstep:=true pilot:=true maneuver:=hover skill:=skill anchor:=here repeat:=false record:=rec"
+    job = bench.lfd("launch", "sim", *settings.split())
+    bench.until_status("/pilot", phase="flying")
+    assert bench.switch("supervisor/engage", True).success
     bench.until_status("/controller", phase="hover")
     job.interrupt()
     assert job.finish() == 0
 
     recording, page = bench.folder / "rec" / "flight-001.mcap", bench.folder / "report.html"
     facts = json.loads(lfd_command("inspect", recording, "--json")[1])
-    assert (facts["origin"], facts["flown_by"]) == ("simulated", ["controller"])
+    assert (facts["origin"], facts["flown_by"]) == ("simulated", ["pilot", "controller"])
     assert facts["rms_reference_m"] < 0.02
     assert lfd_command("report", bench.folder / "skill", recording, "--out", page)[0] == 0
     assert re.search(r"flew the manoeuvre within 0\.0[01]\d m RMS", page.read_text())

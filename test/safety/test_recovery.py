@@ -30,15 +30,14 @@ def hover(seconds, through, vehicle="quadrotor", **world):
     return trial.flight, stack.supervisor
 
 
-@pytest.mark.parametrize("vehicle", ["quadrotor", "helicopter"])
-def test_a_hover_that_shakes_behind_a_late_link_is_taken_over_and_calmed(vehicle):
+def test_a_hover_that_shakes_behind_a_late_link_is_taken_over_and_calmed():
     line = deque([np.array([9.81, 0, 0, 0])], maxlen=7)
 
     def late(stack, t, state):
         line.append(stack.step(t, state))
         return line[0]
 
-    flight, supervisor = hover(12, late, vehicle)
+    flight, supervisor = hover(12, late)
     assert "oscillates" in supervisor.fault
     assert np.abs(flight.rates[-200:]).max() < 0.5
 

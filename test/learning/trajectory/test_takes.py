@@ -345,7 +345,7 @@ def test_the_px4_log_becomes_a_skill_that_passes_and_flies(part, tmp_path):
     skill = lfd.learn([lfd.read_flight(log, vehicle=vehicle, **part)], vehicle, only="dynamics,trajectory,cost")
     assert skill.findings["gate"]["passed"]
     skill.save(tmp_path / "skill")
-    # This flies a generic quadrotor, which is slower than the log's and has far more drag.
+    # This flies a generic quadrotor, which is slower than the log's and has far more drag. It shakes at times.
     trial = fly_skill(skill, tmp_path / "skill" / "vehicle.yaml")
     assert (trial.crashed, trial.reason) == (False, None)
     # The longer part also shows a side force from pitching, which the generic quadrotor lacks altogether.
