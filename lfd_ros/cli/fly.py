@@ -3,6 +3,7 @@
 import json
 import logging
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
@@ -54,11 +55,11 @@ def fly(
     from lfd_ros.vehicle.file import Vehicle
 
     check_free(out, force)
-    with Console(stderr=True).status("Flying"):
+    with Console(stderr=True).status("Flying"), TemporaryDirectory() as scratch:
         if maneuver is None:
             assert skill is not None
             flown = Skill.load(skill)
-            simulated = vehicle or trials.vehicle_of(flown, skill)
+            simulated = vehicle or trials.vehicle_of(flown, skill, Path(scratch))
             if policy:
                 gate_policy(gather_evidence(replace(flown, vehicle=Vehicle.load(simulated))))
             trial = trials.fly_skill(flown, simulated, seed=seed, wind=wind, payload=payload, imitate=policy)

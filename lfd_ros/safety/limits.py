@@ -52,8 +52,8 @@ class SafetyLimits(Section):
     handover_timeout_s: float = _supervisor(0.5, "Whoever takes over must begin in this time.")
     health_timeout_s: float = _supervisor(0.5, "A report on health counts for this long.", ge=0.2)
     max_tracking_error_m: float = _supervisor(1.5, "Further from the reference is a fault.", "largest_tracking_error")
-    max_rate_swing_rad_s: float = _supervisor(4.0, "A body rate that turns back by more than this has swung.")
-    oscillation_window_s: float = _supervisor(2.5, "Seven swings in this time, under the controller, are a fault.")
+    max_rate_swing_rad_s: float = _supervisor(3.0, "A body rate that turns back by more than this has swung.")
+    oscillation_window_s: float = _supervisor(2.0, "Seven swings in this time, under the controller, are a fault.")
     recovery_timeout_s: float = _supervisor(6.0, "A longer recovery is left to the autopilot.")
     fence_margin_m: float = _supervisor(0.1, "A recovery must stop this far inside the fence.")
     stopping_distance_factor: float = _supervisor(

@@ -16,9 +16,11 @@ from lfd_ros.control.excitation import Excitation
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight, mode_changes
 from lfd_ros.geometry.state import COMMAND_PERIOD_S, POSITION, PZ, at_rest, heading
+from lfd_ros.simulation.lookalike import write_lookalike
 from lfd_ros.simulation.pilot import ScriptedPilot
 from lfd_ros.simulation.simulator import Simulator
 from lfd_ros.skills.skill import Skill
+from lfd_ros.skills.validation import validate_skill
 from lfd_ros.trajectory.generation import run_up_to
 from lfd_ros.trajectory.reference import Reference
 from lfd_ros.vehicle.file import SHIPPED_VEHICLES, Vehicle
@@ -127,10 +129,16 @@ def fly_mission(skill: Skill, plant: Plant, *, excitation: Excitation | None = N
     return replace(trial, flight=flight, reason=stack.supervisor.fault)
 
 
-def vehicle_of(skill: Skill, folder: Path) -> str | Path:
-    """What to simulate for a stored skill: the shipped vehicle that it names, or else one that meets its limits."""
+def vehicle_of(skill: Skill, folder: Path, scratch: Path | None = None) -> str | Path:
+    """What to simulate for a stored skill: the shipped vehicle that it names, or else one that meets its limits.
+
+    Given a `scratch` folder, one for a real vehicle is written there.
+    """
     if (SHIPPED_VEHICLES / f"{skill.vehicle.name}.yaml") in SHIPPED_VEHICLES.iterdir():
         return skill.vehicle.name
+    if scratch and skill.model.flyable and any(flight.origin != "simulated" for flight in skill.flights):
+        validate_skill(skill)
+        return write_lookalike(skill, scratch / "lookalike.yaml")
     log.warning("Simulating a generic quadrotor with the limits of %s. --vehicle names its file.", skill.vehicle.name)
     return folder / "vehicle.yaml"
 

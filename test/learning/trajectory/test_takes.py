@@ -1,5 +1,6 @@
 """Takes that must not simply be averaged."""
 
+import json
 import os
 import re
 from dataclasses import replace
@@ -20,13 +21,13 @@ from lfd_ros.geometry.state import at_rest
 from lfd_ros.learning.alignment import align
 from lfd_ros.learning.drafting import draft_vehicle
 from lfd_ros.learning.feedback.departures import aligned_stretches
-from lfd_ros.learning.scoring import path_distance, tracking_error
+from lfd_ros.learning.scoring import path_distance
 from lfd_ros.learning.trajectory import learn_reference
 from lfd_ros.learning.trajectory.learner import learn_trajectory
 from lfd_ros.learning.trajectory.screening import screen_flights
 from lfd_ros.simulation.maneuvers import maneuver
 from lfd_ros.simulation.maneuvers.timing import sweep_laps
-from lfd_ros.simulation.trials import demonstrate, fly, fly_skill
+from lfd_ros.simulation.trials import demonstrate, fly
 from lfd_ros.trajectory.flatness import flight_through
 
 
@@ -339,15 +340,13 @@ def test_a_path_under_the_floor_says_how_deep_it_goes():
 
 @pytest.mark.skipif("LFD_FLIGHT_DATA" not in os.environ, reason="LFD_FLIGHT_DATA is not set")
 @pytest.mark.parametrize("part", [{"mode": "manual"}, {"end": 66.0}])
-def test_the_px4_log_becomes_a_skill_that_passes_and_flies(part, tmp_path):
+def test_the_px4_log_becomes_a_skill_that_passes_and_flies(part, tmp_path, lfd_command):
     log = next(Path(os.environ["LFD_FLIGHT_DATA"]).rglob("ekf_failure.ulg"))
     vehicle = draft_vehicle([lfd.read_flight(log, **part)], "quad").vehicle
     skill = lfd.learn([lfd.read_flight(log, vehicle=vehicle, **part)], vehicle, only="dynamics,trajectory,cost")
     assert skill.findings["gate"]["passed"]
     skill.save(tmp_path / "skill")
-    # This flies a generic quadrotor, which is slower than the log's and has far more drag. It shakes at times.
-    trial = fly_skill(skill, tmp_path / "skill" / "vehicle.yaml")
-    assert (trial.crashed, trial.reason) == (False, None)
-    # The longer part also shows a side force from pitching, which the generic quadrotor lacks altogether.
-    assert "end" in part or tracking_error(trial.flight, skill.reference) < 0.25
+    flown = json.loads(lfd_command("fly", "--skill", tmp_path / "skill", "--out", tmp_path / "a.csv", "--json")[1])
+    assert (flown["crashed"], flown["recovered"]) == (False, False)
+    assert flown["rms_reference_m"] < 0.25
     assert vehicle.thrust_curve.thrust[0] <= vehicle.limits.thrust[0] < vehicle.limits.thrust[1] < 30
