@@ -7,8 +7,9 @@ import numpy as np
 
 from lfd_ros.arrays import Array
 from lfd_ros.control.geometric import GeometricController
-from lfd_ros.geometry.state import POSITION, PZ, VX, VY, VZ, tilt_cosine
-from lfd_ros.safety.dead_reckoning import is_hovering, is_tumbling, propagate, resting_place
+from lfd_ros.geometry.quaternion import to_world
+from lfd_ros.geometry.state import GRAVITY_M_S2, ORIENTATION, POSITION, PZ, VELOCITY, VX, VY, VZ, tilt_cosine
+from lfd_ros.safety.dead_reckoning import MIN_DELAY_S, is_hovering, is_tumbling, propagate, resting_place
 from lfd_ros.safety.limits import SafetyLimits
 from lfd_ros.vehicle.file import Vehicle
 
@@ -71,6 +72,13 @@ class Geofence:
         """The positions, (N, 3), through which a recovery may go."""
         self._recovery.reset()
         path = [list(start), propagate(self._nominal, start, command, FENCE_CHECK_PERIOD_S)]
+        # Thrust beyond a hover's goes on acting for its lag and the delay.
+        nominal = self._nominal
+        lingering = (nominal.thrust_gain * command[0] - GRAVITY_M_S2) * (
+            nominal.thrust_lag + max(nominal.delay, MIN_DELAY_S)
+        )
+        push = to_world(path[1][ORIENTATION], (0.0, 0.0, max(lingering, 0.0)))
+        path[1][VELOCITY] = [speed + more for speed, more in zip(path[1][VELOCITY], push, strict=True)]
         for index in range(round(PREDICTION_HORIZON_S / PREDICTION_STEP_S)):
             rescue = self._recovery.step(index * PREDICTION_STEP_S, np.array(path[-1]), ZERO_VELOCITY).tolist()
             path.append(propagate(self._nominal, path[-1], rescue, PREDICTION_STEP_S))
