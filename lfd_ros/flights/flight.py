@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import groupby
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,8 +19,9 @@ from lfd_ros.vehicle.thrust_curve import ThrustCurve
 CHANNELS = {"position": POSITION, "orientation": ORIENTATION, "velocity": VELOCITY, "rates": RATES}
 # The command as an autopilot logs it, with a throttle of 0 to 1 in place of the thrust.
 THROTTLE_NAMES: tuple[str, ...] = ("throttle", *COMMAND_NAMES[1:])
-FLIERS = ("PILOT", "CONTROLLER", "RECOVERY")
 
+Flier = Literal["PILOT", "CONTROLLER", "RECOVERY"]
+FLIERS: tuple[str, ...] = get_args(Flier)
 Origin = Literal["simulated", "real", "unknown"]
 
 

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import hashlib
 import logging
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import THROTTLE_NAMES, Flight
@@ -17,7 +14,6 @@ from lfd_ros.flights.formats import read_flight
 from lfd_ros.flights.jumps import stitch_path
 from lfd_ros.flights.origin import check_one_origin, is_take
 from lfd_ros.flights.throttle import NO_CURVE, apply_thrust_curve
-from lfd_ros.geometry.state import POSITION
 from lfd_ros.learning.certification import certify
 from lfd_ros.learning.cost import learn_cost
 from lfd_ros.learning.dynamics import learn_dynamics
@@ -27,7 +23,6 @@ from lfd_ros.learning.trajectory.learner import learn_trajectory
 from lfd_ros.safety.limits import SafetyLimits
 from lfd_ros.skills.provenance import Load, Provenance, Takes, digest_flights
 from lfd_ros.skills.skill import PARTS, Skill
-from lfd_ros.trajectory.reference import Reference
 from lfd_ros.vehicle.file import Vehicle
 
 log = logging.getLogger(__name__)
@@ -120,7 +115,9 @@ def learn_part(
         skill = skill.with_provenance(method=method, load=Load())
     elif part == "trajectory":
         field, (learned, takes, findings) = "reference", learn_trajectory(paths, skill, supplied)
-        skill = skill.with_provenance(takes=takes.model_copy(update={"digest": _digest(flights, learned)}))
+        skill = skill.with_provenance(
+            takes=takes.model_copy(update={"digest": digest_flights([*flights, learned.as_flight()])})
+        )
     elif part == "cost":
         field, (learned, findings) = "cost", learn_cost(in_calm_air(paths, skill), _as_flown(flights, skill), method)
     else:
@@ -144,10 +141,7 @@ def _find_takes(flights: tuple[Flight, ...]) -> tuple[Flight, ...]:
 def _as_flown(flights: tuple[Flight, ...], skill: Skill) -> Skill:
     """The skill with a reference that the flights follow, since a pilot's feedback shows only against that."""
     takes = skill.provenance.takes
-    is_followed = takes.digest == _digest(flights, skill.reference) and len(takes.left_out) < len(flights)
+    is_followed = takes.digest == digest_flights([*flights, skill.reference.as_flight()]) and len(takes.left_out) < len(
+        flights
+    )
     return skill if is_followed or not skill.model.flyable else learn_part("trajectory", flights, skill)
-
-
-def _digest(flights: tuple[Flight, ...], reference: Reference) -> str:
-    paths = [*(flight.positions for flight in flights), reference.states[:, POSITION]]
-    return hashlib.sha256(np.concatenate(paths).tobytes()).hexdigest()[:12]

@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel
 
 from lfd_ros.documents import validated
 from lfd_ros.errors import LfdError
-from lfd_ros.flights.flight import CHANNELS, Flight, Origin, mode_changes
+from lfd_ros.flights.flight import CHANNELS, Flier, Flight, Origin, mode_changes
 from lfd_ros.flights.formats.maps.topics import (
     COMMAND_FIELDS,
     TopicMap,
@@ -41,7 +40,7 @@ from lfd_ros.vehicle.thrust_curve import ThrustCurve
 
 class _Notes(BaseModel):
     origin: Origin = "unknown"
-    fliers: dict[float, Literal["PILOT", "CONTROLLER", "RECOVERY"]]
+    fliers: dict[float, Flier]
 
 
 def read_bag(path: Path, map: str | Path | None = None) -> Flight:
