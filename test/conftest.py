@@ -2,6 +2,7 @@ import os
 import sys
 
 import pytest
+from stalls import StalledError, blaming_stalls
 
 # Tests run side by side, and BLAS threads would only fight over the cores.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
@@ -38,12 +39,21 @@ def eight_skill(eight_takes):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One ROS graph runs at a time. If a busy computer stalls a flight, the supervisor rightly ends it: try again."""
+    """One ROS graph runs at a time."""
     for item in items:
         if "bench" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group("ros"))
         if item.get_closest_marker("real_time"):
-            item.add_marker(pytest.mark.flaky(reruns=2))
+            item.add_marker(pytest.mark.flaky(reruns=2, only_rerun=StalledError.__name__))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """If the computer stalls a flight, the supervisor rightly ends it. Only then is the test run again."""
+    if not item.get_closest_marker("real_time"):
+        return (yield)
+    with blaming_stalls():
+        return (yield)
 
 
 @pytest.fixture(scope="session")

@@ -8,6 +8,7 @@ import math
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -63,22 +64,33 @@ class Outcome:
     final_speed: float
 
 
-def scene(name: str) -> Scene:
+@cache
+def learn_scene(name: str) -> tuple[str, lfd.Skill, tuple[float, float]]:
+    """The simulated vehicle, its skill, and when that is at its hardest."""
     simulated = "quadrotor" if name == "room" else name
     takes = [demonstrate(simulated, SCENES[name], seed=seed).flight for seed in range(3)]
     skill = lfd.learn(
         takes, simulated, only="dynamics,trajectory", reference=_small_circle() if name == "room" else None
     )
+    states = skill.reference.states
+    if name == "room":
+        busy = np.linalg.norm(states[:, 7:10], axis=1) > 1.9
+    else:
+        busy = states[:, 3] ** 2 + states[:, 4] ** 2 > 0.02
+    times = skill.reference.times[busy]
+    return simulated, skill, (times[0], times[-1])
+
+
+def scene(name: str) -> Scene:
+    simulated, skill, window = learn_scene(name)
     states = skill.reference.states.copy()
     if name == "room":
-        fence, busy = Fence(min=(-2.5, -2.5, 0.0), max=(2.5, 2.5, 3.0)), np.linalg.norm(states[:, 7:10], axis=1) > 1.9
+        fence = Fence(min=(-2.5, -2.5, 0.0), max=(2.5, 2.5, 3.0))
     else:
         states[:, 2] += 15 - states[:, 2].min()
         fence = Fence(min=tuple(states[:, :3].min(axis=0) - 15), max=tuple(states[:, :3].max(axis=0) + 15))
-        busy = states[:, 3] ** 2 + states[:, 4] ** 2 > 0.02
-    times = skill.reference.times[busy]
     vehicle, reference = skill.vehicle.model_copy(update={"fence": fence}), replace(skill.reference, states=states)
-    return Scene(simulated, replace(skill, vehicle=vehicle, reference=reference), (times[0], times[-1]))
+    return Scene(simulated, replace(skill, vehicle=vehicle, reference=reference), window)
 
 
 def _small_circle() -> lfd.Flight:

@@ -16,11 +16,12 @@ from lfd_ros.autopilot.mavlink.streams import RATE_WINDOW_S
 from lfd_ros.autopilot.monitor import AutopilotMonitor
 from lfd_ros.autopilot.options import BridgeOptions
 from lfd_ros.autopilot.real_vehicle import flyable_curve
+from lfd_ros.autopilot.rescue import Rescue
 from lfd_ros.flights.formats.mavlink import attitude_target
 from lfd_ros.geometry.state import VELOCITY
-from lfd_ros.safety.dead_reckoning import is_tumbling
 from lfd_ros.safety.health import Health, HealthLevel
 from lfd_ros.safety.limits import SafetyLimits
+from lfd_ros.safety.traits import AutopilotTraits
 from lfd_ros.vehicle.file import Vehicle
 
 NO_AUTOPILOT = "no autopilot is heard: check the connection, the baud rate, and that the port speaks MAVLink 2"
@@ -29,7 +30,9 @@ REVIEW_PERIOD_S = 0.1  # How often the autopilot's parameters are judged.
 MIN_ENDING_SHOWN_S = 1.0  # Why a flight ended stays in the health for this long.
 MODE_SWITCH_DEBOUNCE_S = 0.3  # The autopilot obeys its switch within this time. A request of ours would override it.
 MAX_APPLIED_AGE_S = 0.05  # An older setpoint of the autopilot's is not the one in force.
-BRAKE_SPEED_M_S = 1.0  # Above this speed, the hold is the one that stops soonest.
+TIMEOUT_MARGIN_S = 0.02  # A setpoint must arrive this long before the autopilot gives up on us.
+SENT_MEMORY = 100
+BRAKE_SPEED_M_S = 0.6  # Above this speed, the hold is the one that stops soonest.
 
 
 class Sample(NamedTuple):
@@ -53,11 +56,16 @@ class Bridge:
         self.flips: deque[tuple[str, bool]] = deque(maxlen=8)
         """The switches that the pilot has flipped, for the caller to take."""
         self._handover = Handover(self.link, self._send, self._safety)
-        self._supervisor_mode = self._ending = self._cause = ""
-        self._sent: Array | None = None
+        self.traits: AutopilotTraits | None = None
+        """Once the autopilot's parameters have been read."""
+        self._rescue, self._righted_by = Rescue(vehicle), math.inf
+        self._supervisor_mode = self._ending = ""
+        self._is_switched_off = False
+        self._sent: deque[tuple[float, Array]] = deque(maxlen=SENT_MEMORY)
+        """Our last commands, each with the time at which it reaches the autopilot."""
         self._problems: list[str] = []
         self._beat_at = self._reviewed_at = self._ended_at = -math.inf
-        self._stepped_at = self._settled_at = self._caused_at = math.inf
+        self._stepped_at = self._settled_at = math.inf
 
     @property
     def phase(self) -> str:
@@ -96,11 +104,27 @@ class Bridge:
         if self.monitor:
             self.monitor.mocap.on_pose(now, stamp, pose, self.monitor.flying)
 
-    def hand_back(self, now: float) -> None:
-        if (monitor := self.monitor) and monitor.estimate:
-            fast = np.linalg.norm(monitor.estimate.state[VELOCITY]) > BRAKE_SPEED_M_S
-            hold = monitor.firmware.brake if fast and not monitor.rc.sticks_moved else monitor.firmware.hold
-            self._handover.end(hold, max(now, monitor.rc.mode_switch_moved_at + MODE_SWITCH_DEBOUNCE_S))
+    def hand_back(self, now: float, within: float = math.inf) -> None:
+        """End the flight. A tumbling vehicle is righted first, for at most `within` seconds."""
+        if not (monitor := self.monitor) or self.phase in ("idle", "leaving"):
+            return
+        if self.phase != "righting":
+            self._righted_by = math.inf if self._rescue.is_needed(now) else now
+            self._rescue.begin(now)
+        self._righted_by = min(self._righted_by, now + within)
+        self._right(now, monitor)
+
+    def _right(self, now: float, monitor: AutopilotMonitor) -> None:
+        """One step of the rescue, or else the hand-back."""
+        longest_gap = self.traits.command_timeout - TIMEOUT_MARGIN_S if self.traits else 0.0
+        if now < self._righted_by and self._handover.may_right(now, longest_gap):
+            is_hurried = bool(monitor.rc.sticks_moved or self._is_switched_off or monitor.faults(now))
+            if (command := self._rescue.step(now, is_hurried)) is not None:
+                self._handover.right(now, command)
+                return
+        fast = math.hypot(*self._rescue.monitor.present(now)[VELOCITY]) > BRAKE_SPEED_M_S
+        hold = monitor.firmware.brake if fast and not monitor.rc.sticks_moved else monitor.firmware.hold
+        self._handover.end(hold, max(now, monitor.rc.mode_switch_moved_at + MODE_SWITCH_DEBOUNCE_S))
 
     def _engage(self, now: float) -> None:
         if self.monitor:
@@ -109,7 +133,7 @@ class Bridge:
         if not self.monitor or self.health.level != HealthLevel.OK:
             self._end(now, f"the engagement was refused: {self.health.message}")
         elif not self._options.shadow:
-            self._cause, self._caused_at = "", math.inf
+            self._is_switched_off = False
             self.monitor.rc.mark_sticks()
             self._handover.begin(now, self.monitor.firmware)
 
@@ -126,18 +150,19 @@ class Bridge:
         if kind == "RC_CHANNELS":
             flips = self.monitor.rc.on_channels(now, message)
             self.flips += flips
-            if ("engage", False) in flips and self._handover.engaged:
-                self._cause = self._cause or "the engage switch is off"
+            self._is_switched_off |= ("engage", False) in flips
         if not (estimate := self.monitor.new_estimate(now)):
             return []
-        if (applied := self._applied()) is not None:
-            self.monitor.hover_thrust.note(estimate.state.tolist(), applied[0], self.monitor.flying)
+        self._rescue.monitor.take(now, estimate.stamp, estimate.state.tolist())
+        if (applied := self._applied(estimate.stamp)) is not None and self.phase == "idle":
+            self.monitor.hover.note(estimate.state.tolist(), applied[0], self.monitor.flying)
         return [Sample(*estimate, applied)]
 
-    def _applied(self) -> Array | None:
+    def _applied(self, stamp: float) -> Array | None:
         decoder = self.link.decoder
-        if self.phase == "flying":
-            return self._sent
+        # Without the link's delay, which a model learned from these would count a second time.
+        if self.phase in ("flying", "righting"):
+            return next((command for arrival, command in reversed(self._sent) if arrival <= stamp), None)
         reading = decoder.latest.get("command")
         return decoder.command(self._curve) if reading and decoder.time - reading.time <= MAX_APPLIED_AGE_S else None
 
@@ -145,16 +170,16 @@ class Bridge:
         faults = monitor.faults(now)
         if self._handover.engaged:
             self._end_if_due(now, monitor, faults)
+        elif self.phase == "righting":
+            self._right(now, monitor)
         self._handover.tick(now)
         if self._supervisor_mode == "pilot" and now - self._ended_at > MIN_ENDING_SHOWN_S:
             self._ending = ""
         if now - self._reviewed_at >= REVIEW_PERIOD_S:
-            self._reviewed_at, self._problems = now, monitor.problems(now)
+            self._reviewed_at, self._problems, self.traits = now, monitor.problems(now), monitor.read_traits()
         problems = self._problems + ([] if self._handover.engaged else monitor.unreadiness())
-        problems += ["the autopilot has not taken control back yet"] if self.phase == "leaving" else []
-        if self._handover.engaged and self._cause:
-            self.health = Health(HealthLevel.BLOCKED, self._cause, finished=True)
-        elif not (self._ending or faults or problems):
+        problems += ["the autopilot has not taken control back yet"] if self.phase in ("righting", "leaving") else []
+        if not (self._ending or faults or problems):
             self.health, self._settled_at = Health(HealthLevel.OK, "ready"), now
         elif now < self._settled_at and not self._ending:
             self.health = Health(HealthLevel.BLOCKED, "the rates and settings are being checked")
@@ -164,20 +189,20 @@ class Bridge:
             self.health = Health(HealthLevel.BLOCKED, "; ".join(problems))
 
     def _end_if_due(self, now: float, monitor: AutopilotMonitor, faults: list[str]) -> None:
-        lost = self._handover.fault(now)
+        switch = "the engage switch is off" if self._is_switched_off else ""
         takeover = "the pilot has moved the sticks" if monitor.rc.sticks_moved else ""
-        lagging = "; ".join(monitor.timesync.problems(now, self._safety.abort_link_delay_s))
-        if cause := self._cause or "; ".join(faults) or lost or takeover or lagging:
-            self._cause, self._caused_at = cause, min(self._caused_at, now)
-            tumbling = monitor.estimate and is_tumbling(monitor.estimate.state.tolist())
-            if lost or not tumbling or now - self._caused_at > self._safety.righting_timeout_s:
-                self._end(now, cause)
+        lagging = "; ".join(monitor.timesync.problems(now, self._safety.abort_delay_s))
+        astray = monitor.mocap.find_lasting_disagreement(now)
+        if cause := switch or "; ".join(faults) or self._handover.fault(now) or takeover or lagging or astray:
+            self._end(now, cause)
 
     def _end(self, now: float, cause: str) -> None:
         self._ending, self._ended_at, self.health = cause, now, Health(HealthLevel.FAILED, cause)
         self.hand_back(now)
 
-    def _send(self, command: Array) -> None:
-        self._sent, (system, component) = command, self.link.target
+    def _send(self, now: float, command: Array) -> None:
+        self._sent.append((now + (self.monitor.timesync.way_back if self.monitor else 0.0), command))
+        self._rescue.note_command(now, command, self.traits)
+        system, component = self.link.target
         since_boot = round(1e3 * self.link.decoder.time) % 2**32
         self.link.out.set_attitude_target_send(since_boot, system, component, **attitude_target(command, self._curve))

@@ -9,20 +9,24 @@ from lfd_ros.autopilot.mavlink.link import Link, Message, mavlink
 from lfd_ros.safety.limits import SafetyLimits
 
 CONFIRMATION_TIMEOUT_S = 0.05  # A hold waits this long for a new report of the mode, in case a failsafe has acted too.
+MIN_SETPOINT_PERIOD_S = 0.008
 HOLD_REPEAT_S = 0.1  # A hold is asked for this often.
 HOLD_FALLBACK_S = 0.35  # After this long, a mode that needs no position is asked for in turn.
 
 
 class Handover:
-    """Enters and leaves the offboard mode. `phase` goes from "idle" through "entering", "flying" and "leaving"."""
+    """Enters and leaves the offboard mode.
 
-    def __init__(self, link: Link, send: Callable[[Array], None], safety: SafetyLimits) -> None:
+    `phase` goes from "idle" through "entering", "flying", perhaps "righting", and "leaving".
+    """
+
+    def __init__(self, link: Link, send: Callable[[float, Array], None], safety: SafetyLimits) -> None:
         self._link, self._send, self._safety = link, send, safety
         self._firmware: Firmware
         self._hold: FlightMode
         self.phase = "idle"
         self._heartbeat: Message = None
-        self._beat_at = self._hold_at = self._held_at = self._deadline = -math.inf
+        self._beat_at = self._hold_at = self._held_at = self._deadline = self._sent_at = -math.inf
         self._streamed_from = self._asked_at = math.inf
         self._mode_before = self._holds = 0
         self._entered = self._confirmed = False
@@ -60,11 +64,22 @@ class Handover:
         if self._asked_at == math.inf and now - self._streamed_from >= self._firmware.lead:
             self._asked_at = now
             self._ask(self._firmware.offboard)
-        self._send(command)
+        self._stream(now, command)
+
+    def may_right(self, now: float, longest_gap: float) -> bool:
+        """Whether the vehicle is still ours to fly. The autopilot times out after a gap of `longest_gap` seconds."""
+        has_fallen_back = self._firmware.falls_back and now - self._sent_at > longest_gap
+        return self.phase in ("flying", "righting") and self._ours and not has_fallen_back
+
+    def right(self, now: float, command: Array) -> None:
+        """Send a command of the bridge's own, and from now on no other."""
+        self.phase = "righting"
+        if now - self._sent_at >= MIN_SETPOINT_PERIOD_S:
+            self._stream(now, command)
 
     def end(self, hold: FlightMode, at: float) -> None:
         """Fall silent, and from the time `at` ask for `hold` while the vehicle is in our mode."""
-        if self.engaged:
+        if self.phase not in ("idle", "leaving"):
             self.phase, self._hold, self._hold_at, self._holds = "leaving", hold, at, 0
             self._confirmed = False
             self._link.poll_heartbeat()
@@ -87,6 +102,10 @@ class Handover:
     @property
     def _ours(self) -> bool:
         return self._firmware.shows(self._heartbeat, self._firmware.offboard)
+
+    def _stream(self, now: float, command: Array) -> None:
+        self._sent_at = now
+        self._send(now, command)
 
     def _ask(self, mode: FlightMode) -> None:
         self._link.order(mavlink.MAV_CMD_DO_SET_MODE, mavlink.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED, mode.main, mode.sub)

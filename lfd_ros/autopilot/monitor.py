@@ -3,9 +3,11 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from lfd_ros.arrays import Array
 from lfd_ros.autopilot.estimator import EstimatorMonitor
-from lfd_ros.autopilot.hover_thrust import HoverThrustCheck
+from lfd_ros.autopilot.hover import HoverMonitor
 from lfd_ros.autopilot.mavlink.firmware import firmware_of
 from lfd_ros.autopilot.mavlink.link import Link, Message, mavlink
 from lfd_ros.autopilot.mavlink.streams import Streams
@@ -15,9 +17,12 @@ from lfd_ros.autopilot.options import BridgeOptions
 from lfd_ros.autopilot.parameter_check import ParameterCheck
 from lfd_ros.autopilot.rc import RcMonitor
 from lfd_ros.autopilot.requirements import find_kill_channels
+from lfd_ros.autopilot.traits import read_traits
 from lfd_ros.autopilot.velocity_bias import VelocityBiasFilter
-from lfd_ros.geometry.state import POSITION, VELOCITY
+from lfd_ros.geometry.state import ORIENTATION, POSITION, RATES, VELOCITY
 from lfd_ros.safety.limits import SafetyLimits
+from lfd_ros.safety.state_monitor import MIN_MOTION
+from lfd_ros.safety.traits import AutopilotTraits
 from lfd_ros.vehicle.file import Vehicle
 
 FIRST_HEARTBEAT_TIMEOUT_S = 2.0  # Until its streams are set up, an autopilot beats once a second.
@@ -43,11 +48,11 @@ class AutopilotMonitor:
         self._check = ParameterCheck(link, self.firmware, vehicle)
         self._parameters = self._check.parameters
         self._estimator, self._velocity_bias = EstimatorMonitor(safety), VelocityBiasFilter()
-        self.mocap = MocapRelay(link, safety, options.needs_mocap)
+        self.mocap = MocapRelay(link, self.firmware, safety, options.needs_mocap)
         self.timesync, self.streams = TimeSync(link, safety), Streams(link, self.firmware)
-        self.rc, self.hover_thrust = (
+        self.rc, self.hover = (
             RcMonitor(self.firmware, self._parameters, options.switches, safety.rc_timeout_s),
-            HoverThrustCheck(vehicle),
+            HoverMonitor(vehicle),
         )
         self.estimate: StateEstimate | None = None
         self.charge = -1
@@ -55,6 +60,8 @@ class AutopilotMonitor:
         self._landed, self._battery_healthy = True, True
         self._beat_at = self._estimated_at = self._paired = -math.inf
         self._reboots = 0
+        self._reported = np.full(13, np.nan)
+        """The last state, as it came."""
 
     @property
     def flying(self) -> bool:
@@ -97,13 +104,26 @@ class AutopilotMonitor:
         if not -MAX_POSITION_LEAD_S <= lead <= MAX_POSITION_AGE_S or (state := self._decoder.state) is None:
             return None
         self._paired, stamp = t, self.timesync.stamp(now, t)
-        if stamp is None or (self.estimate and stamp <= self.estimate.stamp):
+        if stamp is None or (self.estimate and stamp <= self.estimate.stamp) or self._is_frozen(state):
             return None
+        self._reported = state.copy()
         state[POSITION] += lead * state[VELOCITY]
         state[VELOCITY] += self._velocity_bias.step(t, state)
         self.estimate, self._estimated_at = StateEstimate(stamp, state), now
         self.mocap.estimate = state
         return self.estimate
+
+    def _is_frozen(self, state: Array) -> bool:
+        """The position and the attitude come in messages of their own, so either may freeze alone."""
+        same = state == self._reported
+        return any(
+            same[pose].all() and same[motion].all() and np.abs(state[motion]).max() > MIN_MOTION
+            for pose, motion in ((POSITION, VELOCITY), (ORIENTATION, RATES))
+        )
+
+    def read_traits(self) -> AutopilotTraits | None:
+        traits = read_traits(self.firmware, self._parameters.values)
+        return traits and traits.model_copy(update={"link_delay": self.timesync.delay or 0.0, "lean": self.hover.lean})
 
     def figures(self, now: float) -> dict[str, float | None]:
         delay = self.timesync.delay
@@ -131,8 +151,8 @@ class AutopilotMonitor:
         """What to change before a flight. All but the thrust of a hover can be checked on the ground."""
         problems = self._check.problems(self.mocap.in_use)
         problems += self.rc.problems(find_kill_channels(self._parameters.values))
-        problems += self.streams.problems(now) + self.timesync.problems(now, self._safety.max_link_delay_s)
-        problems += self._estimator.problems() + self.hover_thrust.problems() + self.mocap.problems()
+        problems += self.streams.problems(now) + self.timesync.problems(now, self._safety.delay_budget_s)
+        problems += self._estimator.problems() + self.hover.problems() + self.mocap.problems()
         if self._heartbeat.get_header().incompat_flags & mavlink.MAVLINK_IFLAG_SIGNED and not self._parameters.values:
             problems.append("the autopilot signs its messages, and drops ours: turn signing off on this port")
         if self.charge < 0:
@@ -148,7 +168,7 @@ class AutopilotMonitor:
             return ["the vehicle is not in the air: take off" if self._decoder.armed else "the vehicle is not armed"]
         if not any(self.firmware.shows(self._heartbeat, mode) for mode in hovering):
             return [f"the flight mode is {self._decoder.mode}: hover in {' or '.join(mode.name for mode in hovering)}"]
-        if not self.hover_thrust.measured:
+        if not self.hover.measured:
             return ["hover for a moment, which shows the thrust that it takes"]
         # Position hold will obey the sticks when we hand back.
         return [] if self.rc.sticks_centred() else ["the sticks are not centred: centre all four, the throttle too"]

@@ -13,6 +13,7 @@ from lfd_ros.autopilot.mavlink.port import open_port
 from lfd_ros.autopilot.mavlink.streams import RATE_WINDOW_S
 from lfd_ros.autopilot.options import BridgeOptions
 from lfd_ros.errors import LfdError
+from lfd_ros.safety.traits import AutopilotTraits
 from lfd_ros.vehicle.file import Vehicle
 
 # The message rates take a window to settle, and the parameters as long to arrive.
@@ -31,6 +32,7 @@ class LinkReport(NamedTuple):
     state: Array | None
     flying: bool
     figures: dict[str, float | None]
+    autopilot: AutopilotTraits | None
 
 
 def examine_link(vehicle: Vehicle, connection: str, poses: Poses | None = None) -> LinkReport:
@@ -53,4 +55,5 @@ def examine_link(vehicle: Vehicle, connection: str, poses: Poses | None = None) 
                 problems = monitor.faults(now) + monitor.problems(now)
                 if not problems or now - began > MAX_LISTENING_S:
                     state = monitor.estimate.state if monitor.estimate else None
-                    return LinkReport(monitor.firmware.name, problems, state, monitor.flying, monitor.figures(now))
+                    name, figures = monitor.firmware.name, monitor.figures(now)
+                    return LinkReport(name, problems, state, monitor.flying, figures, bridge.traits)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from lfd_ros.autopilot import rules
 from lfd_ros.autopilot.rules import Requirement, Situation, bits, failsafe, one_of, within
+from lfd_ros.autopilot.traits import ARDUCOPTER_QUANTITIES, MAY_BE_ZERO, PX4_QUANTITIES
 
 RC_OPTIONS = {channel: f"RC{channel}_OPTION" for channel in range(5, 17)}
 KILL_OPTIONS = (31, 32, 165)  # Emergency stop, motor interlock, and arm or emergency stop.
@@ -54,7 +55,17 @@ def _may_terminate(situation: Situation) -> bool:
     return situation.values.get("CBRK_FLIGHTTERM") != TERMINATION_OFF
 
 
+def _list_trait_requirements(quantities: Mapping[str, Mapping[str, float]]) -> list[Requirement]:
+    positive = within(1e-6, math.inf, "more than 0")
+    return [
+        Requirement("its stop and its turns are known", dict.fromkeys(names, _ANY if name in MAY_BE_ZERO else positive))
+        for name, names in quantities.items()
+        if name != "timeout"
+    ]
+
+
 ARDUCOPTER_REQUIREMENTS = (
+    *_list_trait_requirements(ARDUCOPTER_QUANTITIES),
     Requirement("thrust does not mean climb rate", {"GUID_OPTIONS": bits(on=8)}),
     Requirement(_TIMEOUT, {"GUID_TIMEOUT": rules.timeout}),
     Requirement("the thrust does not change with the tilt", {"ATC_ANGLE_BOOST": one_of(0)}),
@@ -86,6 +97,10 @@ ARDUCOPTER_REQUIREMENTS = (
         for part in ("POSXY", "POSZ", "YAW")
     ),
     *(
+        Requirement("no GPS's velocity enters the room's frame", {name: one_of(0, EXTERNAL_NAVIGATION)}, _has_mocap)
+        for name in ("EK3_SRC1_VELXY", "EK3_SRC1_VELZ")
+    ),
+    *(
         Requirement("slow flight does not clamp the collective", {name: rule}, lambda situation: situation.helicopter)
         for name, rule in {
             "H_COL_ANG_MIN": _ANY,
@@ -97,6 +112,8 @@ ARDUCOPTER_REQUIREMENTS = (
     Requirement("the pilot can change the mode", {"FLTMODE_CH": within(1, math.inf, "the mode switch's channel")}),
 )
 PX4_REQUIREMENTS = (
+    *_list_trait_requirements(PX4_QUANTITIES),
+    Requirement("position hold brakes as we expect", {"MPC_POS_MODE": one_of(4, 0)}, since=None),
     Requirement(_TIMEOUT, {"COM_OF_LOSS_T": rules.timeout}),
     Requirement(
         "the sticks can take over", {"COM_RC_OVERRIDE": bits(on=2), "MAN_OVERRIDE_SPD": within(0, math.inf, "1")}
@@ -116,6 +133,7 @@ PX4_REQUIREMENTS = (
     Requirement(_FAILSAFE, {"COM_FLTT_LOW_ACT": failsafe({1: "warn", 0: "off"}, 3)}, since=None),
     Requirement(_FAILSAFE, {"GF_ACTION": failsafe({2: "hold", 5: "land", 1: "warn", 0: "off"}, 3)}),
     Requirement(_MOCAP, {"EKF2_EV_CTRL": bits(on=0b1011)}, _has_mocap),
+    Requirement(_MOCAP, {"EKF2_HGT_REF": one_of(3)}, _has_mocap),
     Requirement(
         "a drifting estimate is not flown when the poses stop",
         {"EKF2_NOAID_TOUT": within(0, 1e6, "1000000 or less")},

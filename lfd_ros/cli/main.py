@@ -19,6 +19,7 @@ from lfd_ros.cli.predict import predict
 from lfd_ros.cli.preflight import preflight
 from lfd_ros.cli.push import push
 from lfd_ros.cli.report import report
+from lfd_ros.cli.restore import restore
 from lfd_ros.cli.vehicle import vehicle
 from lfd_ros.errors import LfdError
 from lfd_ros.nodes.common.environment import use_one_thread
@@ -29,7 +30,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo, launch, fly, learn, improve, predict, push, inspect, vehicle, preflight, convert, report):
+COMMANDS = demo, launch, fly, learn, improve, restore, predict, push, inspect, vehicle, preflight, convert, report
+for command in COMMANDS:
     app.command(short_help=(command.__doc__ or "").splitlines()[0])(command)
 
 

@@ -70,7 +70,7 @@ def preflight(
             mission = Mission(
                 gather_evidence(skill), anchor, speed=speed, law=ControlLaw("policy" if policy else "ilqr")
             )
-            of_skill, verdict = PreflightCheck(mission, winds=True).run(start)
+            of_skill, verdict = PreflightCheck(mission, winds=True).run(start, found.autopilot)
             problems += of_skill
         except LfdError as error:
             problems.append(str(error))

@@ -60,6 +60,8 @@ class Controller:
     def __init__(self, skill: Skill, excitation: Excitation | None = None) -> None:
         """An `excitation` is added to each command."""
         self._excitation = excitation
+        self.link_delay = 0.0
+        """What a link adds to the model's delay, there and back, in s. It may be set at any time."""
         self._solver = ILQR(
             rotorcraft_system(),
             Weights(np.ones(12), np.ones(4), change=np.ones(4)),
@@ -175,8 +177,9 @@ class Controller:
         state[ORIENTATION] /= math.hypot(*state[ORIENTATION].tolist())
         self.tracking_error = mpc_targets.distance(self._knots, t, state)
 
+        delay = model.delay + self.link_delay
         mpc_targets.set_reference(
-            problem, self._knots, t + model.delay, model.thrust_lag, observer.disturbance, observer.trend
+            problem, self._knots, t + delay, model.thrust_lag, observer.disturbance, observer.trend
         )
         if self._yaw_weights is not None:
             scarcity = self.skill.vehicle.limits.yaw_scarcity(problem.planned[:, 0])
@@ -196,7 +199,7 @@ class Controller:
             state,
             self._measured,
             t,
-            model.delay,
+            delay,
             model.noise,
             self._bandwidth,
             plan.states[0],

@@ -75,7 +75,7 @@ def improve(skill: Skill, fly: Fly, *, alpha: float = ALPHA_M2, rounds: int = RO
             ending = f"The refit failed: {error}."
             break
         if not _passes(refitted):
-            ending = f"The refitted skill was not flown. {refitted.verdict and refitted.verdict.notes[-2]}"
+            ending = f"The refitted skill was not flown. {refitted.verdict and ' '.join(refitted.verdict.problems)}"
             break
         if least <= goal and not _promises_gain(refitted, skill):
             ending = NO_GAIN

@@ -20,13 +20,14 @@ from lfd_ros.flights.formats.ros.messages import NANOSECONDS, fill_odometry, sta
 from lfd_ros.flights.formats.ros.recording import SETPOINT_TOPIC
 from lfd_ros.nodes.common.base import stamp_at
 from lfd_ros.nodes.common.command_source import CommandSourceNode
-from lfd_ros.nodes.common.health import health_to_message
+from lfd_ros.nodes.common.health import health_from_message, health_to_message
 from lfd_ros.nodes.common.settings import Setting
 from lfd_ros.safety.gate import gate_policy
 from lfd_ros.safety.health import HEALTH_PERIOD_STEPS, Health, HealthLevel, assess_mission
 from lfd_ros.safety.limits import SafetyLimits
 from lfd_ros.safety.preflight import PreflightCheck
 from lfd_ros.safety.skill_checks import check_policy
+from lfd_ros.safety.traits import AutopilotTraits
 from lfd_ros.skills.parameters import (
     FIELDS,
     MODE,
@@ -77,7 +78,9 @@ class ControllerNode(CommandSourceNode):
         self._setpoint, self._setpoint_time = Odometry(child_frame_id="base_link"), -math.inf
         self._setpoint.header.frame_id = "odom"
         self._steps = 0
+        self._autopilot: AutopilotTraits | None = None
         if hardware:
+            self.listen(DiagnosticStatus, "vehicle/health", self._on_vehicle_health)
             self.every(0.1, self._report_readiness)
         self.setting(VEHICLE, Setting(skill.vehicle.model_dump_json(), "The vehicle that skills are checked against."))
         self.setting(
@@ -138,7 +141,7 @@ class ControllerNode(CommandSourceNode):
         return self._mission.phase
 
     def may_take_over(self, state: Array) -> bool:
-        if self._preflight and (problems := self._preflight.run(state, thorough=False).problems):
+        if self._preflight and (problems := self._preflight.run(state, self._autopilot, thorough=False).problems):
             self._health.publish(health_to_message(Health(HealthLevel.FAILED, "; ".join(problems))))
             return False
         return True
@@ -153,9 +156,14 @@ class ControllerNode(CommandSourceNode):
         if self._steps % HEALTH_PERIOD_STEPS == 0:
             self._health.publish(health_to_message(assess_mission(self._mission, self._safety)))
 
+    def _on_vehicle_health(self, status: DiagnosticStatus) -> None:
+        if autopilot := health_from_message(status).autopilot:
+            self._autopilot = autopilot
+            self._mission.controller.link_delay = min(autopilot.link_delay, self._safety.abort_delay_s)
+
     def _report_readiness(self) -> None:
         if self._preflight and self._odometry and not self._in_control:
-            problems = self._preflight.run(state_from_odometry(self._odometry)).problems
+            problems = self._preflight.run(state_from_odometry(self._odometry), self._autopilot).problems
             self._health.publish(
                 health_to_message(Health(HealthLevel.BLOCKED, "; ".join(problems)) if problems else Health())
             )

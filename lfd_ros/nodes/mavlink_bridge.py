@@ -25,7 +25,7 @@ from lfd_ros.flights.formats.ros.messages import (
 from lfd_ros.nodes.common.base import BACKLOG, LATCHED, BaseNode, log, stamp_at
 from lfd_ros.nodes.common.health import health_to_message
 from lfd_ros.nodes.common.service_queue import AsyncServiceQueue
-from lfd_ros.nodes.common.timeouts import HAND_BACK_TIMEOUT_S, SWITCH_TIMEOUT_S
+from lfd_ros.nodes.common.timeouts import HAND_BACK_TIMEOUT_S, LAST_RIGHTING_TIMEOUT_S, SWITCH_TIMEOUT_S
 from lfd_ros.safety.health import Health, HealthLevel
 
 SERVICES = {"engage": "supervisor/engage", "record": "recorder/record"}
@@ -90,10 +90,9 @@ class MavlinkBridgeNode(BaseNode):
 
     def _publish_health(self) -> None:
         health, now = self._bridge.health, time.monotonic()
-        changed = (health.level, health.finished) != (self._health.level, self._health.finished)
-        if changed or now - self._health_at >= HEALTH_PERIOD_S - POLL_PERIOD_S / 2:
+        if health.level != self._health.level or now - self._health_at >= HEALTH_PERIOD_S - POLL_PERIOD_S / 2:
             self._health, self._health_at = health, now
-            self._healths.publish(health_to_message(health))
+            self._healths.publish(health_to_message(health._replace(autopilot=self._bridge.traits)))
 
     def _on_mode(self, mode: String) -> None:
         with self._lock:
@@ -139,7 +138,7 @@ class MavlinkBridgeNode(BaseNode):
         """Hand back from this thread, since the reader may be what has failed."""
         self._reading = False
         self._reader.join()
-        self._bridge.hand_back(self._now())
+        self._bridge.hand_back(self._now(), within=LAST_RIGHTING_TIMEOUT_S)
         deadline = time.monotonic() + HAND_BACK_TIMEOUT_S
         while self._bridge.phase != "idle" and time.monotonic() < deadline:
             self._port.wait(POLL_PERIOD_S)

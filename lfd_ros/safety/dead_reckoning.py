@@ -35,6 +35,11 @@ def is_hovering(state: Sequence[float]) -> bool:
     return has_stopped(state) and tilt_cosine(state) > MIN_HOVER_TILT_COSINE
 
 
+def is_holding(state: Sequence[float]) -> bool:
+    """Whether a state is a hover, in any wind that position hold can be trusted with."""
+    return has_stopped(state) and not is_tumbling(state)
+
+
 def has_stopped(state: Sequence[float]) -> bool:
     """Whether a state is slow and hardly turns. Unlike a hover, it may lean far into a wind."""
     return math.hypot(*state[VELOCITY]) < MAX_HOVER_SPEED_M_S and math.hypot(*state[RATES]) < MAX_HOVER_RATE_RAD_S

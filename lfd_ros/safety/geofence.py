@@ -1,4 +1,4 @@
-"""The fence, judged by where a recovery that began now would take the vehicle."""
+"""The fence, judged by where a recovery or a hand-back that began now would take the vehicle."""
 
 import math
 from collections.abc import Sequence
@@ -10,7 +10,9 @@ from lfd_ros.control.geometric import GeometricController
 from lfd_ros.geometry.quaternion import to_world
 from lfd_ros.geometry.state import GRAVITY_M_S2, ORIENTATION, POSITION, PZ, VELOCITY, VX, VY, VZ, tilt_cosine
 from lfd_ros.safety.dead_reckoning import MIN_DELAY_S, is_hovering, is_tumbling, propagate, resting_place
+from lfd_ros.safety.hand_back import add_drift, predict_hand_back, remove_lean
 from lfd_ros.safety.limits import SafetyLimits
+from lfd_ros.safety.traits import AutopilotTraits
 from lfd_ros.vehicle.file import Vehicle
 
 FENCE_CHECK_PERIOD_S = 0.05  # The fence is judged this often, so a recovery may begin this much later.
@@ -24,11 +26,15 @@ ZERO_VELOCITY = (0.0, 0.0, 0.0)
 
 
 class Geofence:
-    """Predicts whether a recovery would stop inside the fence. With no fence, the ground at z = 0 is the floor."""
+    """Predicts whether a recovery would stop inside the fence, and the autopilot too, once `autopilot` is set.
+
+    With no fence, the ground at z = 0 is the floor.
+    """
 
     def __init__(self, vehicle: Vehicle) -> None:
         self._nominal, self._recovery = vehicle.nominal, GeometricController(vehicle)
-        self._safety = SafetyLimits.of(vehicle)
+        self._vehicle, self._safety = vehicle, SafetyLimits.of(vehicle)
+        self.autopilot: AutopilotTraits | None = None
         if fence := vehicle.fence:
             margin = self._safety.fence_margin_m
             self._inside = [low + margin for low in fence.min], [high - margin for high in fence.max]
@@ -57,10 +63,15 @@ class Geofence:
         is_gentle = state[VZ] > -self._safety.max_landing_speed_m_s and tilt_cosine(state) > 0.8
         if may_land and is_gentle and state[PZ] < self._inside[0][2] + 1:
             self._low[2] = state[PZ] - 1.0
-        reach = _generous_reach(state)
-        if all(self._low[axis] + reach[axis] < state[axis] < self._high[axis] - reach[axis] for axis in range(3)):
+        reach, lean = _generous_reach(state), self.autopilot.lean if self.autopilot else (0.0, 0.0)
+        calm, paths = remove_lean(state, lean), []
+        if not all(self._low[axis] + reach[axis] < state[axis] < self._high[axis] - reach[axis] for axis in range(3)):
+            paths.append(self.stopping_path(calm, command))
+        if self.autopilot:
+            paths.append(predict_hand_back(self._vehicle, self._safety, self.autopilot, calm, command))
+        if not paths:
             return None
-        path = self.stopping_path(state, command)
+        path = add_drift(np.concatenate(paths), lean)
         crossed = _excesses((self._low, self._high), path.min(axis=0), path.max(axis=0))
         return crossed[0][0] if crossed else None
 

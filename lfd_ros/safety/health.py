@@ -4,6 +4,7 @@ from enum import IntEnum
 from typing import TYPE_CHECKING, NamedTuple
 
 from lfd_ros.safety.limits import SafetyLimits
+from lfd_ros.safety.traits import AutopilotTraits
 
 if TYPE_CHECKING:
     from lfd_ros.control.mission import Mission
@@ -26,7 +27,9 @@ class Health(NamedTuple):
     message: str = ""
     tracking_error: float = 0.0
     finished: bool = False
-    """The flight should end: the controller has flown its skill, or the vehicle wants righting and handing back."""
+    """The controller has flown its skill."""
+    autopilot: AutopilotTraits | None = None
+    """From a bridge."""
 
 
 def assess_mission(mission: "Mission", safety: SafetyLimits) -> Health:

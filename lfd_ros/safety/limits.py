@@ -25,7 +25,7 @@ ORDER = (
     ("pilot_timeout_s", "handover_timeout_s"),
     ("handover_timeout_s", "first_setpoint_timeout_s"),
     ("righting_timeout_s", "recovery_timeout_s"),
-    ("max_link_delay_s", "abort_link_delay_s"),
+    ("autopilot_timeout_s", "max_stall_s"),
     ("abort_charge_percent", "min_charge_percent"),
     ("max_rehearsal_error_m", "max_margin_error_m"),
     ("max_rehearsal_error_m", "max_tracking_error_m"),
@@ -55,6 +55,7 @@ class SafetyLimits(Section):
     max_rate_swing_rad_s: float = _supervisor(3.0, "A body rate that turns back by more than this has swung.")
     oscillation_window_s: float = _supervisor(2.0, "Seven swings in this time, under the controller, are a fault.")
     recovery_timeout_s: float = _supervisor(6.0, "A longer recovery is left to the autopilot.")
+    max_stall_s: float = _supervisor(0.3, "The room to stop allows for a stall of the computer or link this long.")
     fence_margin_m: float = _supervisor(0.1, "A recovery must stop this far inside the fence.")
     stopping_distance_factor: float = _supervisor(
         1.2, "A recovery may take this many times its predicted distance.", ge=1
@@ -74,13 +75,13 @@ class SafetyLimits(Section):
     max_margin_saturation_share: float = _controller(0.05, "The gate's limit on saturation in a margin.")
 
     link_timeout_s: float = _bridge(0.3, "With no heartbeat or state for this long, the link is lost.")
-    max_link_delay_s: float = _bridge(0.04, "To engage, the link may delay the loop by this much.")
-    abort_link_delay_s: float = _bridge(0.1, "A flight ends at this delay.")
+    delay_budget_s: float = _bridge(0.04, "The [budget for delay](#delay).", le=0.1)
     timesync_timeout_s: float = _bridge(0.5, "The autopilot must answer TIMESYNC in this time.")
     rc_timeout_s: float = _bridge(0.5, "With no RC channels for this long, the radio is lost.")
     mocap_timeout_s: float = _bridge(0.2, "A mocap pose may be this old, or stay the same for this long.")
     max_mocap_distance_m: float = _bridge(0.3, "To engage, the estimate must be this near the mocap's position.")
     max_mocap_angle_rad: float = _bridge(0.2, "To engage, it must be this near the mocap's attitude.")
+    mocap_disagreement_s: float = _bridge(1.0, "A flight ends when the estimate has been further off for this long.")
     estimator_timeout_s: float = _bridge(1.0, "The estimator must report its health this often.")
     estimator_settling_s: float = _bridge(1.0, "A reset of the estimator counts as a fault for this long.")
     max_mode_age_s: float = _bridge(0.3, "A flight mode that was reported longer ago may have been left.")
@@ -99,6 +100,11 @@ class SafetyLimits(Section):
             if not (first := getattr(self, less)) < (second := getattr(self, more)):
                 raise LfdError(f"{less} must be less than {more}, but they are {first:g} and {second:g}")
         return self
+
+    @property
+    def abort_delay_s(self) -> float:
+        """A flight ends at this delay of the link. The cost keeps a hover stable up to here, even uncompensated."""
+        return 2 * self.delay_budget_s
 
     @classmethod
     def of(cls, vehicle: Vehicle) -> SafetyLimits:

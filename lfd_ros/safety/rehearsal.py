@@ -28,7 +28,9 @@ from lfd_ros.geometry.state import (
     heading,
 )
 from lfd_ros.safety.limits import SafetyLimits
+from lfd_ros.safety.oscillation import OscillationMonitor
 from lfd_ros.safety.roughness import find_saturation, measure_shaking, worst_rms
+from lfd_ros.safety.traits import limit_slews
 from lfd_ros.skills.skill import Skill
 from lfd_ros.trajectory.generation import run_up_to, stop_after
 from lfd_ros.trajectory.reference import Reference
@@ -55,6 +57,10 @@ class Scenario:
     """Whether the wind blows from where it takes the most thrust, and not from a random side."""
     yaw_offset: float = 0.0
     """How far the measured attitude is turned about the vertical, in rad."""
+    link_delay: float = 0.0
+    """More delay, in s, of which the controller is told."""
+    rate_slews: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    """The fastest change of each rate that the autopilot passes on, in rad/s², where 0 is no limit."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +86,7 @@ class Rehearsal:
         hover = Reference.hover(at_rest(run_up.states[0, POSITION], float(heading(run_up.states[0]))), HOVER_S)
         route = concatenate(hover, run_up, reference, stop_after(reference))
         self._controller = Controller(replace(skill, reference=route))
-        self._law, self._max_error = law, SafetyLimits.of(skill.vehicle).max_tracking_error_m
+        self._law, self._safety = law, SafetyLimits.of(skill.vehicle)
         self._times = np.arange(0.0, route.duration + HOVER_S, COMMAND_PERIOD_S)
         self._targets = np.column_stack([np.interp(self._times, route.times, column) for column in route.states.T])
         knots = route.as_flight().resampled(self._times[self._times <= route.duration])
@@ -93,12 +99,14 @@ class Rehearsal:
     def fly(self, scenario: Scenario) -> Outcome:
         controller, plant, steps = self._controller, scenario.plant, len(self._times)
         controller.reset()
+        controller.link_delay, max_error = scenario.link_delay, self._safety.max_tracking_error_m
+        oscillation = OscillationMonitor(self._safety)
         random = np.random.default_rng(scenario.seed)
         # A quaternion moves by half the angle.
         noise = np.repeat(plant.noise * (1, 0.5, 1, 1), (3, 4, 3, 3)) * random.standard_normal((steps, 13))
         disturbances = np.zeros((steps, 1, DISTURBANCE_SIZE))
         disturbances[:, 0, WIND] = _draw_wind(scenario, self._reference, steps, random)
-        whole, part = divmod(plant.delay / COMMAND_PERIOD_S, 1)
+        whole, part = divmod((plant.delay + scenario.link_delay) / COMMAND_PERIOD_S, 1)
         hovering = np.array([GRAVITY_M_S2**2 / plant.lift(GRAVITY_M_S2), 0.0, 0.0, 0.0])
         commands, late = np.tile(hovering, (steps + int(whole) + 1, 1)), int(whole) + 1
         states = np.zeros((steps + 1, 1, FULL_STATE_SIZE))
@@ -110,8 +118,12 @@ class Rehearsal:
             if scenario.yaw_offset:
                 measured[ORIENTATION] = multiply(turn, measured[ORIENTATION].tolist())
             commands[k + late] = controller.step(t, measured, self._law)
-            if controller.fault or not controller.tracking_error < self._max_error:
-                cause = controller.fault or f"it is {self._max_error:g} m from the reference"
+            if any(scenario.rate_slews):
+                command, before = commands[k + late], commands[k + late - 1]
+                commands[k + late] = limit_slews(command, before, scenario.rate_slews, COMMAND_PERIOD_S)
+            cause = controller.fault or oscillation.take(t, measured[RATES].tolist())
+            if cause or not controller.tracking_error < max_error:
+                cause = cause or f"it is {max_error:g} m from the reference"
                 return Outcome(
                     abort=f"{cause} {f'at {t - self._start:.1f} s' if t > self._start else 'before it starts'}"
                 )

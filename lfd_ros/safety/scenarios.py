@@ -11,6 +11,7 @@ from lfd_ros.dynamics.features import AIRSPEED, feature_names
 from lfd_ros.dynamics.model import Model
 from lfd_ros.dynamics.priors import FLAP_HEIGHT_M, FLAP_TERMS, NOTABLE_WIND_M_S, USUAL_DRAG_1_S
 from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY_M_S2
+from lfd_ros.safety.limits import SafetyLimits
 from lfd_ros.safety.rehearsal import Scenario
 from lfd_ros.skills.provenance import Identified
 from lfd_ros.skills.skill import Skill
@@ -25,7 +26,6 @@ TURBULENCE_RANGE = (0.1, 0.25)  # The least and the most that flights can show.
 LIGHT_GUSTS_M_S = 0.3
 # The controller follows the wind more keenly once there is some, which takes away margin.
 BREEZE_M_S = 3.0
-EXTRA_DELAY_S = 0.04
 # A log that is too slow to show a lag may hide one as long as this.
 HIDDEN_LAG_S = 0.07
 
@@ -43,6 +43,8 @@ class Scenarios:
     """In ever more wind."""
     remarks: list[str]
     """For users."""
+    windy_plant: Model
+    """The one that is flown in wind."""
 
 
 def draw_scenarios(skill: Skill) -> Scenarios:
@@ -58,8 +60,8 @@ def draw_scenarios(skill: Skill) -> Scenarios:
     def in_wind(speed: float) -> Scenario:
         return Scenario(f"in {speed:.1f} m/s of wind", plants[1], speed, turbulence * speed, seed=round(speed))
 
-    nominal = Model.nominal(skill.vehicle.nominal)
-    margins = list(_draw_margins(plants[2], plants[0], nominal, evidence, speeds.max(initial=0.0)))
+    nominal, budget = Model.nominal(skill.vehicle.nominal), SafetyLimits.of(skill.vehicle).delay_budget_s
+    margins = list(_draw_margins(plants[2], plants[0], nominal, evidence, speeds.max(initial=0.0), budget))
     if angle := skill.provenance.compass_error_rad:
         name = f"with the compass error of {abs(np.degrees(angle)):.0f}° that the flights suggest"
         margins.append(replace(margins[0], name=name, yaw_offset=angle))
@@ -68,14 +70,18 @@ def draw_scenarios(skill: Skill) -> Scenarios:
         in_wind(usual) if is_windy else None,
         margins,
         [in_wind(speed) for speed in WINDS_M_S if speed > usual + MIN_WIND_STEP_M_S],
-        list(_remark(evidence, nominal)),
+        list(_remark(evidence, nominal, budget)),
+        plants[1],
     )
 
 
 def _draw_margins(
-    fitted: Model, other: Model, nominal: Model, evidence: Identified | None, wind: float
+    fitted: Model, other: Model, nominal: Model, evidence: Identified | None, wind: float, budget: float
 ) -> Iterator[Scenario]:
-    """Plants that are wrong on purpose, from two refits. `wind` is the strongest of the flights, in m/s."""
+    """Plants that are wrong on purpose, from two refits, and some late by `budget` seconds.
+
+    `wind` is the strongest of the flights, in m/s.
+    """
 
     def margin(name: str, plant: Model, wind: float = 0.0) -> Scenario:
         return Scenario(f"on a vehicle {name}", plant, wind, LIGHT_GUSTS_M_S, is_margin=True)
@@ -84,9 +90,9 @@ def _draw_margins(
     is_untimed = bool(evidence and not evidence.is_timed)
     is_doubtful = is_untimed or bool(evidence and evidence.may_be_stamped_late)
     flapping = _with_flapping(fitted, FLAP_TERMS if is_doubtful else evidence.unproven_flaps if evidence else ())
-    late = min(fitted.delay + EXTRA_DELAY_S, MAX_DELAY_S)
+    late = min(fitted.delay + budget, MAX_DELAY_S)
     livelier = _scale(flapping, 1.1, 1.2, 1.0, late)
-    yield margin(f"10% lighter, livelier and {1000 * EXTRA_DELAY_S:.0f} ms later", livelier, BREEZE_M_S)
+    yield margin(f"10% lighter, livelier and {1000 * budget:.0f} ms later", livelier, BREEZE_M_S)
     slower = _scale(other, 0.9, 0.8, 1.3, min(other.delay, nominal.delay))
     if is_untimed:
         slower, hidden = (replace(each, rate_lag=max(each.rate_lag, HIDDEN_LAG_S)) for each in (slower, flapping))
@@ -100,10 +106,10 @@ def _draw_margins(
         yield margin("with the nominal rate loop", plain, BREEZE_M_S * is_doubtful)
 
 
-def _remark(evidence: Identified | None, nominal: Model) -> Iterator[str]:
+def _remark(evidence: Identified | None, nominal: Model, budget: float) -> Iterator[str]:
     if evidence is None:
         yield "No flight shows this vehicle, so the skill was rehearsed only on changes of its own model."
-    elif evidence.may_be_stamped_late and evidence.model.response_time < nominal.response_time - EXTRA_DELAY_S / 2:
+    elif evidence.may_be_stamped_late and evidence.model.response_time < nominal.response_time - budget / 2:
         yield (
             f"The rates answer in {1000 * evidence.model.response_time:.0f} ms, where the vehicle file says "
             f"{1000 * nominal.response_time:.0f} ms. The commands may be stamped late, so the skill must also fly "

@@ -7,7 +7,7 @@ import numpy as np
 from lfd_ros.arrays import Array
 from lfd_ros.control.geometric import GeometricController
 from lfd_ros.geometry.state import RATES, VZ
-from lfd_ros.safety.dead_reckoning import has_stopped, is_hovering, resting_place
+from lfd_ros.safety.dead_reckoning import has_stopped, is_holding, is_hovering, resting_place
 from lfd_ros.safety.geofence import FENCE_CHECK_PERIOD_S, ZERO_VELOCITY, Geofence
 from lfd_ros.safety.health import Health, HealthLevel
 from lfd_ros.safety.limits import SafetyLimits
@@ -117,17 +117,16 @@ class Supervisor:
         """Take in what the "vehicle" or the "controller" says. Return a command if that starts a recovery."""
         self._health[source] = now, health
         if source == "vehicle":
+            self._fence.autopilot = health.autopilot or self._fence.autopilot
             if health.level == HealthLevel.FAILED and Event.HAND_BACK in TRANSITIONS[self.state]:
                 self.fault = self.fault or health.message
                 self._handle(Event.HAND_BACK)
-            elif health.finished and self.mode == "controller":
-                return self._fail(now, health.message)
         elif self.mode == "controller":
             if health.level == HealthLevel.FAILED:
                 return self._fail(now, health.message)
             if not health.tracking_error <= self._safety.max_tracking_error_m:
                 return self._fail(now, f"the vehicle is {health.tracking_error:.1f} m from the reference")
-            if health.finished and self.state is State.OFFBOARD and is_hovering(self.monitor.state):
+            if health.finished and self.state is State.OFFBOARD and is_holding(self.monitor.state):
                 self._handle(Event.HAND_BACK)
         return None
 
@@ -142,7 +141,7 @@ class Supervisor:
             return "the state is stale"
         if not self._fence.contains(self.monitor.state):
             return "fly inside the fence, and above its floor"
-        return None if is_hovering(self.monitor.state) else "hover first"
+        return None if is_holding(self.monitor.state) else "hover first"
 
     def _handle(self, event: Event) -> None:
         self._enter(TRANSITIONS[self.state][event])
@@ -218,7 +217,7 @@ class Supervisor:
             return False
         self._recovering_since = min(self._recovering_since, now)
         is_overdue = now - self._recovering_since > self._safety.recovery_timeout_s
-        return bool(self._hold and is_hovering(self.monitor.state)) or is_overdue
+        return bool(self._hold and is_holding(self.monitor.state)) or is_overdue
 
     def _send(self, now: float, command: Array) -> Array:
         self._sent = sent = np.asarray(np.minimum(np.maximum(command, self._lower), self._upper))

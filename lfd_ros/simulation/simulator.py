@@ -59,11 +59,17 @@ class Simulator:
         airframe = self._physics.airframe(self._limits)
         self.parts = airframe.parts
         self._on_the_ground = at_rest((0, 0, airframe.body.half_extents[2]))
-        self._world = World(airframe.body._replace(mass=airframe.body.mass * (1 + payload)), self._on_the_ground)
+        self._world = World(airframe.body, self._on_the_ground)
+        self._mass = airframe.body.mass
+        self.load(payload)
         # Compiles or loads the kernel now, rather than in the first tick.
         airframe.wrench(self._world.state, None, np.zeros(3))
         self.reset(seed, start)
         self._window = Window(self.parts) if gui else None
+
+    def load(self, payload: float) -> None:
+        """Carry this share of the vehicle's mass from now on. A negative one makes it lighter."""
+        self._world.set_mass(self._mass * (1 + payload))
 
     def reset(self, seed: int = 0, start: Array | None = None) -> None:
         """Begin another flight in the same world."""

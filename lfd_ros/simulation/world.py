@@ -30,9 +30,8 @@ class World:
         pybullet.createMultiBody(0, ground, physicsClientId=client)
         box = pybullet.createCollisionShape(pybullet.GEOM_BOX, halfExtents=body.half_extents, physicsClientId=client)
         self._body = pybullet.createMultiBody(body.mass, box, physicsClientId=client)
-        pybullet.changeDynamics(
-            self._body, BASE, mass=body.mass, localInertiaDiagonal=body.inertia, physicsClientId=client
-        )
+        self._inertia = body.inertia
+        self.set_mass(body.mass)
         pybullet.changeDynamics(self._body, BASE, linearDamping=0, angularDamping=0, physicsClientId=client)
         self._reach = math.hypot(*body.half_extents)
         self.place(start)
@@ -45,6 +44,11 @@ class World:
         self.state = self._read()
         """The true state."""
         self.crashed = False
+
+    def set_mass(self, mass: float) -> None:
+        """In kg. The inertia stays, as with a load at the centre of mass."""
+        inertia = self._inertia
+        pybullet.changeDynamics(self._body, BASE, mass=mass, localInertiaDiagonal=inertia, physicsClientId=self._client)
 
     def step(self, force: Vector, torque: Vector) -> None:
         """Advance by `PHYSICS_PERIOD_S`, under gravity and this wrench in the world frame."""

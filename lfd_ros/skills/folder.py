@@ -1,5 +1,6 @@
 """Which files in a folder are a skill's, and how they are replaced together."""
 
+import filecmp
 import os
 import shutil
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ from lfd_ros.output import draft_of, sync
 
 FORMAT = 2
 INDEX = "skill.yaml"
+HISTORY = "history"  # Holds each skill that was replaced, in a numbered folder.
 PART_FILES = ("vehicle.yaml", "model.yaml", "cost.yaml", "policy.yaml", "provenance.yaml", "reference.csv")
 
 
@@ -61,7 +63,10 @@ def check_destination(folder: Path, force: bool) -> None:
 
 @contextmanager
 def new_skill_folder(folder: Path, force: bool) -> Iterator[Path]:
-    """A folder to write to, which becomes `folder` if the block succeeds, with any files of the user's carried over."""
+    """A folder to write to, which becomes `folder` if the block succeeds.
+
+    Any files of the user's are carried over, and the old skill goes into its `HISTORY`.
+    """
     check_destination(folder, force)
     target = folder.resolve()
     with draft_of(folder) as draft:
@@ -73,8 +78,8 @@ def new_skill_folder(folder: Path, force: bool) -> Iterator[Path]:
         if _is_unused(target):
             draft.replace(target)
             return
-        own = {target / name for name in (INDEX, *PART_FILES, *(flight.file for flight in read_index(target).flights))}
-        _carry_over(target, draft, own)
+        _carry_over(target, draft, {target / name for name in _list_files(target)})
+        _keep_in_history(target, draft)
         # Outside the draft's folder, so that no failure can delete the old skill before the new one is in place.
         old = draft.parent.with_name(f"{target.name}.old{draft.parent.name}")
         try:
@@ -84,6 +89,52 @@ def new_skill_folder(folder: Path, force: bool) -> Iterator[Path]:
             if not target.exists():
                 old.rename(target)
         shutil.rmtree(old, ignore_errors=True)
+
+
+def list_versions(folder: Path) -> dict[int, Path]:
+    """The skills that were replaced in this folder, by their numbers, the oldest first."""
+    found = (path.parent for path in (folder / HISTORY).glob(f"*/{INDEX}") if path.parent.name.isdecimal())
+    return dict(sorted((int(path.name), path) for path in found))
+
+
+def restore_version(folder: Path, number: int | None = None) -> int:
+    """Put back an earlier skill, by default the last, and return its number. The present one joins the history."""
+    read_index(folder)
+    with lock_skill(folder):
+        if not (versions := list_versions(folder)):
+            raise LfdError(f"{folder} has never been replaced, so there is nothing to put back")
+        if (number := max(versions) if number is None else number) not in versions:
+            raise LfdError(f"{folder} has no version {number}: it has {', '.join(map(str, versions))}")
+        with new_skill_folder(folder, force=True) as draft:
+            for name in _list_files(versions[number]):
+                (draft / name).parent.mkdir(exist_ok=True)
+                shutil.copy2(versions[number] / name, draft / name)
+    return number
+
+
+def _list_files(folder: Path) -> list[str]:
+    names = INDEX, *PART_FILES, *(flight.file for flight in read_index(folder).flights)
+    return [name for name in names if (folder / name).exists()]
+
+
+def _keep_in_history(old: Path, draft: Path) -> None:
+    kept = draft / HISTORY / str(max(list_versions(draft), default=0) + 1)
+    for name in _list_files(old):
+        (kept / name).parent.mkdir(parents=True, exist_ok=True)
+        _link(old / name, kept / name)
+        # Flights are large and seldom change, so the versions share them on the disk.
+        is_flight, new = name.startswith("flights/") and not (old / name).is_symlink(), draft / name
+        if is_flight and new.exists() and filecmp.cmp(old / name, new, shallow=False):
+            new.unlink()
+            _link(old / name, new)
+
+
+def _link(path: Path, copy: Path) -> None:
+    try:
+        # A link is quick, and keeps a file that is still being written.
+        os.link(path, copy, follow_symlinks=False)
+    except OSError:
+        shutil.copy2(path, copy, follow_symlinks=False)
 
 
 def _is_unused(folder: Path) -> bool:
@@ -99,11 +150,7 @@ def _carry_over(source: Path, draft: Path, own: set[Path]) -> None:
         elif copy.exists():
             raise LfdError(f"{path} is not part of the old skill, and the new one needs its name. Move it.")
         else:
-            try:
-                # A link is quick, and keeps a file that is still being written.
-                os.link(path, copy, follow_symlinks=False)
-            except OSError:
-                shutil.copy2(path, copy, follow_symlinks=False)
+            _link(path, copy)
     shutil.copymode(source, draft)
 
 

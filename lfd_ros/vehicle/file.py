@@ -59,8 +59,8 @@ class Fence(Section):
 
     min: tuple[float, float, float]
     max: tuple[float, float, float]
-    coasting: float = Field(default=2.3, ge=0.0)
-    """Handed back, the autopilot stops within this many seconds' travel. The default is ArduCopter's from 4 m/s."""
+    coasting: float = Field(default=0.0, ge=0.0)
+    """The room to stop is at least this many seconds' travel, however hard the autopilot's settings say it brakes."""
 
     @model_validator(mode="after")
     def _has_room(self) -> Fence:

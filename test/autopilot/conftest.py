@@ -1,5 +1,5 @@
 import pytest
-from autopilot.rig import Rig
+from autopilot.rig import Rig, vehicle_file
 from nodes.conftest import bench  # noqa: F401
 
 
@@ -12,8 +12,8 @@ def firmware(request):
 def make_rig(tmp_path):
     rigs = []
 
-    def make(firmware, *arguments, **options):
-        rigs.append(Rig(tmp_path, firmware, *arguments, **options))
+    def make(firmware, *arguments, inverted=False, **options):
+        rigs.append(Rig(vehicle_file(tmp_path, firmware, inverted), firmware, *arguments, **options))
         return rigs[-1]
 
     yield make

@@ -8,11 +8,11 @@ import struct
 from types import SimpleNamespace
 
 import numpy as np
+from autopilot.position_hold import TICK_S, PositionHold
 from autopilot.setups import DEFAULTS, ENGAGE, KILL, MODES, RECORD, SAFE
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 from scipy.spatial.transform import Rotation
 
-from lfd_ros.control.geometric import GeometricController
 from lfd_ros.geometry.state import at_rest
 from lfd_ros.simulation.simulator import Simulator
 from lfd_ros.vehicle.file import Vehicle
@@ -27,14 +27,15 @@ RADIO, BATTERY = mavlink.MAV_SYS_STATUS_SENSOR_RC_RECEIVER, mavlink.MAV_SYS_STAT
 class Peer:
     """Starts armed, hovering in position hold. Its attributes are the faults and the pilot's hands."""
 
-    def __init__(self, firmware, vehicle, write, settings=None, start=None):
+    def __init__(self, firmware, vehicle, write, settings=None, start=None, **air):
         self.px4, self.modes = firmware == "px4", MODES[firmware]
         self.helicopter = firmware == "helicopter"
         self.settings = DEFAULTS[firmware] | (SAFE[firmware] if settings is None else settings)
-        self.simulator = Simulator(vehicle, start=at_rest((0, 0, 10)) if start is None else start)
+        self.simulator = Simulator(vehicle, start=at_rest((0, 0, 10)) if start is None else start, **air)
         self._vehicle = Vehicle.load(vehicle)
         self.curve = self._vehicle.thrust_curve
-        self._autopilot = GeometricController(self._vehicle)
+        self._limits = self._vehicle.limits.lower, self._vehicle.limits.upper
+        self._firmware, self._hold, self._holding = firmware, None, None
         self._mav = mavlink.MAVLink(SimpleNamespace(write=write), 1, 1)
         self._rates = {"HEARTBEAT": 1} | ({"LOCAL_POSITION_NED": 1, "ATTITUDE_QUATERNION": 10} if self.px4 else {})
         self.heard = []
@@ -50,7 +51,9 @@ class Peer:
         self.command = self.acro_command
         self._setpoint, self._setpoint_at = self.command, -math.inf
         self._attitude_loop = (self.uptime, self.command)
-        self._spot, self._ticks = None, -1
+        self._ticks = -1
+        self.frozen = None
+        """A state that is reported in place of the true one."""
 
     @property
     def uptime(self):
@@ -99,7 +102,7 @@ class Peer:
             self.mode = "offboard" if self._streaming else "hold"
         if not self.radio and self.mode != "failsafe":
             self._enter("failsafe")
-        self.command = self._fly(self.simulator.time, self.simulator.state)
+        self.command = self._shape(self._fly(self.simulator.state))
         self.simulator.step(self.command)
         self._ticks += 1
         for name, rate in list(self._rates.items()):
@@ -118,30 +121,31 @@ class Peer:
             throttle = max(throttle, (least - low) / (high - low))
         return float(self.curve.thrust_at(throttle))
 
-    def _fly(self, t, state):
-        if self.mode == "acro":
-            return self.acro_command
-        if self.mode == "offboard" and self._streaming:
-            return self._setpoint
+    def _fly(self, state):
+        if self.mode == "acro" or (self.mode == "offboard" and self._streaming):
+            self._holding = None
+            return self.acro_command if self.mode == "acro" else self._setpoint
+        if self._holding != self.mode:
+            self._holding, self._hold = self.mode, PositionHold(self._firmware, self.settings, state)
         wanted = np.zeros(3)
-        if self.mode == "level" or (self.mode == "offboard" and self._setpoint_at > -math.inf):
-            wanted[:2] = state[7:9]
-        elif self.mode == "failsafe":
+        if self.mode == "failsafe":
             returns = self.settings["NAV_RCL_ACT"] == 2 if self.px4 else self.settings["FS_THR_ENABLE"] == 1
             wanted[2] = min(30 - state[2], 2.5) if returns else -0.5
         elif self.mode == "hold":
             wanted[:] = [(self.pulses[channel] - 1500) / 200 for channel in (2, 1, 3)]
-        if wanted.any() or np.linalg.norm(state[7:10]) > 0.5:
-            self._spot = None
-        elif self._spot is None:
-            self._spot = state[:3].copy()
-        command = self._autopilot.step(t, state, wanted, position=self._spot)
+        is_level = self.mode == "level" or (self.mode == "offboard" and self._setpoint_at > -math.inf)
+        command = np.clip(self._hold.step(state, wanted, is_level), *self._limits)
         self._attitude_loop = (self.uptime, command)
         return command
 
+    def _shape(self, command):
+        """ArduCopter limits how fast the rates change."""
+        slews = [self.settings.get(f"ATC_ACCEL_{axis}_MAX", 0) or math.inf for axis in "RPY"]
+        most = np.r_[math.inf, np.radians(slews) / 100 * TICK_S]
+        return np.clip(command, self.command - most, self.command + most)
+
     def _enter(self, mode):
         self.mode = self._intended = mode
-        self._spot = None
         if not self.px4:
             self._setpoint_at = -math.inf
             self._stream("HEARTBEAT")
@@ -169,7 +173,8 @@ class Peer:
         self._mav.param_value_send(name.encode(), value, kind, len(self.settings), 0)
 
     def _stream(self, name):
-        mav, state, ms = self._mav, self.simulator.state, round(1e3 * self.uptime)
+        mav, ms = self._mav, round(1e3 * self.uptime)
+        state = self.simulator.state if self.frozen is None else self.frozen
         throttle = self.curve.throttle_for
         if name == "HEARTBEAT":
             kind = mavlink.MAV_TYPE_HELICOPTER if self.helicopter else mavlink.MAV_TYPE_QUADROTOR

@@ -34,15 +34,14 @@ def vehicle_file(folder, firmware, inverted=False):
 class Rig:
     """While `flier` is set, it answers every state, whatever the bridge says: a supervisor that notices nothing."""
 
-    def __init__(self, folder, firmware, settings=None, start=None, inverted=False, delay=0.0, **options):
-        path = vehicle_file(folder, firmware, inverted)
+    def __init__(self, path, firmware, settings=None, start=None, delay=0.0, air=None, **options):
         self.vehicle = Vehicle.load(path)
         self._down, self._up = deque(), deque()
         self.delay, self.connected, self.bridge_runs = delay, True, True
-        self.peer = Peer(firmware, path, lambda data: self._post(self._down, data), settings, start)
+        self.peer = Peer(firmware, path, lambda data: self._post(self._down, data), settings, start, **air or {})
         options = BridgeOptions(**{"engage_channel": ENGAGE, "record_channel": RECORD} | options)
         self.bridge = Bridge(self.vehicle, lambda data: self._post(self._up, data), options)
-        self.samples, self.flier, self.tracker = [], None, None
+        self.samples, self.track, self.flier, self.tracker = [], [], None, None
         self.bridge.on_supervisor_mode(self.now, "pilot")
 
     @property
@@ -64,6 +63,7 @@ class Rig:
     def run(self, seconds):
         for _ in range(round(100 * seconds)):
             self.peer.step()
+            self.track.append(self.state[:3])
             # Twice, so that an answer takes no time unless there is a delay.
             for _ in range(2):
                 if self.bridge_runs:

@@ -145,6 +145,8 @@ def test_mocap_that_the_estimator_ignores_blocks(rig):
     [
         ("copter", {"EK3_SRC1_YAW": 1}),
         ("copter", {"EK3_SRC1_POSZ": 1}),
+        ("copter", {"EK3_SRC1_VELXY": 3}),
+        ("px4", {"EKF2_HGT_REF": 1}),
         ("px4", {"EKF2_EV_CTRL": 3}),
         ("px4", {"EKF2_EV_CTRL": 9}),
         ("px4", {"EKF2_NOAID_TOUT": 5_000_000}),
@@ -197,3 +199,11 @@ def test_after_a_reboot_the_streams_and_the_stamps_come_back(rig):
     assert rig.run(9).health == Health(HealthLevel.BLOCKED, "the vehicle is not armed")
     assert np.diff([sample.stamp for sample in rig.samples]).min() > 0
     assert rig.samples[-1].stamp == pytest.approx(rig.now, abs=0.005)
+
+
+def test_mocap_that_arducopter_forwards_leaves_a_radio_most_of_its_room(make_rig):
+    rig = make_rig("copter", SAFE["copter"] | MOCAP["copter"])
+    rig.tracker = lambda: rig.state[:7].copy()
+    poses = rig.run(3).peer.sent("VISION_POSITION_ESTIMATE", 1.0)
+    assert len(poses) / 2 > 20
+    assert sum(len(pose.get_msgbuf()) for pose in poses) / 2 < 57600 / 10 / 3

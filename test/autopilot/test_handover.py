@@ -145,21 +145,92 @@ def test_a_fault_ends_the_flight_until_the_next_engagement(rig, fault, cause):
     assert rig.run(0.2).engage().peer.mode == "offboard"
 
 
-@pytest.mark.parametrize("heeded", [True, False])
-@pytest.mark.parametrize("fault", [{"battery": 15}, {"pulses": dict.fromkeys(range(1, 13), 1500) | {ENGAGE: 1000}}])
-def test_an_inverted_vehicle_is_righted_before_it_is_handed_back_but_not_for_ever(rig, fault, heeded):
+def invert(rig):
+    """Climb, and roll onto its back. The commands go on rolling it, whatever happens."""
     rig.peer.pulses[ENGAGE] = 2000
-    recovery = rig.engage((0, 0, 4), seconds=3).flier
-    rig.flier = lambda _: np.array([2.0, 3.4, 0.0, 0.0])
-    vars(rig.run(0.7).peer).update(fault)
-    assert tilt_cosine(rig.run(0.15).state) < 0
-    assert (rig.peer.mode, rig.health.level, rig.health.finished) == ("offboard", HealthLevel.BLOCKED, True)
-    rig.flier, struck = recovery if heeded else rig.flier, rig.time
-    while rig.peer.mode == "offboard" and rig.time < struck + 3:
+    rig.engage((0, 0, 4), seconds=3).flier = lambda _: np.array([2.0, 3.4, 0.0, 0.0])
+    assert tilt_cosine(rig.run(0.85).state) < 0
+    return rig
+
+
+def freeze_for_half_a_second(rig):
+    rig.peer.frozen = rig.state.copy()
+    rig.run(0.5).peer.frozen = None
+
+
+def run_until_handed_back(rig):
+    struck = rig.time
+    while rig.peer.mode == "offboard" and rig.time < struck + 10:
         rig.run(0.01)
-    assert rig.time - struck < (1.5 if heeded else 2.1)
-    assert tilt_cosine(rig.state) > 0.7 or not heeded
+    return rig.time - struck
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        lambda rig: setattr(rig.peer, "battery", 15),
+        lambda rig: rig.peer.pulses.update({ENGAGE: 1000}),
+        freeze_for_half_a_second,
+        lambda rig: rig.bridge.on_supervisor_mode(rig.now, "pilot"),
+    ],
+    ids=["battery", "switch", "frozen", "supervisor"],
+)
+def test_an_inverted_vehicle_is_righted_before_it_is_handed_back(rig, fault):
+    fault(invert(rig))
+    run_until_handed_back(rig)
+    assert tilt_cosine(rig.state) > 0.6
+    assert rig.peer.mode in ("hold", "brake")
+
+
+@pytest.mark.parametrize("stalled", ["supervisor", "computer"])
+def test_after_a_stall_an_inverted_vehicle_is_righted_and_stopped_by_the_bridge(rig, stalled):
+    invert(rig).flier, rig.bridge_runs = None, stalled == "supervisor"
+    rig.run(0.12).bridge_runs = True
+    assert run_until_handed_back(rig) > 0.5
+    assert tilt_cosine(rig.state) > 0.7
+    assert speed(rig) < 0.6
+    assert rig.health == Health(HealthLevel.FAILED, "the commands have stopped")
+
+
+def test_after_a_long_stall_px4_rights_itself_and_is_left_to_it(make_rig):
+    rig = invert(make_rig("px4").ready())
+    rig.bridge_runs = False
+    rig.run(0.25).bridge_runs = True
+    woke = rig.time
+    assert rig.run(2).peer.mode == "hold"
+    assert not setpoints(rig, woke)
+
+
+@pytest.mark.parametrize(("within", "limit"), [(np.inf, 2.0), (0.7, 0.7)])
+def test_a_vehicle_that_cannot_be_righted_is_handed_back_in_time(make_rig, within, limit):
+    rig = invert(make_rig("copter").ready())
+    rig.peer.settings |= {"ATC_ACCEL_R_MAX": 1.0, "ATC_ACCEL_P_MAX": 1.0}
+    rig.peer.battery = 15
+    rig.bridge.hand_back(rig.now, within)
+    rig.peer.command = np.array([2.0, 0.0, 3.4, 0.0])
+    assert run_until_handed_back(rig) < limit + 0.1
+
+
+@pytest.mark.parametrize("part", [slice(0, 3), slice(3, 7)], ids=["position", "attitude"])
+def test_a_frozen_part_of_the_estimate_is_never_passed_on(rig, part):
+    held = rig.engage((2, 0, 0), seconds=0.6).state.copy()
+    motion, count = slice(7, 10) if part.start == 0 else slice(10, 13), len(rig.samples)
+    for _ in range(12):
+        rig.peer.frozen = rig.state.copy()
+        rig.peer.frozen[part], rig.peer.frozen[motion] = held[part], held[motion]
+        rig.run(0.01)
+    assert len(rig.samples) <= count + 1
     assert rig.health.level == HealthLevel.FAILED
+
+
+def test_the_applied_command_is_the_one_that_had_reached_the_autopilot(make_rig, firmware):
+    rig = make_rig(firmware, delay=0.02).ready().engage()
+    rig.flier, count = lambda sample: np.array([10.0 + (rig.time > 3), 0.0, 0.0, 0.0]), len(rig.samples) + 10
+    while rig.peer.command[0] < 10.9 or rig.time < 2.9:
+        rig.run(0.01)
+    arrived = rig.now - 0.01
+    stamp = next(sample.stamp for sample in rig.run(0.2).samples[count:] if sample.applied[0] == 11)
+    assert stamp == pytest.approx(arrived, abs=0.011)
 
 
 def test_a_stick_that_is_released_while_the_vehicle_is_righted_still_ends_in_a_mode_that_obeys_it(make_rig):
@@ -241,3 +312,13 @@ def test_switches_act_on_their_edges_only(make_rig, firmware):
     rig.run(1).peer.pulses[ENGAGE] = 2000
     rig.peer.radio = True
     assert list(rig.run(1).bridge.flips) == [("record", True), ("engage", False), ("record", False)]
+
+
+def test_an_estimate_that_leaves_the_mocap_ends_the_flight_but_one_bad_pose_does_not(make_rig, firmware):
+    rig, offset = make_rig(firmware, SAFE[firmware] | MOCAP[firmware]), np.zeros(7)
+    rig.tracker = lambda: rig.state[:7] + offset
+    rig.ready().engage()
+    for offset[2], seconds in ((2.0, 0.05), (0.0, 1.5), (0.6, 0.9)):
+        assert rig.run(seconds).peer.mode == "offboard"
+    assert rig.run(0.2).peer.mode == "hold"
+    assert "0.6 m and 0° from the mocap" in rig.health.message

@@ -149,13 +149,11 @@ def test_a_bridge_outlives_a_freeze_and_hands_back_when_it_is_stopped(bench, ser
     time.sleep(0.5)
     job.popen.send_signal(signal.SIGCONT)
     assert not bench.caller.wait(lambda: job.popen.poll() is not None, 1)
-    for _ in range(5):
-        modes.publish(String(data="pilot"))
-        healths.clear()
-        bench.until(lambda: len(healths) > 2 and healths[-1].level == DiagnosticStatus.OK)
-        modes.publish(String(data="controller"))
-        if bench.caller.wait(lambda: peer.mode == "offboard", 1):
-            break
+    modes.publish(String(data="pilot"))
+    healths.clear()
+    bench.until(lambda: len(healths) > 2 and healths[-1].level == DiagnosticStatus.OK)
+    modes.publish(String(data="controller"))
+    assert bench.caller.wait(lambda: peer.mode == "offboard", 1), job.output
     job.popen.terminate()
     bench.seconds_to_end(job)
     bench.until(lambda: peer.mode == "hold")
@@ -181,11 +179,11 @@ def test_preflight_says_what_to_change_and_then_passes(bench, serve):
     assert "no policy" in printed
 
     peer.settings |= SAFE["px4"]
+    # A busy computer is rightly reported as too slow, which has a test of its own.
+    vehicle.write_text(vehicle.read_text() + "safety: {max_solve_time_s: 0.06}\n")
     code, printed = run("--mocap", "mocap", "--json")
     found = json.loads(printed.splitlines()[-1])
-    # On a busy computer, this one is rightly reported.
-    assert [problem for problem in found["problems"] if "a step of the controller takes" not in problem] == []
-    assert code == (not found["ready"])
+    assert (code, found["ready"], found["problems"]) == (0, True, [])
     assert found["at"][:3] == pytest.approx([0, 0, 10], abs=1)
     assert abs(found["at"][3]) < 10
     assert peer.sent("VISION_POSITION_ESTIMATE")

@@ -9,6 +9,7 @@ import pytest
 from lfd_ros.flights.formats.ros.messages import stamp_seconds, state_from_odometry
 
 pytestmark = pytest.mark.real_time
+PROMISED_GAP_S = 0.09  # In docs/safety.md.
 
 
 def process_of(job, node):
@@ -39,7 +40,7 @@ def test_the_supervisor_rights_a_vehicle_whose_controller_stops_in_mid_flip(benc
     struck, before = stamp_seconds(states[-1].header.stamp), len(commands) - 1
     bench.until(lambda: stamp_seconds(states[-1].header.stamp) > struck + 5)
     gaps = np.diff([stamp_seconds(command.header.stamp) for command in commands[before:]])
-    print(f"longest gap in the commands: {gaps.max():.2f} s")
+    assert gaps.max() < PROMISED_GAP_S + 1e-6
 
     end = state_from_odometry(states[-1])
     assert np.sum(end[3:5] ** 2) < 0.02

@@ -22,9 +22,7 @@ from lfd_ros.simulation.trials import fly_skill
 from lfd_ros.trajectory.transform import time_scale
 from lfd_ros.vehicle.file import Fence
 
-VEHICLE = lfd.Vehicle.load("quadrotor").model_copy(
-    update={"fence": Fence(min=(-8, -8, 0.3), max=(8, 8, 6), coasting=0)}
-)
+VEHICLE = lfd.Vehicle.load("quadrotor").model_copy(update={"fence": Fence(min=(-8, -8, 0.3), max=(8, 8, 6))})
 HOVER, STILL = np.array([9.81, 0.0, 0.0, 0.0]), at_rest([0, 0, 2])
 
 
@@ -34,7 +32,7 @@ def skill_of(name):
 
 def skill_problems(skill, state, speed=1.0, anchor="here"):
     skill = replace(skill, reference=time_scale(skill.reference, speed))
-    return find_limit_problems(skill) + SweptVolume(skill).problems(state, anchor)
+    return find_limit_problems(skill) + SweptVolume(skill, None).problems(state, anchor)
 
 
 @pytest.fixture(scope="module", params=["helicopter", "room"])
@@ -168,16 +166,14 @@ def test_on_hardware_every_flight_ends_with_the_autopilot_and_nothing_more_is_se
     assert flying(supervisor, "controller", 140) is None
 
 
-def test_on_hardware_a_vehicle_that_asks_is_righted_and_a_recovery_that_never_settles_is_handed_back():
+def test_on_hardware_a_recovery_that_never_settles_is_handed_back():
     supervisor, moving = ready_hardware(), STILL + np.eye(13)[7]
     supervisor.engage(0.5, True)
     flying(supervisor, "controller", 50, state=moving)
-    assert (
-        supervisor.report(1.0, "vehicle", Health(HealthLevel.BLOCKED, "the battery is low", finished=True)) is not None
-    )
+    assert supervisor.report(1.0, "controller", Health(HealthLevel.FAILED, "no plan")) is not None
     supervisor.engage(1.0, False)
     assert flying(supervisor, "nobody", 100, 1, moving) is not None
-    assert (supervisor.mode, supervisor.fault) == ("recovery", "the battery is low")
+    assert (supervisor.mode, supervisor.fault) == ("recovery", "no plan")
     assert flying(supervisor, "nobody", 101, 590, moving) is not None
     assert flying(supervisor, "nobody", 691, 20, moving) is None
     assert supervisor.mode == "pilot"
@@ -198,14 +194,6 @@ def test_a_skill_learned_through_another_thrust_curve_is_refused(gain, refused):
     assert [f"lifts {gain:.0%} of its weight" in problem for problem in problems] == [True] * refused
 
 
-def test_the_way_to_a_stored_skill_needs_room_to_stop_too():
-    fence = Fence(min=(-1, -8, 0.3), max=(8, 8, 6))
-    skill = lfd.Skill.default(VEHICLE.model_copy(update={"fence": fence}))
-    assert skill_problems(skill, at_rest([0.1, 0, 1.5]), anchor="stored") == []
-    assert skill_problems(skill, at_rest([0, 0, 3]), anchor="stored") == []
-    assert "least x" in skill_problems(skill, at_rest([4, 0, 1.5]), anchor="stored")[0]
-
-
 def test_a_skill_fits_the_fence_only_with_room_to_stop_and_more_easily_when_slower():
     skill = skill_of("figure-eight")
     assert skill_problems(skill, STILL) == []
@@ -214,13 +202,6 @@ def test_a_skill_fits_the_fence_only_with_room_to_stop_and_more_easily_when_slow
     assert skill_problems(skill, at_rest([3.62, 0, 2], heading=np.pi / 2)) == []
     weak = VEHICLE.model_copy(update={"limits": VEHICLE.limits.model_copy(update={"thrust": (1.0, 11.0)})})
     assert "thrust" in skill_problems(replace(skill, vehicle=weak), STILL)[0]
-
-
-def test_by_default_a_skill_also_leaves_the_autopilot_room_to_stop():
-    fence = Fence(min=VEHICLE.fence.min, max=VEHICLE.fence.max)
-    skill = replace(skill_of("figure-eight"), vehicle=VEHICLE.model_copy(update={"fence": fence}))
-    assert len(skill_problems(skill, STILL)) == 4
-    assert skill_problems(skill, STILL, speed=0.5) == []
 
 
 def test_a_slowed_skill_flies_the_same_path_and_a_flip_cannot_be_slowed(eight_skill):
@@ -239,5 +220,5 @@ def test_on_hardware_a_pushed_skill_waits_for_the_next_engagement_and_is_checked
     mission.engage(0.0, STILL)
     mission.update(replace(first, cost=lfd.Cost(1e5 * first.cost.q, first.cost.r)))
     assert mission.controller.skill.cost is first.cost
-    assert "being checked" in clearance.run(STILL, thorough=False).problems[0]
-    assert "unstable" in clearance.run(STILL).problems[0]
+    assert "being checked" in clearance.run(STILL, None, thorough=False).problems[0]
+    assert "unstable" in clearance.run(STILL, None).problems[0]

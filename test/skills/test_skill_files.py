@@ -79,6 +79,7 @@ def test_another_yaml_reader_finds_numbers_by_name(tmp_path):
 
 
 def test_force_replaces_the_skill_and_keeps_the_users_files(folder):
+    old = {f"history/1/{name}": data for name, data in contents(folder).items()}
     mine = {"notes.txt": b"a", "flights/mine.csv": b"b", "plots/deep/c.png": b"c"}
     for name, data in mine.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -89,7 +90,7 @@ def test_force_replaces_the_skill_and_keeps_the_users_files(folder):
     hover.save(folder, force=True)
     assert list(folder.parent.iterdir()) == [folder]
     hover.save(folder.parent / "fresh")
-    assert contents(folder) == contents(folder.parent / "fresh") | mine
+    assert contents(folder) == contents(folder.parent / "fresh") | mine | old
 
 
 def test_a_folder_that_is_not_a_skill_is_never_replaced(tmp_path):

@@ -39,6 +39,10 @@ class Firmware:
     """Those that we take over from."""
     lead: float
     """How long setpoints must stream before `offboard` is asked for, in s."""
+    falls_back: bool
+    """Whether it leaves `offboard` when the setpoints stop, and returns unasked when they go on."""
+    forwards_poses: bool
+    """Whether it passes mocap poses on to its other links, where they may fill a radio."""
     streams: Mapping[str, float]
     """What to ask for, in Hz."""
     sticks: tuple[str, ...]
@@ -70,6 +74,8 @@ ARDUCOPTER = Firmware(
     level=FlightMode("ALT_HOLD", 2),
     hovering=(_LOITER, FlightMode("POSHOLD", 16), _BRAKE, _GUIDED),
     lead=0.0,
+    falls_back=False,
+    forwards_poses=True,
     streams=_STREAMS | {"EKF_STATUS_REPORT": 10.0},
     sticks=("RCMAP_ROLL", "RCMAP_PITCH", "RCMAP_THROTTLE", "RCMAP_YAW"),
     mode_switch="FLTMODE_CH",
@@ -85,6 +91,8 @@ PX4 = Firmware(
     level=FlightMode("Altitude", 2),
     hovering=(_POSITION, FlightMode("Hold", 4, 3)),
     lead=0.15,
+    falls_back=True,
+    forwards_poses=False,
     streams=_STREAMS | {"ESTIMATOR_STATUS": 10.0, "ODOMETRY": 20.0, "MANUAL_CONTROL": 100.0, "VFR_HUD": 5.0},
     sticks=("RC_MAP_ROLL", "RC_MAP_PITCH", "RC_MAP_THROTTLE", "RC_MAP_YAW"),
     mode_switch="RC_MAP_FLTMODE",

@@ -10,6 +10,9 @@ from lfd_ros.safety.limits import SafetyLimits
 SYNC_PERIOD_S = 0.1
 MAX_SLEW_SHARE = 5e-4  # Stamps follow the measured offset at most this fast, which is several times a crystal's drift.
 MAX_SLEWED_ERROR_S = 0.02  # On the ground, a larger error is removed at once.
+# The delay is a median over this many states and round trips: about half a second, so that no one stall counts.
+DELAY_MEMORY_STATES = 50
+DELAY_MEMORY_TRIPS = 5
 
 
 class TimeSync:
@@ -21,7 +24,7 @@ class TimeSync:
         self._asked_at, self._answered_at = -SYNC_PERIOD_S, -math.inf
         self._trips: deque[tuple[float, float]] = deque(maxlen=10)
         """The round trip of each recent exchange, and the offset that it gave."""
-        self._ages: deque[float] = deque(maxlen=100)
+        self._ages: deque[float] = deque(maxlen=DELAY_MEMORY_STATES)
         self._offset: float | None = None
 
     def tick(self, now: float) -> None:
@@ -52,11 +55,16 @@ class TimeSync:
         return since_boot + self._offset
 
     @property
+    def way_back(self) -> float:
+        """How long a message of ours takes to arrive, in s."""
+        return median([trip for trip, _ in self._trips][-DELAY_MEMORY_TRIPS:] or [0.0]) / 2
+
+    @property
     def delay(self) -> float | None:
         """The age of a state on arrival, and the way back, in s."""
         if not self._ages:
             return None
-        return max(median(self._ages), 0.0) + median(trip for trip, _ in self._trips) / 2
+        return max(median(self._ages), 0.0) + self.way_back
 
     def problems(self, now: float, longest: float) -> list[str]:
         if now - self._answered_at > self._safety.timesync_timeout_s:

@@ -15,8 +15,9 @@ from lfd_ros.geometry.state import COMMAND_NAMES, ERROR_NAMES, tilt_cosine
 from lfd_ros.learning.cost.feature_matching import max_margin
 from lfd_ros.learning.cost.likelihood import Prior, most_likely
 from lfd_ros.learning.cost.linearised import MEASURED_ERRORS, linearise_runs
-from lfd_ros.learning.cost.stiffness import DELAY_MARGIN_S, scale_for_delay_margin
+from lfd_ros.learning.cost.stiffness import scale_for_delay_margin
 from lfd_ros.learning.feedback.departures import MAX_REACTION_KNOTS, aligned_stretches
+from lfd_ros.safety.limits import SafetyLimits
 from lfd_ros.skills.cost import WEIGHT_NAMES, Cost
 from lfd_ros.skills.skill import Skill
 from lfd_ros.trajectory.reference import KNOT_PERIOD_S
@@ -48,7 +49,8 @@ def learn_cost(flights: Sequence[Flight], skill: Skill, method: str = "default")
     trusted = np.clip(ratios, MIN_PROPORTION_RATIOS, MAX_PROPORTION_RATIO)
     q, r = np.split(default * trusted, [MEASURED_ERRORS])
     tilt = np.arccos(np.clip(tilt_cosine(skill.reference.states.T).min(), 0.0, 1.0))
-    cost = scale_for_delay_margin(Cost(q, r), skill.model, tilt)
+    margin = SafetyLimits.of(skill.vehicle).abort_delay_s
+    cost = scale_for_delay_margin(Cost(q, r), skill.model, margin, tilt)
     findings: dict[str, Any] = {
         "method": METHODS[method],
         "pilot_weights": dict(
@@ -59,7 +61,7 @@ def learn_cost(flights: Sequence[Flight], skill: Skill, method: str = "default")
         "margins": estimate.margins.tolist(),
         "unidentified": list(compress(WEIGHT_NAMES, estimate.uncertain(PROPORTIONS) | evidence.idle)),
         "limited": list(compress(WEIGHT_NAMES, trusted != ratios)),
-        "delay_margin_s": DELAY_MARGIN_S,
+        "delay_margin_s": margin,
     }
     return cost, findings | {"notes": list(_notes(findings))}
 
@@ -67,7 +69,8 @@ def learn_cost(flights: Sequence[Flight], skill: Skill, method: str = "default")
 def _notes(findings: dict[str, Any]) -> Iterator[str]:
     yield (
         "The proportions of the weights come from the flights. A pilot is late and so must be gentle: the overall "
-        f"stiffness is instead the most at which the model hovers with {1000 * DELAY_MARGIN_S:.0f} ms more delay."
+        f"stiffness is instead the most at which the model hovers with {1000 * findings['delay_margin_s']:.0f} ms "
+        "more delay."
     )
     if delay := findings["pilot_delay_s"]:
         manner = "and anticipates" if findings["anticipates"] else "without anticipating"

@@ -12,7 +12,6 @@ from lfd_ros.skills.cost import Cost
 from lfd_ros.solver.lqr import lqr, spectral_radius
 from lfd_ros.trajectory.reference import KNOT_PERIOD_S
 
-DELAY_MARGIN_S = 0.08  # The hovering model must stay stable with this much more delay than it has.
 MAX_FACTOR = 1e6
 MAX_AXIS_FACTOR = 10.0
 PRECISION = 1.03
@@ -20,8 +19,8 @@ PRECISION = 1.03
 AXES = np.array([[0, 1, 1, 0], [1, 0, 0, 0]])
 
 
-def scale_for_delay_margin(cost: Cost, model: Model, tilt: float = 0.0) -> Cost:
-    """`cost`, with q raised, and r lowered on each of `AXES`, by the largest factors that leave `DELAY_MARGIN_S`.
+def scale_for_delay_margin(cost: Cost, model: Model, margin: float, tilt: float = 0.0) -> Cost:
+    """`cost`, with q raised, and r lowered on each of `AXES`, by the largest factors that leave a delay `margin`, in s.
 
     Raises if no factor does. In a hover the axes hardly interact, so one that must be soft need not soften the others.
     The margin also holds with the weights that the thrust and the tilt meet once the vehicle leans by `tilt`, in rad.
@@ -30,7 +29,7 @@ def scale_for_delay_margin(cost: Cost, model: Model, tilt: float = 0.0) -> Cost:
 
     def is_stable(q: Array, r: Array) -> bool:
         gain = lqr(a, b, np.pad(q, (0, len(a) - len(q))), r).gain
-        return spectral_radius(a, b, gain, round(DELAY_MARGIN_S / KNOT_PERIOD_S)) < 1
+        return spectral_radius(a, b, gain, round(margin / KNOT_PERIOD_S)) < 1
 
     def stiffen(q: Array, r: Array, cheaper: Array | int, low: float, high: float) -> float:
         """The largest stable factor, from `low` to `high`, by which to divide the `cheaper` entries of r."""
@@ -41,7 +40,7 @@ def scale_for_delay_margin(cost: Cost, model: Model, tilt: float = 0.0) -> Cost:
         return low
 
     if (common := stiffen(cost.q, cost.r, 1, 1 / MAX_FACTOR, MAX_FACTOR)) == 1 / MAX_FACTOR:
-        raise LfdError(f"no weights hover the model with {1000 * DELAY_MARGIN_S:.0f} ms more delay")
+        raise LfdError(f"no weights hover the model with {1000 * margin:.0f} ms more delay")
     q, r = common * cost.q, cost.r
     # The axis that set that factor is at its limit, and would hold back the others by any slight coupling.
     for axis in AXES:

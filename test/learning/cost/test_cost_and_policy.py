@@ -99,7 +99,7 @@ def test_the_pilot_s_weights_are_recovered_across_a_gap(flights, method, regret)
 
 
 def test_the_stiffness_of_each_axis_is_at_the_edge_of_its_delay_margin():
-    cost = scale_for_delay_margin(lfd.Cost.default(), SKILL.model)
+    cost = scale_for_delay_margin(lfd.Cost.default(), SKILL.model, 0.08)
     a, b = hover_dynamics(SKILL.model, KNOT_PERIOD_S)
 
     def spectral_radius(factors):
@@ -116,7 +116,7 @@ def test_a_model_that_no_weights_can_hover_is_refused():
     torque = SKILL.model.torque.copy()
     torque[0, 4] = 40.0
     with pytest.raises(lfd.LfdError, match="no weights hover"):
-        scale_for_delay_margin(lfd.Cost.default(), replace(SKILL.model, torque=torque))
+        scale_for_delay_margin(lfd.Cost.default(), replace(SKILL.model, torque=torque), 0.08)
 
 
 def test_a_late_pilot_s_sparse_law_is_recovered():
