@@ -3,7 +3,6 @@
 import json
 import math
 import os
-import re
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -12,6 +11,7 @@ import pytest
 from autopilot.setups import ENGAGE, RECORD
 from autopilot.sitl import CONNECTIONS, simulated
 from autopilot.transmitter import Transmitter
+from stalls import STALL_S, measuring_stalls
 
 import lfd_ros as lfd
 from lfd_ros.control.mission import Mission
@@ -27,23 +27,25 @@ VEHICLES = {
 }
 COMMON = """
 name: simulated
-limits: {thrust: [2, 18], rates: [3, 3, 1.5]}
-fence: {min: [-25, -25, 2], max: [25, 25, 14]}
 nominal: {rate_gains: [10, 10, 6], delay: 0.02}
 """
+GENTLE = """
+limits: {thrust: [2, 18], rates: [3, 3, 1.5]}
+fence: {min: [-25, -25, 2], max: [25, 25, 14]}
+"""
 HOLDS = ("hold", "brake")
-ATTEMPTS, STALLS = 5, r"ms old|stopped answering|commands have stopped|delays the loop|arrives at|is stale"
+ATTEMPTS = 5
 
 
 class Site:
     """The firmware, the scripted pilot, and the nodes of `lfd launch vehicle`."""
 
-    def __init__(self, bench, firmware, cleanup):
+    def __init__(self, bench, firmware, cleanup, settings=None, bounds=GENTLE):
         self.bench, self.firmware, self.folder = bench, firmware, bench.folder
         self.vehicle, self.skill = self.folder / "vehicle.yaml", self.folder / "skill"
-        self.vehicle.write_text(COMMON + VEHICLES[firmware])
+        self.vehicle.write_text(COMMON + bounds + VEHICLES[firmware])
         self.connection, radio = CONNECTIONS[firmware]
-        cleanup.enter_context(simulated(firmware, self.folder / "firmware"))
+        cleanup.enter_context(simulated(firmware, self.folder / "firmware", settings or {}))
         self.pilot = Transmitter(firmware, radio, Vehicle.load(self.vehicle))
         cleanup.callback(self.pilot.stop)
         self.job, self.interruptions = None, []
@@ -53,11 +55,12 @@ class Site:
         assert job.finish() == 0, job.output
         return job.output
 
-    def launch(self, *arguments):
+    def launch(self, *arguments, connection=None):
         self.stop()
+        connection = connection or self.connection
         switches = f"engage_channel:={ENGAGE}", f"record_channel:={RECORD}"
         self.job = self.bench.lfd(
-            "launch", "vehicle", f"connection:={self.connection}", f"vehicle:={self.vehicle}", *switches, *arguments
+            "launch", "vehicle", f"connection:={connection}", f"vehicle:={self.vehicle}", *switches, *arguments
         )
 
     def stop(self):
@@ -85,21 +88,22 @@ class Site:
         self.bench.caller.wait(lambda: False, seconds)
 
     def fly_until(self, condition):
-        """Engage, and fly until `condition`. A stall of this computer rightly ends a flight, so that is flown again."""
+        """Engage, and fly until `condition`. Only a flight in which this computer stalled is flown again."""
         pilot, wait = self.pilot, self.bench.caller.wait
         for _ in range(ATTEMPTS):
             pilot.pulses[ENGAGE] = 1000
             pilot.go_to_start()
             self.until_ready()
             said = len(self.job.output)
-            pilot.pulses[ENGAGE] = 2000
-            if wait(lambda: pilot.mode == "offboard", 2):
-                wait(lambda: condition() or pilot.mode != "offboard", 60)
-                if condition():
-                    return
+            with measuring_stalls() as stalls:
+                pilot.pulses[ENGAGE] = 2000
+                if wait(lambda: pilot.mode == "offboard", 2):
+                    wait(lambda: condition() or pilot.mode != "offboard", 60)
+                    if condition():
+                        return
             self.wait(1)
-            self.interruptions.append(self.job.output[said:])
-            assert re.search(STALLS, self.interruptions[-1]), self.job.output
+            assert stalls.longest_s > STALL_S, self.job.output
+            self.interruptions.append({"stall_s": stalls.longest_s, "output": self.job.output[said:]})
         pytest.fail(f"this computer is too busy:\n{self.job.output}")
 
 
@@ -152,7 +156,13 @@ def tracking(site, odometry, began):
         "rms_m": math.sqrt(np.mean(np.sum((states[tracked, :3] - aims) ** 2, axis=1))),
         "fastest_m_s": speeds.max(),
         "median_m_s": np.median(speeds),
+        "tilt_deg": tilts_deg(states[tracked]).max(),
+        "pitched_deg": np.degrees(np.diff(times[tracked]) @ states[tracked, 11][1:]),
     }
+
+
+def tilts_deg(states):
+    return np.degrees(2 * np.arcsin(np.hypot(states[:, 3], states[:, 4]).clip(max=1)))
 
 
 def show(name, figures):

@@ -17,7 +17,10 @@ CONNECTIONS = {
     "helicopter": ("tcp:127.0.0.1:5760", "tcp:127.0.0.1:5762"),
     "px4": ("udpin:127.0.0.1:14540", "udpin:127.0.0.1:14550"),
 }
+# A third link, on which the simulator tells the truth.
+TRUTH_CONNECTIONS = {"copter": "tcp:127.0.0.1:5763", "px4": "udpin:127.0.0.1:14560"}
 # The mode switch has position hold, height hold and Acro. The sticks are linear, and the battery lasts.
+# The simulator's own receiver is off, or it would stand in for a radio that is lost.
 ARDUCOPTER = {
     "FLTMODE1": 5,
     "FLTMODE4": 2,
@@ -26,6 +29,7 @@ ARDUCOPTER = {
     "THR_DZ": 10,
     "DISARM_DELAY": 0,
     "BATT_CAPACITY": 50000,
+    "SIM_RC_FAIL": 1,
 }
 PX4 = {
     "COM_FLTMODE1": 2,
@@ -62,13 +66,14 @@ def require(firmware):
 
 
 @contextmanager
-def simulated(firmware, folder):
+def simulated(firmware, folder, changes):
     # Both listen on every interface, at fixed ports, and neither has a setting against that.
     interfaces = [name for _, name in socket.if_nameindex()]
     assert interfaces == ["lo"], "run this in a network namespace that has only loopback: see docs/vehicle.md"
     binary = Path(os.environ[VARIABLES[firmware]]).resolve()
     folder.mkdir()
-    arguments = _px4(binary, folder) if firmware == "px4" else _arducopter(firmware, binary, folder)
+    settings = (PX4 if firmware == "px4" else ARDUCOPTER) | SAFE[firmware] | changes
+    arguments = _px4(binary, folder, settings) if firmware == "px4" else _arducopter(firmware, binary, folder, settings)
     with (folder / "console.log").open("w") as log:
         environment = os.environ | {"PX4_SYS_AUTOSTART": "10040"}
         process = subprocess.Popen(
@@ -81,20 +86,20 @@ def simulated(firmware, folder):
         process.wait()
 
 
-def _arducopter(firmware, binary, folder):
+def _arducopter(firmware, binary, folder, settings):
     model, defaults = ("heli", "copter-heli") if firmware == "helicopter" else ("+", "copter")
     own = folder / "own.parm"
-    own.write_text("".join(f"{name} {value}\n" for name, value in (ARDUCOPTER | SAFE[firmware]).items()))
+    own.write_text("".join(f"{name} {value}\n" for name, value in settings.items()))
     shipped = binary.parents[3] / "Tools" / "autotest" / "default_params" / f"{defaults}.parm"
     return ["--model", model, "--defaults", f"{shipped},{own}", "--serial0", "tcp:0", "--wipe"]
 
 
-def _px4(binary, folder):
+def _px4(binary, folder, settings):
     etc = Path(shutil.copytree(binary.parents[1] / "etc", folder / "etc"))
-    settings = "".join(f"param set {name} {value}\n" for name, value in (PX4 | SAFE["px4"]).items())
-    (etc / "init.d-posix" / "px4-rc.params").write_text(settings)
+    lines = "".join(f"param set {name} {value}\n" for name, value in settings.items())
+    (etc / "init.d-posix" / "px4-rc.params").write_text(lines)
     (etc / "init.d-posix" / "px4-rc.mavlink").write_text(
-        "".join(f"mavlink start -x -u {port + 40} -o {port} -r 92160 -m minimal\n" for port in (14540, 14550))
+        "".join(f"mavlink start -x -u {port + 40} -o {port} -r 92160 -m minimal\n" for port in (14540, 14550, 14560))
     )
     (etc / "logging").mkdir(exist_ok=True)
     (etc / "logging" / "logger_topics.txt").write_text("".join(f"{name} {ms}\n" for name, ms in HARDWARE_LOG.items()))

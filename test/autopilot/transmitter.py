@@ -14,11 +14,12 @@ from scipy.spatial.transform import Rotation
 from lfd_ros.autopilot.mavlink.port import open_port
 from lfd_ros.control.geometric import GeometricController
 from lfd_ros.errors import LfdError
-from lfd_ros.geometry.state import at_rest, heading
+from lfd_ros.geometry.state import COMMAND_PERIOD_S, at_rest, heading
 
 PERIOD = 0.02
 HEIGHT = 10.0
 SPOOL_UP = 12.0
+ORIGIN = -353632620, 1491652370, 584000  # The simulator's field, in 1e-7° and mm.
 SWITCH = {"hold": 1000, "level": 1550, "acro": 2000}
 # In position hold a full stick asks for this acceleration (m/s²) against this drag (1/s), and acts this late (s).
 FULL_STICK, DRAG, LAG = 5.8, {"px4": 0.85, "copter": 0.5, "helicopter": 0.5}, 0.35
@@ -43,6 +44,11 @@ def derivatives(path, t, h=0.05):
     return now, (after - before) / (2 * h), (after - 2 * now + before) / h**2
 
 
+def acro_sticks(command, curve, full_rate_rad_s):
+    thrust, roll, pitch, yaw = command
+    return np.array([roll, pitch, 0.0, -yaw]) / full_rate_rad_s + (0, 0, 2 * curve.throttle_for(thrust) - 1, 0)
+
+
 class Transmitter(threading.Thread):
     def __init__(self, firmware, connection, vehicle):
         super().__init__(daemon=True)
@@ -52,7 +58,7 @@ class Transmitter(threading.Thread):
         self.latest, self.texts, self.track = {}, [], []
         """`track` has the autopilot's time, the mode and the state."""
         self.state, self.t, self._on = at_rest((0, 0, 0)), 0.0, True
-        self._hands, self._unset = None, {}
+        self._hands, self._unset, self.in_range = None, {}, True
         self._random, self._slips = np.random.default_rng(0), np.zeros(4)
         self.until(lambda: self._connect(connection))
         self._mav = mavlink.MAVLink(SimpleNamespace(write=self._port.write), 255, 190)
@@ -95,6 +101,16 @@ class Transmitter(threading.Thread):
         """Set ArduCopter's parameters, and wait until it has confirmed each."""
         self._unset = dict(values)
         self.until(lambda: not self._unset)
+
+    def set_origin(self):
+        """With no GPS, ArduCopter does not arm until a ground station has said where on earth it is."""
+
+        def confirmed():
+            self._mav.set_gps_global_origin_send(1, *ORIGIN)
+            time.sleep(1)
+            return "GPS_GLOBAL_ORIGIN" in self.latest
+
+        self.until(confirmed)
 
     def take_off(self):
         def armed():
@@ -145,6 +161,29 @@ class Transmitter(threading.Thread):
         self.pause(0.3)
         return began - 0.5, began + EIGHT_TIME + 1.0
 
+    def demonstrate_in_acro(self, script, takes, full_rate_rad_s):
+        """Give the sticks to the simulator's `ScriptedPilot`, who begins at `HEIGHT`, and record each of its takes."""
+        lift = np.r_[0, 0, HEIGHT - script.intended.states[0, 2], np.zeros(10)]
+        stepped, command = self.t, script.step(self.t, self.state - lift)
+
+        def sticks():
+            nonlocal stepped, command
+            # It counts on a higher rate than the radio's.
+            while stepped < self.t:
+                stepped += COMMAND_PERIOD_S
+                command = script.step(stepped, self.state - lift)
+            return acro_sticks(command, self._vehicle.thrust_curve, full_rate_rad_s)
+
+        self._hands = sticks
+        self.switch("acro")
+        for _ in range(takes):
+            self.until(lambda: script.phase == "waiting")
+            self.pulses[RECORD] = 2000
+            self.pause(0.5)
+            script.begin()
+            self.until(lambda: script.phase != "flying")
+            self.pulses[RECORD] = 1000
+
     def _hold_sticks(self, path, t, unsteadiness):
         position, velocity, _ = derivatives(path, t)
         _, soon, push = derivatives(path, t + LAG)
@@ -158,10 +197,8 @@ class Transmitter(threading.Thread):
     def _acro_sticks(self, path, t, unsteadiness):
         position, velocity, push = derivatives(path, t)
         turn = math.pi / 2 - float(heading(self.state))
-        thrust, roll, pitch, yaw = self._geometric.step(self.t, self.state, velocity + 0.5 * push, turn, position)
-        throttle = self._vehicle.thrust_curve.throttle_for(thrust)
-        sticks = np.array([roll / ACRO_RATE, pitch / ACRO_RATE, 2 * throttle - 1, -yaw / ACRO_RATE])
-        return sticks + unsteadiness * self._slips * 0.05
+        command = self._geometric.step(self.t, self.state, velocity + 0.5 * push, turn, position)
+        return acro_sticks(command, self._vehicle.thrust_curve, ACRO_RATE) + unsteadiness * self._slips * 0.05
 
     def _order(self, command, *arguments):
         self._mav.command_long_send(1, 1, command, 0, *arguments, *[0] * (7 - len(arguments)))
@@ -187,7 +224,8 @@ class Transmitter(threading.Thread):
             if hands := self._hands:
                 sticks = np.clip(hands(), -1, 1) * (1, 1 if self._firmware == "px4" else -1, 1, 1)
                 self.pulses |= {channel: round(1500 + 500 * stick) for channel, stick in enumerate(sticks, 1)}
-            self._mav.rc_channels_override_send(1, 1, *self.pulses.values())
+            if self.in_range:
+                self._mav.rc_channels_override_send(1, 1, *self.pulses.values())
             time.sleep(PERIOD)
             tick += 1
 
