@@ -29,7 +29,7 @@ setup(
     # The floors are low, so that the package installs beside the NumPy and SciPy of ROS 2 Humble.
     install_requires=[
         "cvxpy>=1.6",
-        "filelock>=3.6",
+        "filelock>=3.13",
         "gymnasium>=1",
         "jinja2>=3",
         "mcap>=1.6",

@@ -18,7 +18,7 @@ import lfd_ros as lfd
 from benchmarks.safety.faults import learn_scene
 from lfd_ros.control.mission import Mission
 from lfd_ros.documents import read_yaml, write_yaml
-from lfd_ros.geometry.state import at_rest, heading
+from lfd_ros.geometry.state import ORIENTATION, POSITION, at_rest, heading
 from lfd_ros.learning.certification import gather_evidence
 from lfd_ros.safety.health import HEALTH_PERIOD_STEPS, Health, HealthLevel, assess_mission
 from lfd_ros.safety.limits import SafetyLimits
@@ -51,9 +51,10 @@ FAULTS = (
 # These are there from the start, so the flight may be refused. If it is not, the computer stalls too.
 CONDITIONS = ("slow link", "strong wind", "payload")
 STALLS_S = (0.1, 0.3)
-FREEZES_S = (0.1, 0.5)
+FREEZES_S = (0.12, 3.0)
+FROZEN_PARTS = (slice(0, 13), POSITION, ORIENTATION)
 MAX_LINK_DELAY_S = 0.15
-WINDS_M_S = (5.0, 15.0)
+WINDS_M_S = (4.0, 14.0)
 MAX_MASS_SHARE = 0.3
 USUAL_LINK_DELAY_S = 0.02
 MAX_USUAL_WIND_M_S = 3.0
@@ -215,14 +216,15 @@ def strike(computer: Computer, fault: str, seed: int) -> Outcome:
     if fault in ("controller killed", "supervisor killed"):
         setattr(computer, f"{fault.split()[0]}_runs", False)
     elif fault.endswith("stalls"):
-        runs = {"supervisor": "supervisor_runs", "computer": "bridge_runs", "link": "connected"}[fault.split()[0]]
+        link = "hears" if seed % 2 else "connected"
+        runs = {"supervisor": "supervisor_runs", "computer": "bridge_runs", "link": link}[fault.split()[0]]
         setattr(computer, runs, False)
         setattr(computer.run(stall), runs, True)
     elif fault == "link delay grows":
         computer.delay = rng.uniform(2 * computer.delay, MAX_LINK_DELAY_S) / 2
     elif fault == "state frozen":
-        peer.frozen = computer.state.copy()
-        computer.run(rng.uniform(*FREEZES_S)).peer.frozen = None
+        peer.freeze(FROZEN_PARTS[seed % len(FROZEN_PARTS)])
+        computer.run(rng.uniform(*FREEZES_S)).peer.freeze(slice(0))
     elif fault == "mass changes":
         peer.simulator.load(rng.uniform(-MAX_MASS_SHARE, MAX_MASS_SHARE))
     causes = set()
@@ -275,8 +277,8 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             site = prepare(name, Path(folder))
             flights = [fly_all(site, arguments.faults, seed) for seed in seeds]
-        room = np.ptp(site.volume.find_extent(site.start, "here"), axis=0).round() if site.volume else "the room's"
-        print(f"{name}: engaged {site.start[2]:.1f} m up. In calm air it needs {room} m")
+        room = np.ptp(site.volume.find_extent(site.start, "here"), axis=0).round() if site.volume else (5, 5, 3)
+        print(f"{name}: engaged {site.start[2]:.1f} m up, in {' by '.join(f'{size:g}' for size in room)} m")
         print(f"{'':18} refused  cut short  crashes  breaches  least clearance m")
         for fault in arguments.faults:
             runs = [outcomes[fault] for outcomes in flights]

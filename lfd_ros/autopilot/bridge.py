@@ -31,6 +31,7 @@ MIN_ENDING_SHOWN_S = 1.0  # Why a flight ended stays in the health for this long
 MODE_SWITCH_DEBOUNCE_S = 0.3  # The autopilot obeys its switch within this time. A request of ours would override it.
 MAX_APPLIED_AGE_S = 0.05  # An older setpoint of the autopilot's is not the one in force.
 TIMEOUT_MARGIN_S = 0.02  # A setpoint must arrive this long before the autopilot gives up on us.
+RC_WAIT_S = 0.06  # The radio's channels come within this time.
 SENT_MEMORY = 100
 BRAKE_SPEED_M_S = 0.6  # Above this speed, the hold is the one that stops soonest.
 
@@ -58,13 +59,13 @@ class Bridge:
         self._handover = Handover(self.link, self._send, self._safety)
         self.traits: AutopilotTraits | None = None
         """Once the autopilot's parameters have been read."""
-        self._rescue, self._righted_by = Rescue(vehicle), math.inf
+        self._rescue = Rescue(vehicle)
         self._supervisor_mode = self._ending = ""
-        self._is_switched_off = False
+        self._is_switched_off = self._is_urgent = False
         self._sent: deque[tuple[float, Array]] = deque(maxlen=SENT_MEMORY)
         """Our last commands, each with the time at which it reaches the autopilot."""
         self._problems: list[str] = []
-        self._beat_at = self._reviewed_at = self._ended_at = -math.inf
+        self._beat_at = self._reviewed_at = self._ended_at = self._heard_at = self._resumed_at = -math.inf
         self._stepped_at = self._settled_at = math.inf
 
     @property
@@ -74,6 +75,8 @@ class Bridge:
     def step(self, now: float, data: bytes) -> list[Sample]:
         """Take in what has arrived, and send what is due. Call it whenever bytes come, and at least every 10 ms."""
         stalled, self._stepped_at = now - self._stepped_at > self._safety.max_mode_age_s, now
+        if data:
+            self._resumed_at, self._heard_at = now if now - self._heard_at > RC_WAIT_S else self._resumed_at, now
         samples = []
         for message in self.link.messages(data):
             # Heartbeats that have waited out a stall may show a mode that the pilot has left since.
@@ -104,27 +107,32 @@ class Bridge:
         if self.monitor:
             self.monitor.mocap.on_pose(now, stamp, pose, self.monitor.flying)
 
-    def hand_back(self, now: float, within: float = math.inf) -> None:
-        """End the flight. A tumbling vehicle is righted first, for at most `within` seconds."""
-        if not (monitor := self.monitor) or self.phase in ("idle", "leaving"):
-            return
-        if self.phase != "righting":
-            self._righted_by = math.inf if self._rescue.is_needed(now) else now
+    def hand_back(self, now: float, is_urgent: bool = False) -> None:
+        """End the flight. A tumbling vehicle is righted first and, unless it `is_urgent`, also stopped."""
+        self._is_urgent |= is_urgent
+        if self.monitor and self._handover.engaged:
             self._rescue.begin(now)
-        self._righted_by = min(self._righted_by, now + within)
-        self._right(now, monitor)
+            if self._rescue.is_needed(now):
+                self._right(now, self.monitor)
+            else:
+                self._handover.end()
 
     def _right(self, now: float, monitor: AutopilotMonitor) -> None:
-        """One step of the rescue, or else the hand-back."""
         longest_gap = self.traits.command_timeout - TIMEOUT_MARGIN_S if self.traits else 0.0
-        if now < self._righted_by and self._handover.may_right(now, longest_gap):
-            is_hurried = bool(monitor.rc.sticks_moved or self._is_switched_off or monitor.faults(now))
-            if (command := self._rescue.step(now, is_hurried)) is not None:
-                self._handover.right(now, command)
-                return
+        is_wanted = self._is_urgent or monitor.rc.sticks_moved or self._is_switched_off
+        is_hurried = bool(is_wanted or monitor.faults(now) or monitor.mocap.problems())
+        if self._handover.may_right(now, longest_gap) and (command := self._rescue.step(now, is_hurried)) is not None:
+            self._handover.right(now, command)
+        else:
+            self._handover.end()
+
+    def _leave(self, now: float, monitor: AutopilotMonitor) -> None:
         fast = math.hypot(*self._rescue.monitor.present(now)[VELOCITY]) > BRAKE_SPEED_M_S
         hold = monitor.firmware.brake if fast and not monitor.rc.sticks_moved else monitor.firmware.hold
-        self._handover.end(hold, max(now, monitor.rc.mode_switch_moved_at + MODE_SWITCH_DEBOUNCE_S))
+        # After a silence, the sticks and the switch must be heard again first.
+        is_rc_behind = monitor.rc.heard_at < self._resumed_at
+        not_before = self._resumed_at + RC_WAIT_S * is_rc_behind
+        self._handover.leave(now, hold, max(not_before, monitor.rc.mode_switch_moved_at + MODE_SWITCH_DEBOUNCE_S))
 
     def _engage(self, now: float) -> None:
         if self.monitor:
@@ -133,7 +141,8 @@ class Bridge:
         if not self.monitor or self.health.level != HealthLevel.OK:
             self._end(now, f"the engagement was refused: {self.health.message}")
         elif not self._options.shadow:
-            self._is_switched_off = False
+            self._is_switched_off = self._is_urgent = False
+            self.monitor.mocap.agreed_at = now
             self.monitor.rc.mark_sticks()
             self._handover.begin(now, self.monitor.firmware)
 
@@ -172,7 +181,8 @@ class Bridge:
             self._end_if_due(now, monitor, faults)
         elif self.phase == "righting":
             self._right(now, monitor)
-        self._handover.tick(now)
+        if self.phase == "leaving":
+            self._leave(now, monitor)
         if self._supervisor_mode == "pilot" and now - self._ended_at > MIN_ENDING_SHOWN_S:
             self._ending = ""
         if now - self._reviewed_at >= REVIEW_PERIOD_S:

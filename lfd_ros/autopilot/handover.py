@@ -8,8 +8,8 @@ from lfd_ros.autopilot.mavlink.firmware import Firmware, FlightMode
 from lfd_ros.autopilot.mavlink.link import Link, Message, mavlink
 from lfd_ros.safety.limits import SafetyLimits
 
-CONFIRMATION_TIMEOUT_S = 0.05  # A hold waits this long for a new report of the mode, in case a failsafe has acted too.
 MIN_SETPOINT_PERIOD_S = 0.008
+MAX_CONFIRMATION_AGE_S = 0.02
 HOLD_REPEAT_S = 0.1  # A hold is asked for this often.
 HOLD_FALLBACK_S = 0.35  # After this long, a mode that needs no position is asked for in turn.
 
@@ -23,10 +23,9 @@ class Handover:
     def __init__(self, link: Link, send: Callable[[float, Array], None], safety: SafetyLimits) -> None:
         self._link, self._send, self._safety = link, send, safety
         self._firmware: Firmware
-        self._hold: FlightMode
         self.phase = "idle"
         self._heartbeat: Message = None
-        self._beat_at = self._hold_at = self._held_at = self._deadline = self._sent_at = -math.inf
+        self._beat_at = self._held_at = self._deadline = self._sent_at = -math.inf
         self._streamed_from = self._asked_at = math.inf
         self._mode_before = self._holds = 0
         self._entered = self._confirmed = False
@@ -68,7 +67,8 @@ class Handover:
 
     def may_right(self, now: float, longest_gap: float) -> bool:
         """Whether the vehicle is still ours to fly. The autopilot times out after a gap of `longest_gap` seconds."""
-        has_fallen_back = self._firmware.falls_back and now - self._sent_at > longest_gap
+        # While nothing is heard, our setpoints may not arrive either.
+        has_fallen_back = self._firmware.falls_back and now - min(self._sent_at, self._beat_at) > longest_gap
         return self.phase in ("flying", "righting") and self._ours and not has_fallen_back
 
     def right(self, now: float, command: Array) -> None:
@@ -77,27 +77,25 @@ class Handover:
         if now - self._sent_at >= MIN_SETPOINT_PERIOD_S:
             self._stream(now, command)
 
-    def end(self, hold: FlightMode, at: float) -> None:
-        """Fall silent, and from the time `at` ask for `hold` while the vehicle is in our mode."""
+    def end(self) -> None:
+        """Fall silent, and begin to leave."""
         if self.phase not in ("idle", "leaving"):
-            self.phase, self._hold, self._hold_at, self._holds = "leaving", hold, at, 0
-            self._confirmed = False
+            self.phase, self._holds, self._confirmed = "leaving", 0, False
             self._link.poll_heartbeat()
 
-    def tick(self, now: float) -> None:
-        if self.phase != "leaving":
-            return
+    def leave(self, now: float, hold: FlightMode, not_before: float) -> None:
+        """Ask for `hold`, but only after a new report that the vehicle is in our mode: a request overrides a pilot."""
         if not self._ours or self._streamed_from == math.inf:
             deadline = self._asked_at + self._safety.mode_change_timeout_s
             request_under_way = not self._entered and self._beat_at < deadline < math.inf
             if not request_under_way:
                 self.phase = "idle"
             return
-        due = max(self._hold_at + (0.0 if self._confirmed else CONFIRMATION_TIMEOUT_S), self._held_at + HOLD_REPEAT_S)
-        if now >= due and now - self._beat_at < self._safety.max_mode_age_s:
-            self._holds, self._held_at = self._holds + 1, now
+        is_due = now >= max(not_before, self._held_at + HOLD_REPEAT_S)
+        if is_due and self._confirmed and now - self._beat_at < MAX_CONFIRMATION_AGE_S:
+            self._holds, self._held_at, self._confirmed = self._holds + 1, now, False
             refused = self._holds * HOLD_REPEAT_S > HOLD_FALLBACK_S and self._holds % 2 == 0
-            self._ask(self._firmware.level if refused else self._hold)
+            self._ask(self._firmware.level if refused else hold)
 
     @property
     def _ours(self) -> bool:

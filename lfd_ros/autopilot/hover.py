@@ -16,6 +16,7 @@ from lfd_ros.vehicle.file import Vehicle
 
 MIN_SAMPLES = 80
 MAX_SAMPLES = 300
+MAX_MOVING_SAMPLES = 100
 MAX_SPEED_M_S = 2 * MAX_HOVER_SPEED_M_S  # Gusts never let a vehicle rest for long.
 
 
@@ -27,6 +28,7 @@ class HoverMonitor:
         self._tolerance = SafetyLimits.of(vehicle).hover_thrust_tolerance
         self._thrusts: deque[tuple[float, float, float]] = deque(maxlen=MAX_SAMPLES)
         """In the world frame."""
+        self._moving = 0
 
     @property
     def measured(self) -> bool:
@@ -39,9 +41,12 @@ class HoverMonitor:
         return east / (length := math.hypot(east, north, up) or 1.0), north / length
 
     def note(self, state: list[float], thrust: float, flying: bool) -> None:
-        if not flying:
+        hovers = math.hypot(*state[VELOCITY]) < MAX_SPEED_M_S and not is_tumbling(state)
+        self._moving = 0 if hovers else self._moving + 1
+        # Somewhere else, the wind may be another.
+        if not flying or self._moving > MAX_MOVING_SAMPLES:
             self._thrusts.clear()
-        elif math.hypot(*state[VELOCITY]) < MAX_SPEED_M_S and not is_tumbling(state):
+        elif hovers:
             self._thrusts.append(to_world(state[ORIENTATION], (0.0, 0.0, thrust)))
 
     def problems(self) -> list[str]:

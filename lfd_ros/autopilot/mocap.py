@@ -28,7 +28,7 @@ class MocapRelay:
         self.in_use = is_required
         """Otherwise from the first pose on."""
         self._pose = np.zeros(7)
-        self._stamp = self._changed_at = self._sent_at = self._agreed_at = -math.inf
+        self._stamp = self._changed_at = self._sent_at = self.agreed_at = -math.inf
         self._refusal = ""
 
     def on_pose(self, now: float, stamp: float, pose: Array, flying: bool) -> None:
@@ -54,8 +54,8 @@ class MocapRelay:
     def find_lasting_disagreement(self, now: float) -> str | None:
         """As `problems`, but for a flight, which one bad pose must not end. Call it at every step of one."""
         if not (problems := self.problems()):
-            self._agreed_at = now
-        return problems[0] if now - self._agreed_at > self._safety.mocap_disagreement_s else None
+            self.agreed_at = now
+        return problems[0] if now - self.agreed_at > self._safety.mocap_disagreement_s else None
 
     def problems(self) -> list[str]:
         """An estimator that ignores a part of the poses flies in another frame than the room's."""

@@ -19,9 +19,9 @@ from lfd_ros.autopilot.rc import RcMonitor
 from lfd_ros.autopilot.requirements import find_kill_channels
 from lfd_ros.autopilot.traits import read_traits
 from lfd_ros.autopilot.velocity_bias import VelocityBiasFilter
-from lfd_ros.geometry.state import ORIENTATION, POSITION, RATES, VELOCITY
+from lfd_ros.geometry.state import POSITION, VELOCITY
 from lfd_ros.safety.limits import SafetyLimits
-from lfd_ros.safety.state_monitor import MIN_MOTION
+from lfd_ros.safety.state_monitor import CLEAR_MOTION, has_frozen_pose
 from lfd_ros.safety.traits import AutopilotTraits
 from lfd_ros.vehicle.file import Vehicle
 
@@ -114,12 +114,8 @@ class AutopilotMonitor:
         return self.estimate
 
     def _is_frozen(self, state: Array) -> bool:
-        """The position and the attitude come in messages of their own, so either may freeze alone."""
-        same = state == self._reported
-        return any(
-            same[pose].all() and same[motion].all() and np.abs(state[motion]).max() > MIN_MOTION
-            for pose, motion in ((POSITION, VELOCITY), (ORIENTATION, RATES))
-        )
+        # In the air no estimate repeats itself, however still the hover is.
+        return has_frozen_pose(self._reported.tolist(), state.tolist(), -1.0 if self.flying else CLEAR_MOTION)
 
     def read_traits(self) -> AutopilotTraits | None:
         traits = read_traits(self.firmware, self._parameters.values)

@@ -29,7 +29,7 @@ class RcMonitor:
         self._sticks_at_rest: list[int] = []
         self.sticks_moved = False
         """At any time since `mark_sticks`."""
-        self._heard_at = -math.inf
+        self.heard_at = -math.inf
         self._is_receiving = False
         """By the autopilot's own judgement. ArduCopter repeats the last pulses for ever."""
         self.mode_switch_moved_at = -math.inf
@@ -40,7 +40,7 @@ class RcMonitor:
         mode_switch = self._settings[self._firmware.mode_switch]
         before = self._pulse(mode_switch)
         self._pulses = [getattr(message, f"chan{index + 1}_raw") for index in range(RC_CHANNELS)]
-        self._heard_at = now
+        self.heard_at = now
         moves = zip(self._sticks(), self._sticks_at_rest, strict=False)
         self.sticks_moved |= any(abs(pulse - at_rest) > MOVED_BEYOND_US for pulse, at_rest in moves)
         if abs(self._pulse(mode_switch) - before) > MOVED_BEYOND_US / 2:
@@ -60,7 +60,7 @@ class RcMonitor:
         self._is_receiving = bool(message.onboard_control_sensors_health & mavlink.MAV_SYS_STATUS_SENSOR_RC_RECEIVER)
 
     def live(self, now: float) -> bool:
-        return self._is_receiving and now - self._heard_at < self._timeout
+        return self._is_receiving and now - self.heard_at < self._timeout
 
     def mark_sticks(self) -> None:
         self._sticks_at_rest, self.sticks_moved = self._sticks(), False

@@ -49,5 +49,7 @@ class Rescue:
         safety, state, elapsed = self._safety, self.monitor.present(now), now - self._began
         is_righting = self.is_needed(now) and elapsed < safety.righting_timeout_s
         may_stop = not is_hurried and self.monitor.age(now) < safety.max_state_age_s
+        # Hard braking in a wind leans far, so only a vehicle that is still tumbling after the time-out is given up.
+        may_stop = may_stop and not (is_tumbling(state) and elapsed >= safety.righting_timeout_s)
         is_stopping = may_stop and not has_stopped(state) and elapsed < safety.recovery_timeout_s
         return self._recovery.step(now, np.array(state), ZERO_VELOCITY) if is_righting or is_stopping else None

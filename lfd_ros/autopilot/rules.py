@@ -8,6 +8,7 @@ from lfd_ros.autopilot.mavlink.firmware import Release
 from lfd_ros.autopilot.real_vehicle import flyable_curve
 from lfd_ros.vehicle.file import Vehicle
 
+MIN_TIMEOUT_SHARE = 0.75
 FULL_CELL_V = 4.4  # A lithium cell is never above this.
 FLAT_CELL_V = 3.0  # It is of no use below this.
 
@@ -58,8 +59,12 @@ def bits(on: int = 0, off: int = 0) -> Rule:
 
 
 def timeout(seconds: float, situation: Situation) -> str | None:
-    """Of our last command. A much shorter one would end a sound flight."""
-    return None if situation.timeout_s / 2 <= seconds <= situation.timeout_s else str(situation.timeout_s)
+    """Of our last command. A much shorter one would end a sound flight, and leave no time to right a vehicle."""
+    return (
+        None
+        if MIN_TIMEOUT_SHARE * situation.timeout_s - 1e-9 <= seconds <= situation.timeout_s
+        else str(situation.timeout_s)
+    )
 
 
 def rate_limit(axis: int) -> Rule:

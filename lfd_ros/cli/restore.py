@@ -17,6 +17,7 @@ def restore(
     Example: lfd restore skill
     """
     from lfd_ros.skills.folder import list_versions, restore_version
+    from lfd_ros.skills.skill import Skill
 
-    restored = restore_version(folder, version)
+    restored = restore_version(folder, version, Skill.load)
     print(f"{folder} is version {restored} again. The skill that it held is now version {max(list_versions(folder))}.")

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,11 +19,13 @@ def conclude(
 
     The exit code is 1 if the skill must not be flown.
     """
+    from lfd_ros.skills.folder import lock_skill
+
     verdict = skill.verdict
     failed = verdict is not None and not verdict.passed
-    saved = not (failed and _holds_passing_skill(folder))
-    if saved:
-        skill.save(folder, force)
+    with lock_skill(folder) if folder.exists() else nullcontext():
+        if saved := not (failed and _holds_passing_skill(folder)):
+            skill.save(folder, force)
     if figures is not None:
         print(json.dumps({**figures, "gate": verdict and verdict.findings, "saved": saved}))
     else:

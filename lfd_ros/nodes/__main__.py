@@ -20,7 +20,6 @@ from lfd_ros.errors import LfdError
 from lfd_ros.nodes.common.confinement import keep_to_loopback
 from lfd_ros.nodes.common.environment import CAUSE_PIPE, PARENT, STOP_SIGNALS, require_ros, use_one_thread
 from lfd_ros.nodes.common.settings import NODES
-from lfd_ros.nodes.common.timeouts import CALLBACK_TIMEOUT_S
 from lfd_ros.nodes.launching.graphs import BAD_SETTINGS
 
 
@@ -31,6 +30,8 @@ class StopWatcher(threading.Thread):
         super().__init__(daemon=True)
         self.requested = False
         self.spinning = False
+        self.timeout = 0.0
+        """How long the node may take to stop, in s."""
         signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
         self.start()
 
@@ -41,8 +42,7 @@ class StopWatcher(threading.Thread):
             if (arrived := signal.sigtimedwait(STOP_SIGNALS, 0.2)) and arrived.si_signo in STOP_SIGNALS:
                 break
         self.requested = True
-        if self.spinning:
-            time.sleep(CALLBACK_TIMEOUT_S)
+        time.sleep(self.timeout)
         os._exit(0)
 
 
@@ -83,7 +83,7 @@ def spin(name: str, stop: StopWatcher) -> None:
     executor = PromptExecutor(node)
     # A full collection over everything imported so far would hold up several commands.
     gc.freeze()
-    stop.spinning = True
+    stop.spinning, stop.timeout = True, node.stop_timeout
     try:
         while not stop.requested:
             executor.work(timeout=0.1)

@@ -25,7 +25,7 @@ from lfd_ros.flights.formats.ros.messages import (
 from lfd_ros.nodes.common.base import BACKLOG, LATCHED, BaseNode, log, stamp_at
 from lfd_ros.nodes.common.health import health_to_message
 from lfd_ros.nodes.common.service_queue import AsyncServiceQueue
-from lfd_ros.nodes.common.timeouts import HAND_BACK_TIMEOUT_S, LAST_RIGHTING_TIMEOUT_S, SWITCH_TIMEOUT_S
+from lfd_ros.nodes.common.timeouts import HAND_BACK_TIMEOUT_S, SWITCH_TIMEOUT_S
 from lfd_ros.safety.health import Health, HealthLevel
 
 SERVICES = {"engage": "supervisor/engage", "record": "recorder/record"}
@@ -36,6 +36,8 @@ MIN_LOG_PERIOD_S = 3.0  # The health changes with every move of the sticks, so i
 
 class MavlinkBridgeNode(BaseNode):
     """The executor cannot wait on a port, so a thread does. One lock guards the bridge."""
+
+    stop_timeout = HAND_BACK_TIMEOUT_S + HEALTH_PERIOD_S
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
@@ -138,7 +140,7 @@ class MavlinkBridgeNode(BaseNode):
         """Hand back from this thread, since the reader may be what has failed."""
         self._reading = False
         self._reader.join()
-        self._bridge.hand_back(self._now(), within=LAST_RIGHTING_TIMEOUT_S)
+        self._bridge.hand_back(self._now(), is_urgent=True)
         deadline = time.monotonic() + HAND_BACK_TIMEOUT_S
         while self._bridge.phase != "idle" and time.monotonic() < deadline:
             self._port.wait(POLL_PERIOD_S)

@@ -58,12 +58,12 @@ class SiteRehearsal:
         if wind > BREEZE_M_S:
             name = f"in the {wind:g} m/s of wind that the hover shows"
             windy = replace(calm, name=name, plant=plant, wind=wind, gusts=USUAL_TURBULENCE * wind, seed=round(wind))
-            if problem := self._fly(windy):
+            if problem := self._fly(replace(windy, strains_thrust=True, seed=0)) or self._fly(windy):
                 return [f"{problem}. Wait for less wind"]
         return []
 
     def _fly(self, scenario: Scenario) -> str | None:
-        key = scenario.name, scenario.link_delay, scenario.rate_slews
+        key = scenario.name, scenario.link_delay, scenario.rate_slews, scenario.strains_thrust
         if key not in self._found:
             problem = find_problem(self._skill, scenario, self._rehearsal.fly(scenario))
             self._found[key] = problem and problem[0].lower() + problem[1:].removesuffix(".")

@@ -21,8 +21,17 @@ NOISE_MEMORY_STATES = 500
 # More noise than this, from one position to the next, is a fault itself. It is assumed until less has been seen.
 MAX_POSITION_SCATTER_M = 0.3
 MIN_MOTION = 1e-6  # In m/s or rad/s.
+CLEAR_MOTION = 0.02  # No rounding hides this much.
 THRUST_MEMORY_S = 3.0
 CLOCK_RESTART_S = 1.0  # A stamp that is off by more than this is on a clock that has started again.
+
+
+def has_frozen_pose(before: list[float], state: list[float], least_motion: float) -> bool:
+    """Whether the position or the attitude has stayed the same, though it moves faster than `least_motion`."""
+    return any(
+        state[pose] == before[pose] and math.hypot(*state[motion]) > least_motion
+        for pose, motion in ((POSITION, VELOCITY), (ORIENTATION, RATES))
+    )
 
 
 class StateMonitor:
@@ -53,8 +62,10 @@ class StateMonitor:
         return not self.t - CLOCK_RESTART_S < t <= self.t
 
     def is_frozen(self, state: list[float]) -> bool:
-        """Whether a state claims to move, and yet is the same as the latest. Its stamp then means nothing."""
-        return state == self.state and math.hypot(*state[VELOCITY], *state[RATES]) > MIN_MOTION
+        """Whether a state claims to move, and yet has the pose of the latest. Its stamp then means nothing."""
+        return bool(self.state) and has_frozen_pose(
+            self.state, state, MIN_MOTION if state == self.state else CLEAR_MOTION
+        )
 
     def take(self, now: float, t: float, state: list[float]) -> str | None:
         """Take in a new state, and return what is wrong with it."""

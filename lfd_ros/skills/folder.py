@@ -3,7 +3,7 @@
 import filecmp
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
@@ -97,14 +97,22 @@ def list_versions(folder: Path) -> dict[int, Path]:
     return dict(sorted((int(path.name), path) for path in found))
 
 
-def restore_version(folder: Path, number: int | None = None) -> int:
-    """Put back an earlier skill, by default the last, and return its number. The present one joins the history."""
-    read_index(folder)
+def restore_version(folder: Path, number: int | None, check: Callable[[Path], object]) -> int:
+    """Put back an earlier skill, by default the last, and return its number. The present one joins the history.
+
+    `check` raises if a folder is not a whole skill.
+    """
+    try:
+        read_index(folder)
+    except LfdError as error:
+        earlier = list(list_versions(folder).values())
+        raise LfdError(f"{error}" + (f". Use the earlier skill in {earlier[-1]}" if earlier else "")) from None
     with lock_skill(folder):
         if not (versions := list_versions(folder)):
             raise LfdError(f"{folder} has never been replaced, so there is nothing to put back")
         if (number := max(versions) if number is None else number) not in versions:
             raise LfdError(f"{folder} has no version {number}: it has {', '.join(map(str, versions))}")
+        check(versions[number])
         with new_skill_folder(folder, force=True) as draft:
             for name in _list_files(versions[number]):
                 (draft / name).parent.mkdir(exist_ok=True)
@@ -118,15 +126,15 @@ def _list_files(folder: Path) -> list[str]:
 
 
 def _keep_in_history(old: Path, draft: Path) -> None:
-    kept = draft / HISTORY / str(max(list_versions(draft), default=0) + 1)
+    taken = [int(path.name) for path in (draft / HISTORY).glob("*") if path.name.isdecimal()]
+    before, kept = (draft / HISTORY / str(max(taken, default=0) + step) for step in (0, 1))
     for name in _list_files(old):
         (kept / name).parent.mkdir(parents=True, exist_ok=True)
-        _link(old / name, kept / name)
-        # Flights are large and seldom change, so the versions share them on the disk.
-        is_flight, new = name.startswith("flights/") and not (old / name).is_symlink(), draft / name
-        if is_flight and new.exists() and filecmp.cmp(old / name, new, shallow=False):
-            new.unlink()
-            _link(old / name, new)
+        # Flights are large and seldom change, so the old versions share them. The skill in use may be edited.
+        if (before / name).is_file() and filecmp.cmp(before / name, old / name, shallow=False):
+            _link(before / name, kept / name)
+        else:
+            shutil.copy2(old / name, kept / name)
 
 
 def _link(path: Path, copy: Path) -> None:
@@ -158,4 +166,4 @@ def lock_skill(folder: Path) -> FileLock:
     """Hold it from reading a skill to saving it again, so that no other writer's work is lost."""
     target = folder.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    return FileLock(target.with_name(f".{target.name}.lock"))
+    return FileLock(target.with_name(f".{target.name}.lock"), is_singleton=True)

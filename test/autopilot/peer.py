@@ -52,8 +52,7 @@ class Peer:
         self._setpoint, self._setpoint_at = self.command, -math.inf
         self._attitude_loop = (self.uptime, self.command)
         self._ticks = -1
-        self.frozen = None
-        """A state that is reported in place of the true one."""
+        self.freeze(slice(0))
 
     @property
     def uptime(self):
@@ -70,6 +69,10 @@ class Peer:
     def switch(self, mode):
         self.pulses[5] = 3000 - self.pulses[5] if self.pulses[5] != 1500 else 1000
         self._enter(mode)
+
+    def freeze(self, part):
+        """From now on, that part of the state is reported as it is now."""
+        self._frozen_part, self._frozen = part, self.simulator.state[part].copy()
 
     def say(self, text):
         self._mav.statustext_send(mavlink.MAV_SEVERITY_CRITICAL, text.encode())
@@ -174,7 +177,8 @@ class Peer:
 
     def _stream(self, name):
         mav, ms = self._mav, round(1e3 * self.uptime)
-        state = self.simulator.state if self.frozen is None else self.frozen
+        state = self.simulator.state.copy()
+        state[self._frozen_part] = self._frozen
         throttle = self.curve.throttle_for
         if name == "HEARTBEAT":
             kind = mavlink.MAV_TYPE_HELICOPTER if self.helicopter else mavlink.MAV_TYPE_QUADROTOR

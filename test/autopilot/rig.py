@@ -38,7 +38,11 @@ class Rig:
         self.vehicle = Vehicle.load(path)
         self._down, self._up = deque(), deque()
         self.delay, self.connected, self.bridge_runs = delay, True, True
-        self.peer = Peer(firmware, path, lambda data: self._post(self._down, data), settings, start, **air or {})
+        self.hears = True
+        """If not, only the line from the autopilot is cut."""
+        self.peer = Peer(
+            firmware, path, lambda data: self.hears and self._post(self._down, data), settings, start, **air or {}
+        )
         options = BridgeOptions(**{"engage_channel": ENGAGE, "record_channel": RECORD} | options)
         self.bridge = Bridge(self.vehicle, lambda data: self._post(self._up, data), options)
         self.samples, self.track, self.flier, self.tracker = [], [], None, None

@@ -36,6 +36,7 @@ def test_default_settings_block_and_say_what_to_change(make_rig, firmware, named
         ("px4", {"CBRK_FLIGHTTERM": 0, "COM_OBL_RC_ACT": 3}, ["FD_FAIL_R", "FD_FAIL_P", "COM_OBL_RC_ACT"]),
         ("px4", {"GF_ACTION": 4, "COM_LOW_BAT_ACT": 3, "COM_RCL_EXCEPT": 4}, ["GF_ACT", "LOW_BAT", "RCL_EXCEPT"]),
         ("px4", {"COM_FLTT_LOW_ACT": 3, "COM_RC_IN_MODE": 3}, ["COM_FLTT_LOW_ACT is 3", "COM_RC_IN_MODE is 3"]),
+        ("px4", {"COM_OF_LOSS_T": 0.12}, ["COM_OF_LOSS_T is 0.12: set it to 0.2"]),
         ("px4", {"COM_RC_IN_MODE": 2}, ["COM_RC_IN_MODE is 2: set it to 0"]),
         ("copter", {"RC7_OPTION": 11}, ["FENCE_ACTION"]),
         ("copter", {"FENCE_AUTOENABLE": 3}, ["FENCE_ACTION"]),
@@ -207,3 +208,9 @@ def test_mocap_that_arducopter_forwards_leaves_a_radio_most_of_its_room(make_rig
     poses = rig.run(3).peer.sent("VISION_POSITION_ESTIMATE", 1.0)
     assert len(poses) / 2 > 20
     assert sum(len(pose.get_msgbuf()) for pose in poses) / 2 < 57600 / 10 / 3
+
+
+def test_a_hover_somewhere_else_does_not_count(rig):
+    rig.peer.pulses[2] = 2000
+    rig.run(4).peer.pulses[2] = 1500
+    assert "hover for a moment" in rig.run(0.1).health.message

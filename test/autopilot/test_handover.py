@@ -154,8 +154,8 @@ def invert(rig):
 
 
 def freeze_for_half_a_second(rig):
-    rig.peer.frozen = rig.state.copy()
-    rig.run(0.5).peer.frozen = None
+    rig.peer.freeze(slice(0, 13))
+    rig.run(0.5).peer.freeze(slice(0))
 
 
 def run_until_handed_back(rig):
@@ -171,9 +171,10 @@ def run_until_handed_back(rig):
         lambda rig: setattr(rig.peer, "battery", 15),
         lambda rig: rig.peer.pulses.update({ENGAGE: 1000}),
         freeze_for_half_a_second,
+        lambda rig: rig.bridge.hand_back(rig.now, is_urgent=True),
         lambda rig: rig.bridge.on_supervisor_mode(rig.now, "pilot"),
     ],
-    ids=["battery", "switch", "frozen", "supervisor"],
+    ids=["battery", "switch", "frozen", "stopped", "supervisor"],
 )
 def test_an_inverted_vehicle_is_righted_before_it_is_handed_back(rig, fault):
     fault(invert(rig))
@@ -201,25 +202,42 @@ def test_after_a_long_stall_px4_rights_itself_and_is_left_to_it(make_rig):
     assert not setpoints(rig, woke)
 
 
-@pytest.mark.parametrize(("within", "limit"), [(np.inf, 2.0), (0.7, 0.7)])
-def test_a_vehicle_that_cannot_be_righted_is_handed_back_in_time(make_rig, within, limit):
+def test_a_vehicle_that_cannot_be_righted_is_handed_back_after_two_seconds(make_rig):
     rig = invert(make_rig("copter").ready())
     rig.peer.settings |= {"ATC_ACCEL_R_MAX": 1.0, "ATC_ACCEL_P_MAX": 1.0}
-    rig.peer.battery = 15
-    rig.bridge.hand_back(rig.now, within)
-    rig.peer.command = np.array([2.0, 0.0, 3.4, 0.0])
-    assert run_until_handed_back(rig) < limit + 0.1
+    rig.flier, rig.peer.command = None, np.array([2.0, 3.4, 0.0, 0.0])
+    assert 2 < run_until_handed_back(rig) < 2.2
 
 
-@pytest.mark.parametrize("part", [slice(0, 3), slice(3, 7)], ids=["position", "attitude"])
+@pytest.mark.parametrize("outage", [0.3, 0.45, 0.7])
+def test_righting_does_not_draw_px4_back_after_the_link_was_out(make_rig, outage):
+    rig = invert(make_rig("px4").ready())
+    rig.connected = False
+    rig.run(outage).connected = True
+    assert {rig.run(0.01).peer.mode for _ in range(100)} == {"hold"}
+
+
+def test_a_takeover_that_we_cannot_hear_is_not_overridden(rig):
+    rig.engage((3, 0, 0), seconds=2).hears = False
+    rig.run(0.05).peer.switch("level")
+    rig.run(0.2).hears = True
+    assert rig.run(1).peer.mode == "level"
+    assert rig.peer.requests() == ["offboard"]
+
+
+@pytest.mark.parametrize("outage", [0.25, 0.27, 0.6])
+def test_sticks_that_moved_while_the_link_was_out_get_a_mode_that_obeys_them(make_rig, outage):
+    rig = make_rig("copter").ready().engage((3, 0, 0), seconds=2)
+    rig.connected, rig.peer.pulses[1] = False, 1900
+    rig.run(outage).connected = True
+    assert rig.run(1).peer.requests() == ["offboard", "hold"]
+
+
+@pytest.mark.parametrize("part", [slice(0, 3), slice(3, 7), slice(0, 13)], ids=["position", "attitude", "all"])
 def test_a_frozen_part_of_the_estimate_is_never_passed_on(rig, part):
-    held = rig.engage((2, 0, 0), seconds=0.6).state.copy()
-    motion, count = slice(7, 10) if part.start == 0 else slice(10, 13), len(rig.samples)
-    for _ in range(12):
-        rig.peer.frozen = rig.state.copy()
-        rig.peer.frozen[part], rig.peer.frozen[motion] = held[part], held[motion]
-        rig.run(0.01)
-    assert len(rig.samples) <= count + 1
+    rig.engage(seconds=2).peer.freeze(part)
+    count = len(rig.samples)
+    assert len(rig.run(0.12).samples) <= count + 1
     assert rig.health.level == HealthLevel.FAILED
 
 
@@ -317,7 +335,12 @@ def test_switches_act_on_their_edges_only(make_rig, firmware):
 def test_an_estimate_that_leaves_the_mocap_ends_the_flight_but_one_bad_pose_does_not(make_rig, firmware):
     rig, offset = make_rig(firmware, SAFE[firmware] | MOCAP[firmware]), np.zeros(7)
     rig.tracker = lambda: rig.state[:7] + offset
-    rig.ready().engage()
+    rig.ready().engage(seconds=0)
+    rig.run(0.01)
+    offset[2] = 2.0
+    rig.run(0.04)
+    offset[2] = 0.0
+    rig.run(0.5)
     for offset[2], seconds in ((2.0, 0.05), (0.0, 1.5), (0.6, 0.9)):
         assert rig.run(seconds).peer.mode == "offboard"
     assert rig.run(0.2).peer.mode == "hold"

@@ -28,3 +28,21 @@ def test_each_skill_that_was_replaced_can_be_put_back_byte_for_byte(tmp_path, lf
         assert lfd_command("restore", folder, *arguments)[0] == 0
         assert contents(folder) == versions[expected]
     assert lfd_command("restore", folder, 9) == (2, f"lfd: error: {folder} has no version 9: it has 1, 2, 3, 4, 5, 6\n")
+
+
+def test_the_history_outlasts_edits_links_and_a_folder_of_the_users_with_its_name(tmp_path, lfd_command):
+    folder = shutil.copytree(RELEASED, tmp_path / "skill")
+    (folder / "vehicle.yaml").rename(tmp_path / "shared.yaml")
+    (folder / "vehicle.yaml").symlink_to("../shared.yaml")
+    (mine := folder / "history" / "1" / "reference.csv").parent.mkdir(parents=True)
+    mine.write_text("mine")
+    for _ in range(2):
+        lfd.Skill.load(folder).save(folder, force=True)
+    next((folder / "flights").iterdir()).write_text("spoilt")
+    for number in (3, 2):
+        assert lfd_command("restore", folder, number)[0] == 0
+        assert len(lfd.Skill.load(folder).flights[0]) == 4
+    assert mine.read_text() == "mine"
+    assert lfd_command("restore", folder, 4)[0] == 2
+    (folder / "skill.yaml").write_text("{")
+    assert "Use the earlier skill in" in lfd_command("restore", folder)[1]

@@ -18,6 +18,7 @@ from lfd_ros.geometry.state import COMMAND_PERIOD_S
 from lfd_ros.nodes.common.confinement import only_on_loopback
 from lfd_ros.nodes.common.settings import NODES, Setting
 from lfd_ros.nodes.common.status import STATUS_TOPIC, NodeStatus
+from lfd_ros.nodes.common.timeouts import CALLBACK_TIMEOUT_S
 from lfd_ros.safety.limits import SafetyLimits
 from lfd_ros.vehicle.file import Vehicle
 
@@ -43,6 +44,8 @@ def stamp_at(time_ns: int) -> Time:
 
 class BaseNode(Node):
     """A node whose parameters are those of its `name` in `NODES`."""
+
+    stop_timeout = CALLBACK_TIMEOUT_S
 
     def __init__(self, name: str) -> None:
         with only_on_loopback():
