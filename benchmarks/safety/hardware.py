@@ -11,10 +11,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from autopilot.rig import Rig
-from autopilot.setups import HARD_BRAKING, SAFE, UNSHAPED
 
 import lfd_ros as lfd
+from benchmarks.safety.autopilot.rig import Rig
+from benchmarks.safety.autopilot.setups import HARD_BRAKING, SAFE, UNSHAPED
 from benchmarks.safety.faults import learn_scene
 from lfd_ros.control.mission import Mission
 from lfd_ros.documents import read_yaml, write_yaml

@@ -1,6 +1,7 @@
 import pytest
-from autopilot.rig import Rig, vehicle_file
 from nodes.conftest import bench  # noqa: F401
+
+from benchmarks.safety.autopilot.rig import Rig, vehicle_file
 
 
 @pytest.fixture(params=["copter", "px4"])

@@ -8,12 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from autopilot.setups import ENGAGE, RECORD
 from autopilot.sitl import CONNECTIONS, simulated
 from autopilot.transmitter import Transmitter
 from stalls import STALL_S, measuring_stalls
 
 import lfd_ros as lfd
+from benchmarks.safety.autopilot.setups import ENGAGE, RECORD
 from lfd_ros.control.mission import Mission
 from lfd_ros.flights.formats.ros.messages import stamp_seconds, state_from_odometry
 from lfd_ros.vehicle.file import Vehicle

@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from autopilot.setups import PX4_RADIO, SAFE
+
+from benchmarks.safety.autopilot.setups import PX4_RADIO, SAFE
 
 VARIABLES = {"copter": "LFD_ARDUCOPTER", "helicopter": "LFD_ARDUCOPTER_HELI", "px4": "LFD_PX4"}
 # The bridge's connection, and the scripted pilot's.

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from autopilot.setups import DEFAULTS, ENGAGE, KILL, MOCAP, RELEASES, SAFE
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 from scipy.spatial.transform import Rotation
 
+from benchmarks.safety.autopilot.setups import DEFAULTS, ENGAGE, KILL, MOCAP, RELEASES, SAFE
 from lfd_ros.geometry.state import at_rest
 from lfd_ros.safety.health import Health, HealthLevel
 from lfd_ros.vehicle.thrust_curve import ThrustCurve

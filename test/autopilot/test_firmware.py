@@ -6,16 +6,21 @@ import signal
 import threading
 import time
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 
 import numpy as np
 import pytest
-from autopilot.setups import ENGAGE
 from autopilot.site import HOLDS, TAKES, Site, demonstrate, fly_to_the_end, show, tilts_deg, tracking
 from autopilot.sitl import require
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
+from benchmarks.safety.autopilot.setups import ENGAGE, HARD_BRAKING
+from lfd_ros.autopilot.mavlink.parameters import REFRESH_PERIOD_S
 from lfd_ros.autopilot.mavlink.port import open_port
+from lfd_ros.flights.formats.ros.messages import command_from_twist
 from lfd_ros.geometry.state import at_rest, heading
+from lfd_ros.safety.hand_back import add_drift, predict_hand_back, remove_lean
+from lfd_ros.safety.limits import SafetyLimits
 from lfd_ros.simulation.pilot import ScriptedPilot
 from lfd_ros.vehicle.file import Vehicle
 
@@ -30,8 +35,10 @@ TAP_ADDRESS = "127.0.0.1:14700"
 QUESTIONS = {"HEARTBEAT", "TIMESYNC", "PARAM_REQUEST_READ", "MAV_CMD_REQUEST_MESSAGE", "MAV_CMD_SET_MESSAGE_INTERVAL"}
 AEROBATIC = """
 limits: {thrust: [2, 18], rates: [10, 10, 3]}
-fence: {min: [-25, -25, 2], max: [25, 25, 25]}
+fence: {min: [-50, -50, 2], max: [50, 50, 60]}
 """
+FLIP_HEIGHT_M = 35.0  # An autopilot that is left with an inverted vehicle needs the room.
+TRAVEL_NOISE_M = 0.3  # Of the firmware's estimate, in a hover.
 # Acro with linear sticks that can ask for a flip. ArduCopter's trainer would limit the tilt.
 FULL_STICK_DEG_S = 600
 ACRO = {
@@ -42,16 +49,27 @@ ACRO = {
 NO_DEAD_ZONES = {f"RC{channel}_DZ": 0 for channel in range(1, 5)}
 
 
-def suffer(site, fault):
-    """What the vehicle does after `fault` strikes at over 3 m/s."""
-    pilot, fence = site.pilot, Vehicle.load(site.vehicle).fence
-    site.fly_until(lambda: pilot.mode == "offboard" and pilot.speed > 3)
-    struck, where = len(pilot.track), pilot.state[:3]
+def suffer(site, fault, is_due=lambda pilot: pilot.speed > 3):
+    """What the vehicle does after `fault` strikes, and how far it goes beyond the room that was predicted."""
+    from diagnostic_msgs.msg import DiagnosticStatus
+    from geometry_msgs.msg import TwistStamped
+
+    from lfd_ros.nodes.common.health import health_from_message
+
+    pilot, vehicle = site.pilot, Vehicle.load(site.vehicle)
+    with site.hearing(DiagnosticStatus, "vehicle/health") as healths, site.hearing(TwistStamped, "command") as commands:
+        site.fly_until(lambda: pilot.mode == "offboard" and is_due(pilot))
+    struck, where, fence = len(pilot.track), pilot.state, vehicle.fence
     fault()
     site.wait(WATCHING_S)
     times, modes, states = zip(*pilot.track[struck:], strict=True)
     states, left = np.array(states), next((row for row, mode in enumerate(modes) if mode != "offboard"), None)
+    traits, command = health_from_message(healths[-1]).autopilot, command_from_twist(commands[-1]).tolist()
+    calm = remove_lean(where.tolist(), traits.lean)
+    room = add_drift(predict_hand_back(vehicle, SafetyLimits.of(vehicle), traits, calm, command), traits.lean)
     return {
+        "predicted_m": np.linalg.norm(room[:, :2] - where[:2], axis=1).max(),
+        "beyond_room_m": np.r_[room.min(axis=0) - states[:, :3], states[:, :3] - room.max(axis=0)].max(),
         "mode": pilot.mode,
         "left_s": None if left is None else times[left] - times[0],
         "returned": left is not None and "offboard" in modes[left:],
@@ -66,9 +84,9 @@ def suffer(site, fault):
     }
 
 
-def interrupt(site, node):
+def interrupt(site, node, seconds=1.5):
     site.signal(node, signal.SIGSTOP)
-    time.sleep(1.5)
+    time.sleep(seconds)
     site.signal(node, signal.SIGCONT)
 
 
@@ -168,14 +186,20 @@ def test_a_demonstrated_figure_eight_is_learned_and_flown_and_its_faults_end_saf
         flown = fly_to_the_end(site)
         faults = {
             "stream cut": lambda: interrupt(site, "supervisor"),
+            "bridge stalls": lambda: interrupt(site, "mavlink_bridge", 0.3),
             "bridge frozen": lambda: interrupt(site, "mavlink_bridge"),
             "mode switch": lambda: site.pilot.switch("level"),
             "sticks": lambda: move_sticks(site),
+            "hard stop, stream cut": lambda: interrupt(site, "supervisor"),
+            "hard stop, bridge stalls": lambda: interrupt(site, "mavlink_bridge", 0.3),
             "controller killed": lambda: site.signal("controller", signal.SIGKILL),
         }
         if source == "recorder":
             note("radio lost", lose_radio(site))
             for name, fault in faults.items():
+                if name == "hard stop, stream cut":
+                    site.pilot.set_parameters(HARD_BRAKING["px4" if firmware == "px4" else "copter"])
+                    site.wait(REFRESH_PERIOD_S + 1)
                 note(name, suffer(site, fault))
 
     # Not before: loading the kernels would hold up the scripted pilot's radio.
@@ -218,6 +242,8 @@ def check_fault(name, outcome):
     else:
         assert outcome["mode"] in HOLDS, name
         assert outcome["speed_m_s"] < 0.3, name
+    if name.endswith(("stream cut", "bridge stalls")):
+        assert outcome["beyond_room_m"] < TRAVEL_NOISE_M, name
     if name == "sticks":
         # Brake would ignore them.
         assert outcome["mode"] == "hold"
@@ -234,6 +260,7 @@ def test_a_flip_demonstrated_in_acro_is_learned_and_flown(request, firmware):
         ScriptedPilot("flip", site.vehicle).step(0.0, at_rest((0, 0, 0)))
         script = ScriptedPilot("flip", site.vehicle)
         site.launch("out:=takes")
+        site.pilot.height = FLIP_HEIGHT_M
         site.pilot.take_off()
         site.until_ready()
         site.pilot.demonstrate_in_acro(script, TAKES, math.radians(FULL_STICK_DEG_S))
@@ -243,12 +270,25 @@ def test_a_flip_demonstrated_in_acro_is_learned_and_flown(request, firmware):
         site.lfd("preflight", site.skill, "--vehicle", site.vehicle, "--connection", site.connection)
         site.launch(f"skill:={site.skill}")
         flown = fly_to_the_end(site)
+        stalls = {
+            f"{node} stalls": suffer(site, partial(interrupt, site, node, seconds), is_on_edge)
+            for node, seconds in (("supervisor", 1.5), ("mavlink_bridge", 0.3))
+        }
 
     figures = tracking(site, *flown)
-    show(f"{firmware} flip", figures | {"flights ended by a stall": site.interruptions})
+    show(f"{firmware} flip", figures | stalls | {"flights ended by a stall": site.interruptions})
     assert figures["tilt_deg"] > 160
     assert figures["pitched_deg"] == pytest.approx(360, abs=30)
     assert figures["rms_m"] <= 0.15
+    for name, outcome in stalls.items():
+        assert outcome["inside_fence"], name
+        assert outcome["beyond_room_m"] < TRAVEL_NOISE_M, name
+        assert outcome["mode"] in HOLDS, name
+        assert not outcome["returned"], name
+
+
+def is_on_edge(pilot):
+    return tilts_deg(pilot.state[None])[0] > 45
 
 
 def hover_lean_deg(pilot):

@@ -10,13 +10,13 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from autopilot.peer import FRD, NED
-from autopilot.setups import ENGAGE, MOCAP
 from autopilot.site import TAKES, Site, fly_to_the_end, show, tracking
 from autopilot.sitl import TRUTH_CONNECTIONS, require
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 from scipy.spatial.transform import Rotation
 
+from benchmarks.safety.autopilot.peer import FRD, NED
+from benchmarks.safety.autopilot.setups import ENGAGE, MOCAP
 from lfd_ros.autopilot.mavlink.port import open_port
 from lfd_ros.flights.formats.ros.messages import stamp_seconds, state_from_odometry
 
@@ -25,11 +25,10 @@ TO_ROOM = Rotation.from_euler("z", ROOM_TURN_DEG, degrees=True).as_matrix()
 POSE_PERIOD_S = 0.01
 LATITUDE_STEP_M = 0.0111319  # MAVLink counts in 1e-7°.
 TRUTHS = {"copter": mavlink.MAVLINK_MSG_ID_SIM_STATE, "px4": mavlink.MAVLINK_MSG_ID_HIL_STATE_QUATERNION}
-# There is no GPS. ArduCopter does not arm while its estimator names one, and PX4's height would follow the barometer.
-# By default PX4 takes the poses to be 0.1 m off, and its estimate then strays by 0.15 m.
+# There is no GPS. By default PX4 takes the poses to be 0.1 m off, and its estimate then strays by 0.15 m.
 INDOORS = {
-    "copter": {"GPS1_TYPE": 0, "EK3_SRC1_VELXY": 0, "EK3_SRC1_VELZ": 0},
-    "px4": {"SENS_EN_GPSSIM": 0, "EKF2_HGT_REF": 3, "EKF2_EVP_NOISE": 0.03},
+    "copter": {"GPS1_TYPE": 0},
+    "px4": {"SENS_EN_GPSSIM": 0, "EKF2_EVP_NOISE": 0.03},
 }
 COMPASS = {"copter": {"EK3_SRC1_YAW": 1}, "px4": {"EKF2_EV_CTRL": 3}}
 

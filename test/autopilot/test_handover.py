@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from autopilot.setups import ENGAGE, MOCAP, RECORD, SAFE
 
+from benchmarks.safety.autopilot.setups import ENGAGE, MOCAP, RECORD, SAFE
 from lfd_ros.geometry.state import tilt_cosine
 from lfd_ros.safety.health import Health, HealthLevel
 

@@ -12,11 +12,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from autopilot.peer import Peer
-from autopilot.rig import vehicle_file
-from autopilot.setups import ENGAGE, MOCAP, RECORD, SAFE
 
 import lfd_ros as lfd
+from benchmarks.safety.autopilot.peer import Peer
+from benchmarks.safety.autopilot.rig import vehicle_file
+from benchmarks.safety.autopilot.setups import ENGAGE, MOCAP, RECORD, SAFE
 from lfd_ros.errors import LfdError
 from lfd_ros.nodes.launching.graphs import GRAPHS
 from lfd_ros.trajectory.reference import Reference

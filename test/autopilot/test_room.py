@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from autopilot.peer import Peer
-from autopilot.rig import vehicle_file
-from autopilot.setups import DEFAULTS, HARD_BRAKING, RELEASES, SAFE, UNSHAPED
 from scipy.spatial.transform import Rotation
 
 import lfd_ros as lfd
+from benchmarks.safety.autopilot.peer import Peer
+from benchmarks.safety.autopilot.rig import vehicle_file
+from benchmarks.safety.autopilot.setups import DEFAULTS, HARD_BRAKING, RELEASES, SAFE, UNSHAPED
 from benchmarks.safety.faults import learn_scene
 from lfd_ros.autopilot.mavlink.firmware import ARDUCOPTER, PX4
 from lfd_ros.autopilot.traits import read_traits

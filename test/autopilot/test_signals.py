@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from autopilot.rig import vehicle_file
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 from scipy.spatial.transform import Rotation
 
+from benchmarks.safety.autopilot.rig import vehicle_file
 from lfd_ros.autopilot.bridge import Bridge
 from lfd_ros.autopilot.options import BridgeOptions
 from lfd_ros.errors import LfdError

@@ -6,11 +6,11 @@ import time
 from types import SimpleNamespace
 
 import numpy as np
-from autopilot.peer import FRD, NED
-from autopilot.setups import ENGAGE, KILL, MODES, RECORD
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 from scipy.spatial.transform import Rotation
 
+from benchmarks.safety.autopilot.peer import FRD, NED
+from benchmarks.safety.autopilot.setups import ENGAGE, KILL, MODES, RECORD
 from lfd_ros.autopilot.mavlink.port import open_port
 from lfd_ros.control.geometric import GeometricController
 from lfd_ros.errors import LfdError
@@ -28,7 +28,7 @@ EIGHT_RATE, EIGHT_SIZE, RAMP = 0.5, 9.0, 3.0
 EIGHT_TIME = 2 * math.pi / EIGHT_RATE + RAMP
 
 
-def eight(t):
+def eight(t, height=HEIGHT):
     """A lap of 18 m by 9 m from a hover to a hover, at 6.4 m/s through the middle."""
 
     def eased(t):
@@ -36,7 +36,7 @@ def eight(t):
         return RAMP * x**4 * (2.5 - 3 * x + x**2) + max(t - RAMP, 0.0)
 
     angle = EIGHT_RATE * (eased(t) - eased(t - EIGHT_TIME + RAMP))
-    return np.array([EIGHT_SIZE * math.sin(angle), EIGHT_SIZE / 2 * math.sin(2 * angle), HEIGHT])
+    return np.array([EIGHT_SIZE * math.sin(angle), EIGHT_SIZE / 2 * math.sin(2 * angle), height])
 
 
 def derivatives(path, t, h=0.05):
@@ -58,6 +58,7 @@ class Transmitter(threading.Thread):
         self.latest, self.texts, self.track = {}, [], []
         """`track` has the autopilot's time, the mode and the state."""
         self.state, self.t, self._on = at_rest((0, 0, 0)), 0.0, True
+        self.height = HEIGHT
         self._hands, self._unset, self.in_range = None, {}, True
         self._random, self._slips = np.random.default_rng(0), np.zeros(4)
         self.until(lambda: self._connect(connection))
@@ -98,7 +99,7 @@ class Transmitter(threading.Thread):
         self.until(lambda: self.mode == mode, 5)
 
     def set_parameters(self, values):
-        """Set ArduCopter's parameters, and wait until it has confirmed each."""
+        """Set parameters that are not integers on PX4, and wait until it has confirmed each."""
         self._unset = dict(values)
         self.until(lambda: not self._unset)
 
@@ -127,7 +128,7 @@ class Transmitter(threading.Thread):
             self.pulses[KILL] = 2000
             self.pause(SPOOL_UP)
         self.pulses[3] = 2000
-        self.until(lambda: self.state[2] > HEIGHT - 2)
+        self.until(lambda: self.state[2] > self.height - 2)
         self.go_to_start()
 
     def go_to_start(self):
@@ -137,8 +138,8 @@ class Transmitter(threading.Thread):
         if self.mode != "hold" and self.pulses[5] == SWITCH["hold"]:
             self.switch("level")
         self.switch("hold")
-        self._hands = lambda: self._hold_sticks(lambda t: eight(0), 0.0, 0.0)
-        self.until(lambda: math.dist(self.state[:3], eight(0)) < 1.0 and self.speed < 0.5)
+        self._hands = lambda: self._hold_sticks(lambda t: eight(0, self.height), 0.0, 0.0)
+        self.until(lambda: math.dist(self.state[:3], eight(0, self.height)) < 1.0 and self.speed < 0.5)
         self.let_go()
 
     def let_go(self):
@@ -162,8 +163,8 @@ class Transmitter(threading.Thread):
         return began - 0.5, began + EIGHT_TIME + 1.0
 
     def demonstrate_in_acro(self, script, takes, full_rate_rad_s):
-        """Give the sticks to the simulator's `ScriptedPilot`, who begins at `HEIGHT`, and record each of its takes."""
-        lift = np.r_[0, 0, HEIGHT - script.intended.states[0, 2], np.zeros(10)]
+        """Give the sticks to the simulator's `ScriptedPilot`, who begins at `height`, and record each of its takes."""
+        lift = np.r_[0, 0, self.height - script.intended.states[0, 2], np.zeros(10)]
         stepped, command = self.t, script.step(self.t, self.state - lift)
 
         def sticks():

@@ -3,9 +3,9 @@
 from collections import deque
 
 import numpy as np
-from autopilot.peer import Peer
-from autopilot.setups import ENGAGE, RECORD
 
+from benchmarks.safety.autopilot.peer import Peer
+from benchmarks.safety.autopilot.setups import ENGAGE, RECORD
 from lfd_ros.autopilot.bridge import Bridge
 from lfd_ros.autopilot.options import BridgeOptions
 from lfd_ros.control.geometric import GeometricController

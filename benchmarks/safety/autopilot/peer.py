@@ -8,11 +8,11 @@ import struct
 from types import SimpleNamespace
 
 import numpy as np
-from autopilot.position_hold import TICK_S, PositionHold
-from autopilot.setups import DEFAULTS, ENGAGE, KILL, MODES, RECORD, SAFE
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 from scipy.spatial.transform import Rotation
 
+from benchmarks.safety.autopilot.position_hold import TICK_S, PositionHold
+from benchmarks.safety.autopilot.setups import DEFAULTS, ENGAGE, KILL, MODES, RECORD, SAFE
 from lfd_ros.geometry.state import at_rest
 from lfd_ros.simulation.simulator import Simulator
 from lfd_ros.vehicle.file import Vehicle
