@@ -43,7 +43,7 @@ setup(
         "pydantic>=2.7",
         "pysdl2>=0.9.16",
         "pysdl2-dll>=2.28",
-        "pymavlink>=2.4.41",
+        "pymavlink>=2.4.50",  # Earlier releases do not know PX4's Offboard.
         "pyserial>=3.5",
         "pyulog>=1.0",
         "rich>=13",

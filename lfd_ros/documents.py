@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import math
 import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -69,6 +70,8 @@ def read_yaml(path: str | Path) -> dict[str, Any]:
             raise LfdError(f"it is over the limit of {LARGEST_DOCUMENT / 1e6:g} MB for a YAML file")
         # Text pasted from a web page holds no-break spaces, which YAML does not count as spaces.
         text = Path(path).read_text(encoding="utf-8-sig").replace("\xa0", " ")
+        if "*" in text and _measure_node(YAML(typ="safe", pure=True).compose(text), {}) > LARGEST_DOCUMENT:
+            raise LfdError(f"its aliases expand to over the limit of {LARGEST_DOCUMENT / 1e6:g} MB for a YAML file")
         document = YAML(typ="safe", pure=True).load(text)
         if not isinstance(document, dict):
             raise LfdError("it is empty" if document is None else "it must hold lines of the form 'key: value'")
@@ -100,6 +103,17 @@ def validated(model_class: type[Checked], data: Any, source: str | Path) -> Chec
         return model_class.model_validate(data)
     except ValidationError as error:
         raise LfdError(f"{source}: {_described(error.errors()[0])}") from None
+
+
+def _measure_node(node: Any, sizes: dict[int, float]) -> float:
+    """About how many characters it would take with its aliases written out. Infinite if it holds itself."""
+    if id(node) not in sizes:
+        sizes[id(node)] = math.inf
+        parts = node if isinstance(node, tuple) else getattr(node, "value", "")
+        sizes[id(node)] = 1 + (
+            len(parts) if isinstance(parts, str) else sum(_measure_node(each, sizes) for each in parts)
+        )
+    return sizes[id(node)]
 
 
 def _with_plain_keys(data: Mapping[Any, Any]) -> dict[str, Any]:

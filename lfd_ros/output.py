@@ -1,12 +1,16 @@
 """Output that appears whole or not at all."""
 
+import fcntl
 import os
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from lfd_ros.errors import LfdError
+
+DRAFT_PREFIX = ".lfd-"
 
 
 def check_free(path: Path, force: bool) -> None:
@@ -23,7 +27,8 @@ def draft_of(path: Path) -> Iterator[Path]:
     try:
         target = path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".lfd-", dir=target.parent) as folder:
+        _remove_abandoned_drafts(target.parent)
+        with TemporaryDirectory(prefix=DRAFT_PREFIX, dir=target.parent) as folder, _try_lock(Path(folder)):
             yield Path(folder) / target.name
     except OSError as error:
         raise LfdError(f"cannot write {path}: {error.strerror or error}") from error
@@ -38,6 +43,29 @@ def new_file(path: Path, force: bool) -> Iterator[Path]:
         sync(draft)
         check_free(path, force)
         draft.replace(path.resolve())
+
+
+@contextmanager
+def _try_lock(folder: Path) -> Iterator[bool]:
+    """Whether nobody else has it. The lock ends with its process, however that ends."""
+    descriptor, is_ours = os.open(folder, os.O_RDONLY), False
+    try:
+        with suppress(OSError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            is_ours = True
+        yield is_ours
+    finally:
+        os.close(descriptor)
+
+
+def _remove_abandoned_drafts(parent: Path) -> None:
+    """Those of a process that was killed. An empty one may be so new that it is not locked yet."""
+    for folder in parent.glob(f"{DRAFT_PREFIX}{'[a-z0-9_]' * 8}"):
+        with suppress(OSError):
+            if any(folder.iterdir()):
+                with _try_lock(folder) as is_abandoned:
+                    if is_abandoned:
+                        shutil.rmtree(folder)
 
 
 def sync(path: Path) -> None:

@@ -54,8 +54,11 @@ def circling(seconds, hertz):
     return Truth(BOOT + times, path(times, 0), path(times, 1), turn, rates, HOVER * thrust / 9.81)
 
 
-def write_ulog(path, seconds, reset_at=np.inf):
-    """At a real vehicle's rates. The height is reset by 5 cm at `reset_at`, and the mode goes to Acro half-way."""
+def write_ulog(path, seconds, reset_at=np.inf, changes=None):
+    """At a real vehicle's rates. The height is reset by 5 cm at `reset_at`, and the mode goes to Acro half-way.
+
+    `changes` replace topics or add them: each has its fields, their codes and its rows, or is None to be left out.
+    """
     slow, middle, fast = (circling(seconds, hertz) for hertz in (10, 20, 50))
     reset = slow.times >= BOOT + reset_at
     topics = {
@@ -79,6 +82,7 @@ def write_ulog(path, seconds, reset_at=np.inf):
         ),
         "vehicle_status": ("uint8_t nav_state;", "B", [(BOOT, 2), (BOOT + seconds / 2, 10)]),
     }
+    topics = {name: topic for name, topic in (topics | (changes or {})).items() if topic}
 
     def message(kind, body):
         return struct.pack("<Hc", len(body), kind) + body
@@ -94,7 +98,7 @@ def write_ulog(path, seconds, reset_at=np.inf):
     return path
 
 
-def write_dataflash(path, seconds, old=False, rate_hertz=50):
+def write_dataflash(path, seconds, old=False, rate_hertz=50, events=()):
     """The old layout has TimeMS, centidegrees and a throttle to 1000. The new has two cores, and the first is wrong."""
     slow, fast, gyro = (circling(seconds, hertz) for hertz in (25, rate_hertz, 25))
     angles = np.rint(100 * slow.turn.as_euler("ZYX", degrees=True)[:, ::-1]).astype(int)
@@ -111,11 +115,12 @@ def write_dataflash(path, seconds, old=False, rate_hertz=50):
         "IMU": ("fff", "GyrX,GyrY,GyrZ", np.c_[gyro.times, gyro.rates]),
         "MODE": ("M", "Mode", [(BOOT, 5), (BOOT + seconds / 2, 1)]),
     }
+    messages["EV"] = ("B", "Id", events)
     if old:
         messages["EKF1"] = ("ccCffffff", names, estimate)
     else:
         cores = (row for t, *values in estimate for row in ((t, 0, *[0] * 9), (t, 1, *values)))
-        messages |= {"XKF1": ("BccCffffff", f"C,{names}", cores), "XKF4": ("b", "PI", [(BOOT, 1)])}
+        messages |= {"XKF4": ("b", "PI", [(BOOT, 1)]), "XKF1": ("BccCffffff", f"C,{names}", cores)}
     clock, column, unit = ("I", "TimeMS", 1e3) if old else ("Q", "TimeUS", 1e6)
     with path.open("wb") as file:
         for number, (name, (form, columns, rows)) in enumerate(messages.items(), start=1):
@@ -145,8 +150,11 @@ def write_tlog(path, seconds, hertz=50):
     return path
 
 
-def write_bag(path: Path, seconds, hertz=50, storage="SQLITE3", kinds=("odom",)):
-    """A ROS 1 bag if the name ends in .bag, or else a ROS 2 folder. Its numbers are north-east-down too."""
+def write_bag(path: Path, seconds, hertz=50, storage="SQLITE3", kinds=("odom",), stamps=None):
+    """A ROS 1 bag if the name ends in .bag, or else a ROS 2 folder. Its numbers are north-east-down too.
+
+    `stamps` are those of the headers, by row, in place of the true ones. A row with NaN is lost.
+    """
     is_ros1, truth = path.suffix == ".bag", circling(seconds, hertz)
     store = get_typestore(Stores.ROS1_NOETIC if is_ros1 else Stores.ROS2_HUMBLE)
 
@@ -157,8 +165,11 @@ def write_bag(path: Path, seconds, hertz=50, storage="SQLITE3", kinds=("odom",))
     plugin = rosbag2.StoragePlugin[storage]
     with rosbag1.Writer(path) if is_ros1 else rosbag2.Writer(path, version=8, storage_plugin=plugin) as writer:
         links = {}
-        for t, row, throttle in zip(truth.times, table, truth.throttle, strict=True):
-            stamp = round(t * 1e9)
+        stamps = truth.times if stamps is None else stamps
+        for t, stamped, row, throttle in zip(truth.times, stamps, table, truth.throttle, strict=True):
+            if np.isnan(stamped):
+                continue
+            stamp = round(stamped * 1e9)
             header = make(
                 "std_msgs/Header", *[0] * is_ros1, make("builtin_interfaces/Time", *divmod(stamp, 10**9)), "map"
             )
@@ -183,5 +194,5 @@ def write_bag(path: Path, seconds, hertz=50, storage="SQLITE3", kinds=("odom",))
                 if kind not in links:
                     links[kind] = writer.add_connection(f"/uav/{kind}", message.__msgtype__, typestore=store)
                 serialise = store.serialize_ros1 if is_ros1 else store.serialize_cdr
-                writer.write(links[kind], stamp, serialise(message, message.__msgtype__))
+                writer.write(links[kind], round(t * 1e9), serialise(message, message.__msgtype__))
     return path

@@ -16,7 +16,7 @@ def convert(
     vehicle: CurveOf = None,
     force: Annotated[bool, typer.Option("--force", help="Replace OUT if it exists.")] = False,
 ) -> None:
-    """Write a flight in another format, with its times unchanged. With --laps, each lap gets a numbered file.
+    """Write a flight in another format, on the same clock. With --laps, each lap gets a numbered file.
 
     Example: lfd convert log.ulg flight.csv --vehicle my-quad.yaml
     """

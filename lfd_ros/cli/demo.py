@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from lfd_ros.cli.figures import print_json
 from lfd_ros.errors import LfdError
 
 OUTPUTS = ("demonstrations", "skill", "flight.mcap", "intended.csv", "report.html")
@@ -62,7 +63,7 @@ def demo(
         figures = _run(vehicle, maneuver, seed, out)
 
     if as_json:
-        print(json.dumps(figures | {"report": str(out / "report.html")}))
+        print_json(figures | {"report": str(out / "report.html")})
         return
     table = Table("Distance", "RMS, m")
     for key, label in FIGURES.items():

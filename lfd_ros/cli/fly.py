@@ -1,6 +1,5 @@
 """`lfd fly`."""
 
-import json
 import logging
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from lfd_ros.cli.figures import print_json
 from lfd_ros.cli.options import AsJson, Force, Payload, Seed, SimulatedVehicle, Wind
 from lfd_ros.errors import LfdError
 
@@ -81,7 +81,7 @@ def fly(
         log.warning("The supervisor took over: %s.", trial.reason)
     if as_json:
         outcome = {"crashed": trial.crashed, "recovered": trial.recovered}
-        print(json.dumps({"rms_reference_m": error, **outcome, "duration_s": duration}))
+        print_json({"rms_reference_m": error, **outcome, "duration_s": duration})
     else:
         ending = "Crashed after" if trial.crashed else "Flew"
         print(f"{ending} {duration:.1f} s, {error:.3f} m RMS from the reference. Wrote {out}")

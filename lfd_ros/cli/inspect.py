@@ -1,6 +1,5 @@
 """`lfd inspect`."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from lfd_ros.cli.figures import print_json
 from lfd_ros.cli.logs import CurveOf, Logs, reads_logs
 from lfd_ros.cli.options import AsJson
 
@@ -35,7 +35,10 @@ def inspect(
         facts = survey(flight)
         if logs.laps:
             facts["laps_s"] = [(lap.times[[0, -1]] - flight.times[0]).round(2).tolist() for lap in logs.split(flight)]
-    print(json.dumps(facts) if as_json else "\n".join(f"{label:<13}{text}" for label, text in _lines(facts)))
+    if as_json:
+        print_json(facts)
+    else:
+        print(*(f"{label:<13}{text}" for label, text in _lines(facts)), sep="\n")
 
 
 def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -55,7 +58,18 @@ def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "gaps", _spans(facts["gaps_s"]) or "none"
     if "laps_s" in facts:
         yield "laps", f"{len(facts['laps_s'])}: {_spans(facts['laps_s'])}"
-    faults = [": ".join(filter(None, (fault["cause"], _spans(fault["spans_s"])))) for fault in facts["faults"]]
+    faults = [
+        ": ".join(
+            filter(
+                None,
+                (
+                    fault["cause"] + f" ({fault.get('count')} times)" * (fault.get("count", 1) > 1),
+                    _spans(fault["spans_s"]),
+                ),
+            )
+        )
+        for fault in facts["faults"]
+    ]
     for index, fault in enumerate(faults or ["none"]):
         yield "" if index else "faults", fault
     for part, verdict in facts["learnable"].items():

@@ -1,6 +1,7 @@
 """The options of every command that reads logs."""
 
 import inspect
+import logging
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
 from functools import wraps
@@ -14,6 +15,8 @@ from lfd_ros.errors import LfdError
 if TYPE_CHECKING:
     from lfd_ros.flights.flight import Flight
     from lfd_ros.vehicle.file import Vehicle
+
+log = logging.getLogger(__name__)
 
 CurveOf = Annotated[
     str | None, typer.Option("--vehicle", metavar="V", help="The vehicle whose thrust curve converts a log's throttle.")
@@ -64,7 +67,19 @@ class Logs:
         return split_by_mode(flight, self.mode) if self.mode else [flight]
 
     def all(self, paths: Iterable[Path], vehicle: "str | Vehicle | None" = None) -> "list[Flight]":
-        return [part for path in paths for part in self.split(self.one(path, vehicle))]
+        """A log with no laps is left out, unless all are."""
+        parts, refusals = [], []
+        for path in paths:
+            flight = self.one(path, vehicle)
+            try:
+                parts += self.split(flight)
+            except LfdError as error:
+                refusals.append(error)
+        if refusals and not parts:
+            raise refusals[0]
+        for refusal in refusals:
+            log.warning("%s It is left out.", refusal)
+        return parts
 
 
 def reads_logs(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,11 +1,11 @@
 """`lfd predict`."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from lfd_ros.cli.figures import print_json
 from lfd_ros.cli.logs import CurveOf, Logs, check_output, reads_logs
 from lfd_ros.cli.options import AsJson, Force
 
@@ -44,7 +44,7 @@ def predict(
         errors = mean_errors(predicted.states, flight.states[-len(predicted) :])
 
     if as_json:
-        print(json.dumps({"out": str(out), "rows": len(predicted), "horizon_s": horizon, **errors}))
+        print_json({"out": str(out), "rows": len(predicted), "horizon_s": horizon, **errors})
         return
     print(f"Wrote {out}: {len(predicted)} rows. Mean errors {horizon:g} s ahead, any time on the ground included:")
     for name, error in errors.items():

@@ -1,6 +1,5 @@
 """lfd preflight"""
 
-import json
 import math
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
@@ -9,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
+from lfd_ros.cli.figures import print_json
 from lfd_ros.cli.options import AsJson
 from lfd_ros.errors import LfdError
 
@@ -77,7 +77,7 @@ def preflight(
 
     if as_json:
         summary = {"ready": not problems, "problems": problems, "firmware": found.firmware, "at": at}
-        print(json.dumps(summary | {"gate": verdict and verdict.findings} | found.figures))
+        print_json(summary | {"gate": verdict and verdict.findings} | found.figures)
     else:
         figures = ", ".join(f"{name} {value:g}" for name, value in found.figures.items() if value is not None)
         print(f"{found.firmware}: {figures}")

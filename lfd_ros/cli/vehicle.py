@@ -1,11 +1,11 @@
 """`lfd vehicle`."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from lfd_ros.cli.figures import print_json
 from lfd_ros.cli.logs import Logs, check_output, reads_logs
 from lfd_ros.cli.options import AsJson, Force
 
@@ -39,4 +39,7 @@ def vehicle(
         write_yaml(document, draft)
         comments = "".join(f"# {note}\n" for note in notes)
         draft.write_text(comments + draft.read_text(encoding="utf-8"), encoding="utf-8")
-    print(json.dumps({"out": str(out), **document, "notes": notes}) if as_json else "\n".join([*notes, f"Wrote {out}"]))
+    if as_json:
+        print_json({"out": str(out), **document, "notes": notes})
+    else:
+        print(*notes, f"Wrote {out}", sep="\n")

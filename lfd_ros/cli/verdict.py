@@ -1,12 +1,13 @@
 """How a command that makes a skill ends: it saves what it may, and says what the gate said."""
 
-import json
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import typer
+
+from lfd_ros.cli.figures import print_json
 
 if TYPE_CHECKING:
     from lfd_ros.skills.skill import Skill
@@ -27,7 +28,7 @@ def conclude(
         if saved := not (failed and _holds_passing_skill(folder)):
             skill.save(folder, force)
     if figures is not None:
-        print(json.dumps({**figures, "gate": verdict and verdict.findings, "saved": saved}))
+        print_json({**figures, "gate": verdict and verdict.findings, "saved": saved})
     else:
         outcome = f"Saved the skill in {folder}" + ", only to be looked at" * failed
         print(*notes, outcome if saved else f"Not saved: {folder} stays as it was.", sep="\n")

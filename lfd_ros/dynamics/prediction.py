@@ -22,6 +22,7 @@ from lfd_ros.vehicle.file import MIN_LAG_S
 
 # Runge-Kutta is accurate for steps up to the shortest lag. The margin keeps a jittery 100 Hz log at one step a row.
 MAX_INTEGRATION_STEP_S = 1.2 * MIN_LAG_S
+MAX_ROW_STEP_S = 2.0  # A longer step is a gap, however slow the log is.
 
 
 def predict(model: Model, flight: Flight, horizon: float) -> Flight:
@@ -76,13 +77,12 @@ def predicted_channels(model: Model, flight: Flight) -> list[str]:
 
 def _roll_forward(model: Model, flight: Flight, start: tuple[Array, Array], first: Rows, last: Rows) -> Array:
     """Each full state of `start`, carried with its additions from its first row of `flight` to its last."""
-    pieces = np.where(find_gap_steps(flight.times), 1, np.ceil(np.diff(flight.times) / MAX_INTEGRATION_STEP_S)).astype(
-        int
-    )
+    gaps = find_gap_steps(flight.times) | (np.diff(flight.times) > MAX_ROW_STEP_S)
+    pieces = np.where(gaps, 1, np.ceil(np.diff(flight.times) / MAX_INTEGRATION_STEP_S)).astype(int)
     ticks = np.r_[0, np.cumsum(pieces)]
     times = np.interp(np.arange(ticks[-1] + 1), ticks, flight.times)
     inputs, durations = delayed_inputs(flight, times, model.delay), np.diff(times)
-    inputs[ticks[:-1][find_gap_steps(flight.times)]] = np.nan
+    inputs[ticks[:-1][gaps]] = np.nan
 
     integrate, parameters = rotorcraft_system(model.input_names).integrate, model.parameters
     (states, disturbances), now, end = start, ticks[first], ticks[last]

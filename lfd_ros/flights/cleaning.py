@@ -1,79 +1,78 @@
 """From the rows of any log to a Flight: what every reader does after decoding."""
 
-import logging
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
 
-from lfd_ros.arrays import Array, Mask
-from lfd_ros.errors import LfdError
+from lfd_ros.arrays import Array
+from lfd_ros.flights.bad_samples import SPIKE, find_held_rows, find_odd_samples, mend_values, remove_spikes
+from lfd_ros.flights.damage import Damage, Place, at_rows
 from lfd_ros.flights.flight import CHANNELS, Flight
+from lfd_ros.flights.ordering import order_rows
 from lfd_ros.flights.sampling import differentiate
+from lfd_ros.flights.sensor_clock import Rows
 from lfd_ros.geometry.quaternion import attitude_error, rotation_vector
-from lfd_ros.geometry.state import COMMAND_NAMES, ORIENTATION, unwrap_quaternions
+from lfd_ros.geometry.state import COMMAND_NAMES, ORIENTATION, POSITION, VELOCITY
 
-log = logging.getLogger(__name__)
-
-Place = Callable[[int], str]
-"""Says where a row is in its file, such as "hover.csv, row 412"."""
-
-# If more rows than this share repeat a time with other values, the clock is too coarse to tell them apart.
-MAX_REPEATED_SHARE = 0.2
-QUATERNION_TOLERANCE = 0.05
+HELD = "a row only repeats the sensor's last pose, which is not used again"
 DERIVED_FROM = {"velocity": "position", "rates": "orientation"}
 
 
-def clean_flight(raw: Flight, place: Place) -> Flight:
-    """`raw` with increasing times, continuous unit quaternions, inputs in a fixed order and what can be derived."""
+def clean_flight(raw: Flight, place: Place, may_retime: bool = True, is_trusted: bool = False) -> Flight:
+    """`raw` with increasing times and continuous unit quaternions, and without what cannot be true.
+
+    It `may_retime` stamps that were taken on arrival. A flight that `is_trusted` keeps its times and its spikes.
+    """
+    states, damage = raw.states.copy(), raw.damage
+    # A tracker that has lost the body sends zeros.
+    states[~states[:, : ORIENTATION.stop].any(axis=1), POSITION] = np.nan
+    for channel, columns in CHANNELS.items():
+        states[:, columns], found = mend_values(channel, raw.times, states[:, columns], place)
+        damage += found
+    logged = [columns for columns in CHANNELS.values() if not np.isnan(states[:, columns.start]).all()]
+    rows, may_retime = np.arange(len(raw)), may_retime and bool(logged) and not is_trusted
+    if may_retime:
+        rows, found = _drop_held_poses(raw, states, place)
+        damage += found
+    motion = states[rows, logged[0]] if may_retime else None
+    kept, times, found = order_rows(raw.times[rows], np.c_[states, raw.inputs][rows], _within(rows, place), motion)
+    rows, damage = rows[kept], damage + found
+    states = states[rows]
+    for channel, columns in () if is_trusted else CHANNELS.items():
+        states[:, columns], found = remove_spikes(channel, times, states[:, columns], _within(rows, place))
+        damage += found
+    if not is_trusted:
+        for channel, rows_at_odds in find_odd_samples(times, states[:, POSITION], states[:, VELOCITY]).items():
+            states[rows_at_odds, CHANNELS[channel]] = np.nan
+            damage += at_rows(SPIKE.format(channel), rows_at_odds, times, _within(rows, place))
+    return replace(raw, times=times, states=states, inputs=raw.inputs[rows], damage=damage)
+
+
+def _drop_held_poses(raw: Flight, states: Array, place: Place) -> tuple[Rows, tuple[Damage, ...]]:
+    """Makes them unknown in `states` if a rate would be derived from them. Gives the rows that still say anything."""
+    held = np.zeros(len(raw), dtype=bool)
+    for rate, channel in DERIVED_FROM.items():
+        if not raw.has(rate):
+            rows = find_held_rows(raw.times, states[:, CHANNELS[channel]])
+            states[rows, CHANNELS[channel]], held = np.nan, held | rows
+    is_empty = held & np.isnan(states).all(axis=1) & np.isnan(raw.inputs).all(axis=1)
+    return np.flatnonzero(~is_empty), at_rows(HELD, held, raw.times, place)
+
+
+def _within(rows: Rows, place: Place) -> Place:
+    return lambda row: place(int(rows[row]))
+
+
+def complete_flight(raw: Flight) -> Flight:
+    """`raw` with what can be derived, and its inputs in a fixed order."""
     flight = replace(raw, states=raw.states.copy())
-    flight.states[:, ORIENTATION] = unit_quaternions(raw.orientations, place)
-    flight = flight[distinct_rows(raw.times, np.c_[raw.states, raw.inputs], place)]
     derive(flight, [name for name, columns in CHANNELS.items() if np.isnan(flight.states[:, columns]).all()])
     flight = replace(flight, derived=tuple(name for name in CHANNELS if flight.has(name) and not raw.has(name)))
     if not flight.input_names:
         return replace(flight, inputs=np.full((len(flight), 4), np.nan), input_names=COMMAND_NAMES)
     names = COMMAND_NAMES if set(flight.input_names) == set(COMMAND_NAMES) else tuple(sorted(flight.input_names))
     return replace(flight, inputs=flight.inputs[:, list(map(flight.input_names.index, names))], input_names=names)
-
-
-def distinct_rows(times: Array, values: Array, place: Place) -> Mask:
-    """The rows to keep so that time increases: the last of those that share a stamp."""
-    if not np.isfinite(times).all():
-        raise LfdError(f"{place(int(np.isfinite(times).argmin()))}: the time is missing")
-    steps = np.diff(times)
-    if (steps < 0).any():
-        row = int((steps < 0).argmax()) + 1
-        raise LfdError(
-            f"{place(row)}: time goes back from {times[row - 1]} s to {times[row]} s. "
-            "If this is a second flight, split the file there."
-        )
-    repeats = np.flatnonzero(steps == 0)
-    same = np.isclose(values[repeats], values[repeats + 1], rtol=0, atol=0, equal_nan=True).all(axis=1)
-    if len(clashes := repeats[~same] + 1):
-        repeat = (
-            f"{place(int(clashes[0]))}: the time {times[clashes[0]]} s repeats with other values "
-            f"({len(clashes)} of {len(times)} rows do)."
-        )
-        if len(clashes) > MAX_REPEATED_SHARE * len(times):
-            raise LfdError(f"{repeat} If the times were rounded, save them with more digits.")
-        log.warning("%s The last row of each time is kept.", repeat)
-    return np.append(steps > 0, True)
-
-
-def unit_quaternions(quaternions: Array, place: Place) -> Array:
-    """Normalised, and without sign flips. Unknown rows stay as they are."""
-    rows = np.flatnonzero(np.isfinite(quaternions).all(axis=1))
-    given, result = quaternions[rows], quaternions.copy()
-    norms = np.linalg.norm(given, axis=1)
-    if (wrong := np.abs(norms - 1) > QUATERNION_TOLERANCE).any():
-        first = wrong.argmax()
-        raise LfdError(f"{place(int(rows[first]))}: the quaternion has length {norms[first]:.3g}, not 1")
-    if len(rows):
-        mended = unwrap_quaternions(given)
-        # Normalising again would change the last digit of what was written exactly.
-        result[rows] = np.where((np.abs(norms - 1) < 1e-12)[:, None], np.copysign(given, mended), mended)
-    return result
 
 
 def channel_increments(channel: str, values: Array) -> Array:

@@ -26,8 +26,10 @@ MIN_MOTION = 0.15  # A window counts if it moves faster than this, in m/s or rad
 SMALL_ERROR = 0.15  # As a share of the signal. A smaller error needs no cause.
 LARGE_ERROR = 0.6  # A larger one is worth a warning, even if no cause is found.
 MAX_UNEXPLAINED_SHARE = 0.4  # A cause explains an error if it leaves less than this share of it.
+THROTTLE_SLACK = 0.05
 MAX_SPEED_M_S = 120.0
 MAX_TURN_RATE_RAD_S = 25.0
+MAX_ASKEW_COSINE = 0.5  # A body whose z is further than this from its force is not the vehicle's.
 
 # By the ratio of a measured rate to the one that the differences give.
 VELOCITY_UNITS = {
@@ -90,7 +92,7 @@ def find_inconsistencies(flight: Flight) -> list[Inconsistency]:
     """What is wrong with the flight as a whole, such as a unit or a frame."""
     if len(flight) <= MIN_WINDOWS or not len((windows := SampleWindows(flight)).rows):
         return []
-    checks = (_velocity, _rates, _sizes, _thrust_axis)
+    checks = (_velocity, _rates, _sizes, _thrust_axis, _throttle)
     found = [doubt for check in checks if (doubt := check(flight, windows))]
     # A wrong unit spoils every later check.
     return [doubt for doubt in found if doubt.certain][:1] or found
@@ -203,7 +205,23 @@ def _thrust_axis(flight: Flight, windows: SampleWindows) -> Inconsistency | None
     pushes_down = flight.input_names[:1] == ("thrust",) and _quantile(flight.inputs[:, 0], 0.5) < 0
     if _quantile(as_read[:, 2], 0.9) < -0.5 and not pushes_down and WXYZ in dict(upright):
         return Inconsistency(f"it is upside down throughout. Perhaps {WXYZ}", False)
+    # An aerobatic flight pushes along its z too, but either way.
+    if _quantile(np.abs(as_read[:, 2]) / _lengths(as_read), 0.75) < MAX_ASKEW_COSINE:
+        x, y, z = np.nanmedian(as_read, axis=0)
+        roll, pitch = np.degrees([np.arctan2(y, z), np.arctan2(-x, np.hypot(y, z))]).round() + 0.0
+        advice = f"In an ENU map, give the logged body's mounting: [{roll:g}, {pitch:g}, YAW]; or write frame: y_up"
+        return Inconsistency(f"it is not held up along its body's z. {advice}", False)
     return None
+
+
+def _throttle(flight: Flight, _: SampleWindows) -> Inconsistency | None:
+    if "throttle" not in flight.input_names:
+        return None
+    low, high = (_quantile(flight.inputs[:, flight.input_names.index("throttle")], share) for share in (0.05, 0.95))
+    if not (low < -THROTTLE_SLACK or high > 1 + THROTTLE_SLACK):
+        return None
+    cure = "a scale of -1, as PX4's thrust_body[2] does" if high <= 0 else "a scale and an offset"
+    return Inconsistency(f"the throttle runs from {low:.3g} to {high:.3g}, not within 0 to 1. It needs {cure}", True)
 
 
 def _gyro_denies(flight: Flight, windows: SampleWindows, turns: Array) -> bool:

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import groupby
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, TypeVar, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lfd_ros.arrays import Array, Mask, check_array
 from lfd_ros.errors import LfdError
+from lfd_ros.flights.damage import Damage
 from lfd_ros.flights.sampling import average_held, interpolate, snap_times
 from lfd_ros.geometry.state import COMMAND_NAMES, ORIENTATION, POSITION, RATES, VELOCITY, unwrap_quaternions
 from lfd_ros.vehicle.thrust_curve import ThrustCurve
@@ -22,6 +23,7 @@ THROTTLE_NAMES: tuple[str, ...] = ("throttle", *COMMAND_NAMES[1:])
 
 Flier = Literal["PILOT", "CONTROLLER", "RECOVERY"]
 FLIERS: tuple[str, ...] = get_args(Flier)
+Mode = TypeVar("Mode")
 Origin = Literal["simulated", "real", "unknown"]
 
 
@@ -33,8 +35,8 @@ class Jump(NamedTuple):
     channel: str
 
 
-def mode_changes(modes: Iterable[tuple[float, str]]) -> tuple[tuple[float, str], ...]:
-    """The first time of each run of one flight mode."""
+def mode_changes(modes: Iterable[tuple[float, Mode]]) -> tuple[tuple[float, Mode], ...]:
+    """The first time of each run of one flight mode, or of any other value."""
     return tuple((float(next(run)[0]), mode) for mode, run in groupby(modes, key=lambda pair: pair[1]))
 
 
@@ -66,6 +68,10 @@ class Flight:
     origin: Origin = "unknown"
     setpoints: Flight | None = None
     """The reference's states while the controller tracked it, as placed and on this flight's clock."""
+    landed: tuple[tuple[float, bool | None], ...] = ()
+    """Each time at which the autopilot began to say that it was on the ground, or in the air, or neither."""
+    damage: tuple[Damage, ...] = ()
+    """What was wrong with the samples of its log."""
 
     def __len__(self) -> int:
         return len(self.times)
@@ -97,6 +103,11 @@ class Flight:
         """Whether any row holds `channel`: position, orientation, velocity, rates or inputs."""
         values = self.inputs if channel == "inputs" else self.states[:, CHANNELS[channel]]
         return values.size > 0 and bool(np.isfinite(values).all(axis=1).any())
+
+    def find_landed(self, times: Array) -> Array:
+        """At each of `times`: 1 if the autopilot said that it was on the ground, 0 if in the air, and else NaN."""
+        starts, values = np.array(self.landed, dtype=float).reshape(-1, 2).T
+        return np.asarray(np.r_[np.nan, values][np.searchsorted(starts, times, side="right")])
 
     def require(self, *channels: str, purpose: str) -> None:
         """Raise unless the flight holds all of `channels`."""

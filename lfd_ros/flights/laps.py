@@ -36,7 +36,9 @@ def laps(flight: Flight) -> list[Flight]:
         if len(moving) and (size := _size(path.positions[moving])) > MIN_SIZE_M:
             gates = moving[np.linspace(0, len(moving) - 1, START_LINES_TRIED).astype(int)]
             # Of the gates that give as many laps, the earliest starts them where the pilot did.
-            best = max((_keep_alike(path, _find_crossings(path, gate, size)) for gate in gates), key=len)
+            # A flight that ends in a hover may stop just short of its last crossing.
+            stop = moving[-1] if moving[-1] < len(path) - 1 else None
+            best = max((_keep_alike(path, _find_crossings(path, gate, size, stop)) for gate in gates), key=len)
     if len(best) < 2:
         raise LfdError(f"{flight.name} has no two laps that are alike. Choose each demonstration with --from and --to.")
     return [
@@ -45,8 +47,11 @@ def laps(flight: Flight) -> list[Flight]:
     ]
 
 
-def _find_crossings(path: Flight, gate: int, size: float) -> Array:
-    """The times at which the path crosses, forwards, the plane that it is square to at the row `gate`."""
+def _find_crossings(path: Flight, gate: int, size: float, stop: int | None) -> Array:
+    """The times at which the path crosses, forwards, the plane that it is square to at the row `gate`.
+
+    The row `stop` counts too, if it is near.
+    """
     forward = path.velocities[gate] / np.linalg.norm(path.velocities[gate])
     offsets = path.positions - path.positions[gate]
     ahead = offsets @ forward
@@ -54,6 +59,8 @@ def _find_crossings(path: Flight, gate: int, size: float) -> Array:
     near = np.linalg.norm(offsets[rows], axis=1) < START_RADIUS_SHARE * size
     aligned = path.velocities[rows] @ forward > MIN_CROSSING_COSINE * np.linalg.norm(path.velocities[rows], axis=1)
     times = path.times[rows[near & aligned]]
+    if stop is not None and np.linalg.norm(offsets[stop]) < size:
+        times = np.append(times, path.times[stop])
     return np.asarray(times[np.diff(times, prepend=-np.inf) > MIN_LAP_S])
 
 

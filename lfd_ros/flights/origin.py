@@ -37,7 +37,7 @@ def check_one_origin(flights: Sequence[Flight]) -> None:
 
 def make_setpoints(times: Array, states: Array) -> Flight | None:
     """From those of the rows, (N,) and (N, 13), that are known."""
-    known = np.isfinite(states).all(axis=1)
+    known = np.isfinite(states).all(axis=1) & np.isfinite(times)
     times, rows = np.unique(times[known], return_index=True)
     if len(times) < 2:
         return None

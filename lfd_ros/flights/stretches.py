@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lfd_ros.errors import LfdError
+from lfd_ros.flights.damage import Damage
 from lfd_ros.flights.flight import Flight
 
 
@@ -49,7 +50,13 @@ def select_stretch(
             f"{flight.name} has nothing{f' in {mode}' if mode else ''} from {start:g} to {end:g} s. "
             f"Times count from its first row, and it lasts {flight.duration:.1f} s."
         )
-    return flight[rows]
+    stretch = replace(flight, damage=())[rows]
+    for damage in flight.damage:
+        nearest = np.rint(np.interp(np.nan_to_num(damage.times), flight.times, np.arange(len(flight)))).astype(int)
+        if (inside := rows[nearest] | np.isnan(damage.times)).any():
+            kept = Damage(damage.cause, damage.times[inside], damage.place if inside[0] else "")
+            stretch = replace(stretch, damage=(*stretch.damage, kept))
+    return stretch
 
 
 def split_by_mode(flight: Flight, mode: str) -> list[Flight]:

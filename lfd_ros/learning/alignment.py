@@ -17,12 +17,16 @@ from scipy.spatial.transform import Rotation
 from lfd_ros.arrays import Array, Mask
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
-from lfd_ros.flights.sampling import SAME_TIME_S, find_gap_steps
+from lfd_ros.flights.sampling import SAME_TIME_S, find_gap_steps, usual_step
 from lfd_ros.geometry.state import unwrap_quaternions
 from lfd_ros.learning.time_warping import dtw_path, halve_rows
 
 ALIGNMENT_STEP_S = 0.04
 MAX_FLIGHT_S = 6 * 3600.0
+# A flight may last this long, and this many times what its rows cover, if each covers at most this.
+MAX_PAUSE_S = 60.0
+MAX_SPAN_RATIO = 4.0
+MAX_COVERED_STEP_S = 0.5
 
 # Costs of a cell, where unrelated motions cost about 2 for each of position and velocity.
 WARP_COST = 0.1
@@ -109,12 +113,28 @@ def find_gaps(flight: Flight) -> Array:
     return np.asarray(np.c_[known[before], known[before + 1]])
 
 
+def is_sparse(flight: Flight) -> bool:
+    """Whether its positions cover so little of its time that working along that would be out of proportion."""
+    known = flight.times[np.isfinite(flight.positions).all(axis=1)]
+    covered = len(known) * min(usual_step(known), MAX_COVERED_STEP_S)
+    return len(known) > 1 and bool(known[-1] - known[0] > MAX_PAUSE_S + MAX_SPAN_RATIO * covered)
+
+
+def describe_sparseness(flight: Flight) -> str:
+    """The rest of a sentence about a flight that `is_sparse`."""
+    known = flight.times[np.isfinite(flight.positions).all(axis=1)] - flight.times[0]
+    row = int(np.diff(known).argmax())
+    return f"has no positions for most of its time, as from {known[row]:.1f} to {known[row + 1]:.1f} s"
+
+
 def resample_evenly(flight: Flight, step: float) -> Flight:
     """The flight every `step` seconds while its position is known, with straight lines across gaps in its pose."""
     flight.require("position", purpose="alignment in time")
     known = flight.times[np.isfinite(flight.positions).all(axis=1)]
     if (duration := known[-1] - known[0]) > MAX_FLIGHT_S:
         raise LfdError(f"{flight.name} lasts {duration:g} s, over the limit of {MAX_FLIGHT_S:g} s. Is t in seconds?")
+    if is_sparse(flight):
+        raise LfdError(f"{flight.name} {describe_sparseness(flight)}")
     even = _resample(flight, known[0] + step * np.arange(max(round(duration / step), 2) + 1))
     even.positions[:] = bridge_gaps(even.positions)
     if even.has("orientation"):

@@ -19,6 +19,7 @@ TILT_TIME_S = 0.25  # The attitude follows its target this late,
 TILT_RATE_RAD_S = 3.8  # and no faster than this.
 CLIMB_RETURN_TIME_S = 0.6  # An unplanned vertical speed costs this many seconds' travel.
 LEVEL_RETURN_TIME_CONSTANTS = 2.0  # A level one costs this many of the velocity loop's time constants.
+BOBBING_S = 0.1  # Braking changes the lift, which moves the height by the level speed times this.
 DRIFT_S2 = 0.6  # A steady push costs this distance for each m/s², until the loops have trimmed it out.
 COMPASS = np.array([[math.cos(angle), math.sin(angle), 0.0] for angle in np.arange(8) * math.tau / 8])
 
@@ -39,7 +40,10 @@ def predict_hand_back(
     rest = position + drifting * velocity + autopilot.stopping_offset(*velocity.tolist())
     pushes = _predict_pushes(vehicle, autopilot, held[-1])
     coasting = np.add(start[POSITION], np.multiply(start[VELOCITY], vehicle.fence.coasting if vehicle.fence else 0.0))
-    return np.vstack([np.array(held)[:, POSITION], rest, position + pushes, rest + pushes, coasting])
+    bobbing = np.outer([-1, 1], [0.0, 0.0, BOBBING_S * math.hypot(*velocity[:2])])
+    return np.vstack(
+        [np.array(held)[:, POSITION], rest + bobbing, position + bobbing, position + pushes, rest + pushes, coasting]
+    )
 
 
 def _predict_pushes(vehicle: Vehicle, autopilot: AutopilotTraits, state: Sequence[float]) -> Array:

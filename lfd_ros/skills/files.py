@@ -12,9 +12,10 @@ import numpy as np
 from lfd_ros.documents import Checked, Section, read_yaml, validated, write_yaml
 from lfd_ros.dynamics.model import Model
 from lfd_ros.errors import LfdError
-from lfd_ros.flights.formats import read_flight, write_flight
-from lfd_ros.flights.formats.csv_table import read_table, write_table
-from lfd_ros.flights.formats.flight_csv import flight_columns, flight_from_table
+from lfd_ros.flights.formats import read_stored_flight, write_flight
+from lfd_ros.flights.formats.csv_table import write_table
+from lfd_ros.flights.formats.flight_csv import flight_columns, flight_from_table, read_flight_table
+from lfd_ros.flights.ordering import REPEAT
 from lfd_ros.flights.sampling import SAME_TIME_S, interpolate, snap_times
 from lfd_ros.geometry.state import COMMAND_NAMES, ERROR_NAMES, ORIENTATION
 from lfd_ros.skills.cost import Cost
@@ -84,7 +85,7 @@ def read_skill(folder: Path) -> SkillParts:
         _read_reference(folder / "reference.csv"),
         _read_cost(folder / "cost.yaml"),
         _read_policy(folder / "policy.yaml"),
-        tuple(replace(read_flight(folder / flight.file, check=False), name=flight.name) for flight in index.flights),
+        tuple(replace(read_stored_flight(folder / flight.file), name=flight.name) for flight in index.flights),
         index.findings,
         _read_provenance(folder / "provenance.yaml", index.findings),
     )
@@ -124,10 +125,12 @@ def _read_policy(path: Path) -> Policy | None:
 
 def _read_reference(path: Path) -> Reference:
     """The knots of a reference file, which may have been edited to any rate and start."""
-    table = read_table(path, "t")
-    flight = replace(flight_from_table(table, read_elsewhere=CORRECTIONS), name=str(path))
+    table = read_flight_table(path)
+    flight = replace(flight_from_table(table, CORRECTIONS, is_trusted=True), name=str(path))
     flight.require("position", "orientation", "inputs", purpose="a skill's reference")
     numbers = table.numbers(["t", *(name for name in CORRECTIONS if name in table.names)])
+    if damage := table.find_damage(numbers["t"]) + tuple(each for each in flight.damage if each.cause != REPEAT):
+        raise LfdError(f"{damage[0].place}: a reference must be whole, but {damage[0].cause.partition(',')[0]}")
     rows = np.searchsorted(numbers["t"], flight.times, side="right") - 1
     corrections = np.column_stack([numbers.get(name, np.zeros(len(table.lines))) for name in CORRECTIONS])[rows]
     with _blaming(path):

@@ -21,7 +21,7 @@ class ModelFile(Section):
     inputs: tuple[str, ...] = COMMAND_NAMES
     thrust_lag: float
     rate_lag: float
-    delay: float = 0.0
+    delay: float
     noise: dict[str, float] = dict.fromkeys(NOISE_NAMES, 0.0)
     """Format 1 has none."""
     force: dict[str, dict[str, float]]

@@ -5,7 +5,7 @@ import numpy as np
 from lfd_ros.errors import LfdError
 from lfd_ros.geometry.state import POSITION, VELOCITY
 from lfd_ros.skills.skill import Skill
-from lfd_ros.trajectory.reference import KNOT_PERIOD_S
+from lfd_ros.trajectory.reference import KNOT_PERIOD_S, MAX_REFERENCE_S
 
 MAX_KNOT_JUMP_M = 0.25  # How far a knot may lie from where the velocities lead.
 # Weights further apart than this are beyond the solver's precision.
@@ -30,6 +30,8 @@ def validate_skill(skill: Skill) -> None:
     if max(cost.q.max(), cost.r.max()) > MAX_WEIGHT_RATIO * min(cost.q[:3].min(), cost.r.min()):
         raise LfdError(f"the weights in cost.q and cost.r are more than {MAX_WEIGHT_RATIO:g} times apart")
 
+    if skill.reference.duration > MAX_REFERENCE_S:
+        raise LfdError(f"the reference lasts {skill.reference.duration:g} s, over the limit of {MAX_REFERENCE_S:g} s")
     travelled = KNOT_PERIOD_S * (states[1:, VELOCITY] + states[:-1, VELOCITY]) / 2
     jumps = np.linalg.norm(np.diff(states[:, POSITION], axis=0) - travelled, axis=1)
     if jumps.max() > MAX_KNOT_JUMP_M:

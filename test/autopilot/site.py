@@ -31,7 +31,7 @@ nominal: {rate_gains: [10, 10, 6], delay: 0.02}
 """
 GENTLE = """
 limits: {thrust: [2, 18], rates: [3, 3, 1.5]}
-fence: {min: [-25, -25, 2], max: [25, 25, 14]}
+fence: {min: [-25, -25, 2], max: [25, 25, 20]}
 """
 HOLDS = ("hold", "brake")
 ATTEMPTS = 5

@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 from benchmarks.interfaces import log_writers as writers
 from lfd_ros import LfdError, read_flight, write_flight
 from lfd_ros.flights.jumps import stitch_path
+from lfd_ros.simulation.trials import demonstrate
 
 P, Q, V, W = np.s_[:3], np.s_[3:7], np.s_[7:10], np.s_[10:]
 MISTAKES = {
@@ -90,3 +91,11 @@ def test_a_log_that_is_north_east_down_throughout_is_told_from_half_a_turn_by_it
     down.states[:, 2] += 10
     reread(down, tmp_path)
     assert "compass error, or the log is north-east-down" in caplog.text
+
+
+@pytest.mark.parametrize("channels", [13, 7], ids=["whole", "poses alone"])
+def test_a_flip_in_wind_is_not_taken_for_another_order_of_the_quaternion(tmp_path, channels):
+    flight = demonstrate("quadrotor", "flip", seed=32, wind=5).flight
+    flight.states[:, channels:] = np.nan
+    write_flight(flight, tmp_path / "a.csv")
+    assert len(read_flight(tmp_path / "a.csv")) == len(flight)

@@ -17,8 +17,8 @@ import numpy as np
 
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.consistency import find_inconsistencies
+from lfd_ros.flights.faults import list_faults
 from lfd_ros.flights.flight import Flight
-from lfd_ros.flights.jumps import mask_jumps
 from lfd_ros.flights.stretches import select_stretch
 from lfd_ros.flights.throttle import apply_thrust_curve
 from lfd_ros.output import new_file
@@ -27,7 +27,8 @@ from lfd_ros.vehicle.file import Vehicle
 log = logging.getLogger(__name__)
 
 _BAG_READER = "lfd_ros.flights.formats.bag:read_bag"
-MAPPED_READERS = {".csv": "lfd_ros.flights.formats.flight_csv:read_csv"} | dict.fromkeys(
+_CSV_READER = "lfd_ros.flights.formats.flight_csv:read_csv"
+MAPPED_READERS = dict.fromkeys((".csv", ".tsv", ".txt"), _CSV_READER) | dict.fromkeys(
     (".mcap", ".db3", ".bag"), _BAG_READER
 )
 READERS = MAPPED_READERS | {
@@ -62,17 +63,24 @@ def read_flight(
     Unless `check` is off, a log whose channels show a wrong unit or frame is refused.
     """
     path, curve = Path(path), Vehicle.load(vehicle).thrust_curve if vehicle else None
-    try:
-        with _unpack(path) as plain:
-            flight = replace(_read(plain, map), name=path.name)
-    except OSError as error:
-        raise LfdError(f"cannot read {path}: {error.strerror or error}") from None
+    with _reading(path), _unpack(path) as plain:
+        flight = replace(_read(plain, map), name=path.name)
     flight = select_stretch(flight, start, end, mode)
+    _warn_of_faults(flight, path)
     for doubt in find_inconsistencies(flight) if check else ():
         if doubt.certain:
             raise LfdError(f"{path}: {doubt.text}. Say so in a map, or read it as it is with --unchecked.")
         log.warning("%s: %s.", path, doubt.text)
     return apply_thrust_curve(flight, curve)
+
+
+def read_stored_flight(path: Path) -> Flight:
+    """A flight CSV in a skill. It is taken as it is, because the skill was learned from just that."""
+    with _reading(path):
+        _check_size(path, path.stat().st_size)
+        flight: Flight = resolve_name(_CSV_READER)(path, is_trusted=True)
+    _warn_of_faults(replace(flight, jumps=()), path)
+    return flight
 
 
 def write_flight(flight: Flight, path: str | Path, force: bool = False) -> None:
@@ -87,6 +95,21 @@ def write_flight(flight: Flight, path: str | Path, force: bool = False) -> None:
         write(flight, draft)
 
 
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        # Damaged bytes may be any number, and are dealt with when they have been decoded.
+        with np.errstate(all="ignore"):
+            yield
+    except OSError as error:
+        raise LfdError(f"cannot read {path}: {error.strerror or error}") from None
+
+
+def _warn_of_faults(flight: Flight, path: Path) -> None:
+    for fault in list_faults(flight):
+        log.warning("%s: %s.", path, fault._replace(place=fault.place.partition(f"{path.name}, ")[2]))
+
+
 def _read(path: Path, map: str | Path | None) -> Flight:
     size = path.stat().st_size
     if path.is_dir():
@@ -97,13 +120,11 @@ def _read(path: Path, map: str | Path | None) -> Flight:
     if size == 0:
         raise LfdError(f"{path} is empty")
     _check_size(path, size)
-    if not path.is_dir() and path.suffix.lower() not in MAPPED_READERS:
-        if map is not None:
-            raise LfdError(f"{path}: a map is for a .csv file or a bag. Read this one without it.")
-        flight: Flight = read(path)
-        return flight
-    flight = read(path, map)
-    return mask_jumps(flight) if path.suffix.lower() == ".csv" else flight
+    takes_map = path.is_dir() or path.suffix.lower() in MAPPED_READERS
+    if map is not None and not takes_map:
+        raise LfdError(f"{path}: a map is for a table or a bag. Read this one without it.")
+    flight: Flight = read(path, map) if takes_map else read(path)
+    return flight
 
 
 @contextmanager
@@ -152,6 +173,10 @@ def _check_size(path: Path, size: int, verb: str = "is") -> None:
 
 
 def _handler(handlers: dict[str, str], path: Path) -> Any:
+    if path.suffix.lower() == ".zstd" and handlers is READERS:
+        raise LfdError(
+            f"{path} is a compressed part of a ROS 2 bag. Name the folder that holds it and its metadata.yaml"
+        )
     if path.suffix.lower() not in handlers:
         raise LfdError(f"{path}: the name of a flight must end in {' or '.join(handlers)}")
     return resolve_name(handlers[path.suffix.lower()])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -18,14 +18,15 @@ import pyarrow.csv
 
 from lfd_ros.arrays import Array
 from lfd_ros.errors import LfdError
+from lfd_ros.flights.damage import Damage, is_tolerable
+from lfd_ros.flights.formats.csv_header import DELIMITERS, MAX_LINE_CHARACTERS, Header, open_text
 
-DELIMITERS = ",;\t|"
 DIGIT_ENDS = frozenset(f"{digit}\n" for digit in digits)
-MAX_ROWS_BEFORE_HEADER = 100
 UNKNOWN = ["", "nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None"]
 # Spreadsheets write #N/A, #REF! and #### in cells. Those rows are faults, not comments.
 COMMENT = re.compile(rf"#(?!(N/A|[A-Z/0]+[!?]|#+)[{DELIMITERS}])")
 NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+THOUSANDS = r"^[-+]?[1-9]\d{0,2}(([,' ]\d{3})+\.\d+|([. ]\d{3})+,\d+|([,.' ]\d{3}){2,})$"
 MAYBE_THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
 
 
@@ -34,40 +35,58 @@ class CsvTable:
     """Cells as text, so that columns which nobody asks for may hold anything."""
 
     path: Path
-    names: list[str]
-    """The header, as `column_name` spells it."""
-    delimiter: str
+    header: Header
     lines: list[int]
     """The line of the file that each row is on."""
     cells: pa.Table
+    faults: dict[int, str]
+    """What is wrong with each line that was left out, or has a cell that was. Reading numbers adds to it."""
+
+    @property
+    def names(self) -> list[str]:
+        return self.header.names
 
     def place(self, row: int) -> str:
         return f"{self.path}, row {self.lines[row]}"
 
+    def find_damage(self, times: Array) -> tuple[Damage, ...]:
+        """The faults so far, from the time of each row. Raises if they are too many."""
+        if not self.faults:
+            return ()
+        lines, known = sorted(self.faults), np.isfinite(times)
+        first = f"{self.path}, row {lines[0]}: {self.faults[lines[0]]}"
+        # A row of units would say that the numbers mean something else.
+        if not is_tolerable(len(lines), len(self.lines)) or not known[0]:
+            raise LfdError(first)
+        near = np.interp(lines, np.array(self.lines)[known], times[known])
+        return (Damage("a row or a cell cannot be read, and is left out", near, first),)
+
     def numbers(self, names: Sequence[str]) -> dict[str, Array]:
-        """The columns `names`, with NaN for empty cells. They share one decimal mark, a point or a comma."""
-        for name in names:
-            if self.names.count(name) > 1:
-                raise LfdError(f"{self.path} has {self.names.count(name)} columns named {name}")
-        columns = {name: self.cells.column(self.names.index(name)) for name in names}
+        """The columns `names`, with NaN for empty and bad cells. They share one decimal mark, a point or a comma."""
+        columns = {name: self.cells.column(self.header.find(name)) for name in names}
         try:
             numbers = {name: _doubles(column) for name, column in columns.items()}
         except pa.ArrowInvalid:
-            numbers = {name: _doubles(column) for name, column in self._tidied(columns).items()}
+            numbers = {name: _doubles(column) for name, column in self._tidy(columns).items()}
         for name, values in numbers.items():
-            if (infinite := np.isinf(values)).any():
-                raise LfdError(f"{self.place(int(infinite.argmax()))}: {name} is infinite. Leave it empty if unknown.")
+            if len(infinite := np.flatnonzero(np.isinf(values))):
+                self.faults.update({self.lines[row]: f"{name} is infinite" for row in infinite})
+                numbers[name] = np.where(np.isinf(values), np.nan, values)
         return numbers
 
-    def _tidied(self, columns: dict[str, Any]) -> dict[str, Any]:
-        """`columns` without padding, and with plain minus signs and decimal points."""
-        tidy = {}
+    def _tidy(self, columns: dict[str, Any]) -> dict[str, Any]:
+        """`columns` without padding or bad cells, and with plain minus signs and decimal points."""
+        tidy, points = {}, {}
         for name, column in columns.items():
             text = pc.replace_substring(pc.utf8_trim_whitespace(column), "−", "-")
-            tidy[name] = pc.if_else(pc.is_in(text, pa.array(UNKNOWN)), None, text)
-        points = {name: pc.replace_substring(column, ",", ".") for name, column in tidy.items()}
-        if fault := self._first(tidy, {name: pc.invert(_matches(column, NUMBER)) for name, column in points.items()}):
-            raise LfdError(f"{fault}, which is not a plain number")
+            text = pc.if_else(pc.is_in(text, pa.array(UNKNOWN)), None, text)
+            if fault := self._first({name: text}, {name: _matches(text, THOUSANDS)}):
+                raise LfdError(f"{fault}. Use no thousands separator.")
+            bad = pc.fill_null(pc.invert(_matches(pc.replace_substring(text, ",", "."), NUMBER)), False)
+            for row, cell in zip(np.flatnonzero(bad).tolist(), text.filter(bad).to_pylist(), strict=True):
+                self.faults.setdefault(self.lines[row], f"{name} is {cell!r:.40}, which is not a plain number")
+            tidy[name] = pc.if_else(bad, None, text)
+            points[name] = pc.replace_substring(tidy[name], ",", ".")
 
         commas = {name: pc.match_substring(column, ",") for name, column in tidy.items()}
         if comma := self._first(tidy, commas):
@@ -77,7 +96,7 @@ class CsvTable:
                     "Use one decimal mark, and no thousands separator."
                 )
             certain = {name: pc.and_not(commas[name], _matches(tidy[name], MAYBE_THOUSANDS)) for name in tidy}
-            if self.delimiter != ";" and not self._first(tidy, certain):
+            if self.header.delimiter != ";" and not self._first(tidy, certain):
                 raise LfdError(f"{comma}, whose comma may mark decimals or thousands. Use decimal points.")
         return points
 
@@ -89,30 +108,30 @@ class CsvTable:
         return None
 
 
-def column_name(text: str) -> str:
-    """`text` in lower case, and with underscores for spaces."""
-    return "_".join(text.replace('"', "").lower().split())
-
-
-def read_table(path: Path, key: str) -> CsvTable:
-    """The table whose header is the first line to name the column `key`. Empty rows and # comments are skipped."""
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        numbered = enumerate(file, start=1)
-        names, delimiter = _header(path, numbered, key)
-        body, lines, width = bytearray(), [], len(names)
-        for number, line in numbered:
+def read_table(path: Path, header: Header) -> CsvTable:
+    """The rows under `header`. Empty rows and # comments are skipped."""
+    body, lines, faults = bytearray(), [], {}
+    delimiter, width = header.delimiter, len(header.names)
+    with open_text(path) as file:
+        rows: Iterable[str] = islice(file, header.lines, None)
+        if delimiter == " ":
+            rows = (" ".join(line.split()) + "\n" for line in rows)
+        for number, line in enumerate(rows, start=header.lines + 1):
             if line[0] in digits and '"' not in line and (line[-2:] in DIGIT_ENDS or line.count(delimiter) < width):
                 body += line.encode()  # Most rows need nothing more, and there may be a million.
                 lines.append(number)
             elif (start := line.lstrip(f'{DELIMITERS}" \xa0\n')) and not COMMENT.match(line):
-                if '"' in line and line.count('"') % 2:
-                    raise LfdError(f"{path}, row {number}: a quotation mark is not closed in {start.strip()!r:.40}")
-                body += _trim_empty_cells(line, delimiter, width).encode()
-                lines.append(number)
-    if not lines:
-        raise LfdError(f"{path} has a header, but no rows")
-
-    return CsvTable(path, names, delimiter, lines, _cells(path, body, lines, delimiter, width))
+                if line.count('"') % 2 or len(line) > MAX_LINE_CHARACTERS:
+                    faults[number] = f"a quotation mark is not closed, or the row is too long: {start.strip()!r:.40}"
+                else:
+                    body += _trim_empty_cells(line.replace("\0", "\ufffd"), delimiter, width).encode()
+                    lines.append(number)
+    cells = _split_cells(path, body, lines, header, faults) if lines else None
+    if not (lines := [line for line in lines if line not in faults] if faults else lines):
+        raise LfdError(
+            f"{path}, row {min(faults)}: {faults[min(faults)]}" if faults else f"{path} has a header, but no rows"
+        )
+    return CsvTable(path, header, lines, cells, faults)
 
 
 def write_table(columns: Mapping[str, Array], path: Path) -> None:
@@ -124,28 +143,15 @@ def write_table(columns: Mapping[str, Array], path: Path) -> None:
         pyarrow.csv.write_csv(table, file.buffer, pyarrow.csv.WriteOptions(include_header=False))
 
 
-def _header(path: Path, numbered: Iterator[tuple[int, str]], key: str) -> tuple[list[str], str]:
-    for _, line in islice(numbered, MAX_ROWS_BEFORE_HEADER):
-        delimiter = max(DELIMITERS, key=line.count)
-        cells = next(csv.reader([line.lstrip("#")[:100_000].replace("\0", "\ufffd")], delimiter=delimiter), [])
-        names = [column_name(cell) for cell in cells]
-        # A comment may name the columns too, as NumPy's header does, but then it holds nothing else.
-        if key in names and not (line.startswith("#") and any(len(cell.split()) > 1 for cell in cells)):
-            while not names[-1]:
-                names.pop()
-            return names, delimiter
-    raise LfdError(
-        f"{path}: no header with a column named {key} in the first {MAX_ROWS_BEFORE_HEADER} rows. "
-        "It must be UTF-8 text, with commas, semicolons or tabs between the cells."
-    )
+def _split_cells(path: Path, body: bytearray, lines: list[int], header: Header, faults: dict[int, str]) -> pa.Table:
+    """Rows of the wrong length are left out, and added to `faults`."""
+    width = len(header.names)
 
-
-def _cells(path: Path, body: bytearray, lines: list[int], delimiter: str, width: int) -> pa.Table:
-    ragged = []
-
-    def refuse(row: Any) -> str:
-        ragged.append(row)
-        return "error"
+    def skip(row: Any) -> str:
+        count = row.actual_columns
+        advice = ". With decimal commas, put semicolons between cells" * (header.delimiter == "," and count > width)
+        faults[lines[row.number - 1]] = f"the header has {width} cells, but this row has {count}{advice}"
+        return "skip"
 
     keys = [str(index) for index in range(width)]
     try:
@@ -153,17 +159,13 @@ def _cells(path: Path, body: bytearray, lines: list[int], delimiter: str, width:
             pa.BufferReader(body),
             # With threads, a bad row's number is not known.
             pyarrow.csv.ReadOptions(column_names=keys, use_threads=False),
-            pyarrow.csv.ParseOptions(delimiter=delimiter, invalid_row_handler=refuse),
+            pyarrow.csv.ParseOptions(delimiter=header.delimiter, invalid_row_handler=skip),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(keys, pa.string()), null_values=UNKNOWN, strings_can_be_null=True
             ),
         )
     except pa.ArrowInvalid as error:
-        if not ragged:
-            raise LfdError(f"{path}: {str(error).splitlines()[0]}") from None
-        line, count = lines[ragged[0].number - 1], ragged[0].actual_columns
-        advice = " With decimal commas, put semicolons between cells." if delimiter == "," and count > width else ""
-        raise LfdError(f"{path}, row {line}: the header has {width} cells, but this row has {count}.{advice}") from None
+        raise LfdError(f"{path}: {str(error).splitlines()[0]}") from None
 
 
 def _trim_empty_cells(line: str, delimiter: str, width: int) -> str:

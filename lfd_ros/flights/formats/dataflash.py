@@ -2,84 +2,71 @@
 
 from __future__ import annotations
 
-from contextlib import redirect_stderr, redirect_stdout
+import math
 from dataclasses import replace
-from io import StringIO
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pymavlink import DFReader, mavutil
+from pymavlink import mavutil
 
 from lfd_ros.arrays import Array
 from lfd_ros.errors import LfdError
+from lfd_ros.flights.damage import CUT_OFF, UNREADABLE, at_times
 from lfd_ros.flights.flight import THROTTLE_NAMES, Flight, mode_changes
+from lfd_ros.flights.formats.dataflash_index import MAGIC, DataFlashLog, Fields
 from lfd_ros.flights.formats.streams import Stream, merge_streams
 from lfd_ros.geometry.frames import from_euler
 
-MAGIC = b"\xa3\x95"
 # The prefixes of the estimators' messages, newest first.
 ESTIMATORS = ("XKF", "NKF", "EKF")
 YAW_RESET_EVENT = 62
+LANDED_EVENTS = {11: True, 18: True, 28: False}  # Disarmed, landed, and no longer landed.
 # Old releases log RATE in centidegrees, with a throttle up to 1000.
 OLD_RATE_UNIT, OLD_FULL_THROTTLE = 0.01, 1000.0
-
-Fields = dict[str, Any]
-
-
-class DataFlashLog(DFReader.DFReader_binary):
-    """The library's index of a log, read a whole column at a time."""
-
-    def init_clock(self) -> None:
-        """Times stay those since boot, so there is no need to search the log for the date."""
-
-    def fields(self, message: str, names: str) -> Fields:
-        """Those of `names` that a message has, as columns, and its time `t`. Empty if it was never logged."""
-        if (number := self.name_to_id.get(message)) is None:
-            return {}
-        form, starts = self.formats[number], np.array(self.offsets[number], dtype=int)
-        starts = starts[starts + form.len <= self.data_len]
-        codes = [DFReader.FORMAT_TO_STRUCT[code][0] for code in form.format]
-        layout = np.dtype([("", f"S{code[:-1]}" if code.endswith("s") else f"<{code}") for code in codes])
-        if not len(starts) or layout.itemsize + 3 != form.len:
-            return {}
-        windows = np.lib.stride_tricks.sliding_window_view(np.frombuffer(self.data_map, np.uint8), layout.itemsize)
-        rows = windows[starts + 3].view(layout)[:, 0]
-        fields = {}
-        for name, key, scale in zip(form.columns, layout.names or (), form.msg_mults, strict=False):
-            if name in ("TimeUS", "TimeMS"):
-                fields["t"] = rows[key] / (1e6 if name == "TimeUS" else 1e3)
-            elif name in names.split():
-                fields[name] = rows[key] * scale if scale else rows[key].copy()
-        return fields
 
 
 def read_dataflash(path: Path) -> Flight:
     """Times are seconds since boot, and the inputs are the throttle and the commanded rates."""
-    with path.open("rb") as file:
-        if MAGIC not in file.read(1000):
-            raise LfdError(f"{path} is not an ArduPilot DataFlash log")
+    data = path.read_bytes()
+    if MAGIC not in data[:1000]:
+        raise LfdError(f"{path} is not an ArduPilot DataFlash log")
+    log = DataFlashLog(data)
+    del data
     try:
-        # The library prints a line for each bad byte.
-        with redirect_stdout(StringIO()), redirect_stderr(StringIO()):
-            log = DataFlashLog(str(path))
-    except Exception as error:  # It raises the base class.
-        raise LfdError(f"{path} is not a readable DataFlash log: {error}") from None
-    try:
-        with log.filehandle:
-            channels, inputs = _streams(log)
+        channels, inputs = _streams(log)
         texts = b" ".join(log.fields("MSG", "Message").get("Message", ()))
-        modes = log.fields("MODE", "Mode")
+        landed = [(t, LANDED_EVENTS[kind]) for t, kind in _pair(log, "EV", "Id") if kind in LANDED_EVENTS]
+        numbered = _pair(log, "MODE", "Mode")
     except KeyError as error:
         raise LfdError(f"{path}: a message lacks the field {error}, which ArduCopter 3.3 and later log") from None
-    del log  # Its index is as large as the file.
+    flight = merge_streams(path.name, channels, inputs)
+    damage = at_times(UNREADABLE, _find_times(log, log.holes)) + at_times(CUT_OFF, [np.inf] * log.is_cut)
+    # The first take-off also says how it was before.
+    if landed and not landed[0][1]:
+        landed.insert(0, (min(landed[0][0], flight.times[0]), True))
     names = mavutil.mode_mapping_apm if b"Plane" in texts else mavutil.mode_mapping_acm
-    numbered = zip(modes.get("t", ()), modes.get("Mode", ()), strict=False)
     return replace(
-        merge_streams(path.name, channels, inputs),
+        flight,
+        damage=damage + flight.damage,
+        landed=mode_changes(landed),
         modes=mode_changes((time, names.get(number, f"MODE_{number}")) for time, number in numbered),
         helicopter=b"Frame: HELI" in texts,
     )
+
+
+def _pair(log: DataFlashLog, message: str, name: str) -> list[tuple[float, int]]:
+    """The time and the field `name` of each message. Early releases log some without a time."""
+    if not (fields := log.fields(message, name)):
+        return []
+    times = fields["t"] if "t" in fields else _find_times(log, fields["at"])
+    return sorted(pair for pair in zip(times.tolist(), fields[name].tolist(), strict=True) if math.isfinite(pair[0]))
+
+
+def _find_times(log: DataFlashLog, places: Any) -> Array:
+    """Those of places in the file, by a message that is logged often."""
+    timed = next((fields for name in ("IMU", "RATE", "ATT") if "t" in (fields := log.fields(name, ""))), None)
+    return np.asarray(np.interp(places, timed["at"], timed["t"]) if timed else np.full(len(places), np.nan))
 
 
 def _streams(log: DataFlashLog) -> tuple[dict[str, Stream], dict[tuple[str, ...], Stream]]:

@@ -9,10 +9,12 @@ import numpy as np
 from lfd_ros.arrays import Array
 from lfd_ros.documents import validated
 from lfd_ros.errors import LfdError
-from lfd_ros.flights.cleaning import clean_flight
+from lfd_ros.flights.cleaning import clean_flight, complete_flight
 from lfd_ros.flights.flight import CHANNELS, FLIERS, Flight, mode_changes
+from lfd_ros.flights.formats.csv_header import find_header
 from lfd_ros.flights.formats.csv_table import CsvTable, read_table, write_table
-from lfd_ros.flights.formats.maps.columns import ColumnMap
+from lfd_ros.flights.formats.maps.columns import ColumnMap, advise_map
+from lfd_ros.flights.jumps import mask_jumps
 from lfd_ros.flights.origin import list_fliers, make_setpoints
 from lfd_ros.geometry.state import STATE_NAMES
 from lfd_ros.vehicle.thrust_curve import ThrustCurve
@@ -22,15 +24,16 @@ log = logging.getLogger(__name__)
 # The points of the thrust curve that a flight went through are in the first rows of these columns.
 CURVE_COLUMNS = {"throttle": "curve_throttle", "thrust": "curve_thrust"}
 SETPOINT_COLUMNS = tuple(f"setpoint_{name}" for name in STATE_NAMES)
-ORIGIN_COLUMNS = ("simulated", "flown_by", *SETPOINT_COLUMNS)
+ORIGIN_COLUMNS = ("simulated", "flown_by", "landed", *SETPOINT_COLUMNS)
 
 
-def read_csv(path: Path, map: str | Path | None = None) -> Flight:
-    """A flight CSV, or with a `map` someone else's table."""
+def read_csv(path: Path, map: str | Path | None = None, is_trusted: bool = False) -> Flight:
+    """A flight CSV, or with a `map` someone else's table. One that `is_trusted` keeps its times and its spikes."""
     if map is not None:
-        return ColumnMap.load(map).read(path)
-    table = read_table(path, "t")
-    flight = _with_origin(flight_from_table(table, (*CURVE_COLUMNS.values(), *ORIGIN_COLUMNS)), table)
+        return mask_jumps(ColumnMap.load(map).read(path))
+    table = read_flight_table(path)
+    flight = flight_from_table(table, (*CURVE_COLUMNS.values(), *ORIGIN_COLUMNS), is_trusted)
+    flight = mask_jumps(_with_origin(flight, table))
     columns = table.numbers([name for name in CURVE_COLUMNS.values() if name in table.names])
     points = {
         key: columns[name][np.isfinite(columns[name])].tolist()
@@ -50,7 +53,14 @@ def write_csv(flight: Flight, path: Path) -> None:
     write_table(columns, path)
 
 
-def flight_from_table(table: CsvTable, read_elsewhere: tuple[str, ...] = ()) -> Flight:
+def read_flight_table(path: Path) -> CsvTable:
+    """Raises, with what a map must say, unless it has our column of times."""
+    if (header := find_header(path, "t")) is None or "t" not in header.names:
+        raise LfdError(f"{path}: no header with a column named t. {advise_map(path)}")
+    return read_table(path, header)
+
+
+def flight_from_table(table: CsvTable, read_elsewhere: tuple[str, ...], is_trusted: bool) -> Flight:
     """Columns that a flight does not have are skipped, with a warning unless they are `read_elsewhere`."""
     for channel, columns in CHANNELS.items():
         missing = [name for name in STATE_NAMES[columns] if name not in table.names]
@@ -63,9 +73,9 @@ def flight_from_table(table: CsvTable, read_elsewhere: tuple[str, ...] = ()) -> 
     unknown = np.full(len(table.lines), np.nan)
     values = np.column_stack([numbers.get(name, unknown) for name in (*STATE_NAMES, *inputs)])
     input_names = tuple(name.removeprefix("u_") for name in inputs)
-    flight = clean_flight(
-        Flight(numbers["t"], values[:, :13], values[:, 13:], input_names, table.path.name), table.place
-    )
+    times, damage = numbers["t"], table.find_damage(numbers["t"])
+    raw = Flight(times, values[:, :13], values[:, 13:], input_names, table.path.name, damage=damage)
+    flight = complete_flight(clean_flight(raw, table.place, is_trusted=is_trusted))
     if unused := [name for name in table.names if name and name not in (*numbers, *read_elsewhere)]:
         more = f" and {len(unused) - 6} more" if len(unused) > 6 else ""
         log.warning("%s: skipped columns that a flight does not have: %s%s", table.path, ", ".join(unused[:6]), more)
@@ -91,6 +101,8 @@ def _origin_columns(flight: Flight) -> dict[str, Array]:
         starts, names = zip(*flight.modes, strict=True)
         indices = np.array([FLIERS.index(name) for name in names], dtype=float)
         columns["flown_by"] = indices[np.searchsorted(starts[1:], flight.times, side="right")]
+    if not np.isnan(landed := flight.find_landed(flight.times)).all():
+        columns["landed"] = landed
     if flight.setpoints:
         columns |= zip(SETPOINT_COLUMNS, flight.setpoints.resampled(flight.times).states.T, strict=True)
     return columns
@@ -101,14 +113,16 @@ def _with_origin(flight: Flight, table: CsvTable) -> Flight:
         return flight
     columns = table.numbers(["t", *names])
     times, unknown = columns["t"], np.full(len(table.lines), np.nan)
-    simulated, fliers, *setpoints = (columns.get(name, unknown) for name in ORIGIN_COLUMNS)
-    for name, values, count in ("simulated", simulated, 2), ("flown_by", fliers, len(FLIERS)):
+    simulated, fliers, landed, *setpoints = (columns.get(name, unknown) for name in ORIGIN_COLUMNS)
+    for name, values, count in ("simulated", simulated, 2), ("landed", landed, 2), ("flown_by", fliers, len(FLIERS)):
         if (wrong := ~np.isnan(values) & ~np.isin(values, range(count))).any():
             raise LfdError(f"{table.place(int(wrong.argmax()))}: {name} must be a whole number from 0 to {count - 1}")
-    known = ~np.isnan(fliers)
+    known, timed = ~np.isnan(fliers + times), np.isfinite(times) & ("landed" in columns)
+    said = [None if flag < 0 else bool(flag) for flag in np.nan_to_num(landed[timed], nan=-1).tolist()]
     return replace(
         flight,
         origin="simulated" if (simulated == 1).any() else "real" if (simulated == 0).any() else "unknown",
         modes=mode_changes(zip(times[known], (FLIERS[int(index)] for index in fliers[known]), strict=True)),
+        landed=mode_changes(zip(times[timed], said, strict=True)),
         setpoints=make_setpoints(times, np.column_stack(setpoints)),
     )

@@ -21,6 +21,7 @@ STATE_MESSAGES = ("ATTITUDE_QUATERNION", "LOCAL_POSITION_NED", "ATTITUDE", "ODOM
 MESSAGES = (
     *STATE_MESSAGES,
     *("HEARTBEAT", "ATTITUDE_TARGET", "SET_ATTITUDE_TARGET", "MANUAL_CONTROL", "VFR_HUD", "STATUSTEXT"),
+    "EXTENDED_SYS_STATE",
 )
 SOURCE_TIMEOUT_S = 1.5  # After this long without the best message for a channel, the next best is used.
 MAX_SETPOINT_AGE_S = 0.25  # An older throttle or rate setpoint is not the one in force.
@@ -60,6 +61,14 @@ class Decoder:
         self._reset_counter: int | None = None
         self._throttles: dict[str, tuple[float, float]] = {}
         self._lowest_stick = -1000
+        self._landed_state = dialect.MAV_LANDED_STATE_UNDEFINED
+
+    @property
+    def landed(self) -> bool | None:
+        """Whether the autopilot says that it is on the ground. None if it is armed, and has not said."""
+        if self.armed and self._landed_state == dialect.MAV_LANDED_STATE_UNDEFINED:
+            return None
+        return not self.armed or self._landed_state == dialect.MAV_LANDED_STATE_ON_GROUND
 
     @property
     def state(self) -> Array | None:
@@ -136,6 +145,8 @@ class Decoder:
             errors = {low: abs((stick - low) / (1000 - low) - message.throttle / 100) for low in (-1000, 0)}
             if min(errors.values()) < 0.02 and max(errors.values()) > 0.1:
                 self._lowest_stick = min(errors, key=errors.__getitem__)
+        elif kind == "EXTENDED_SYS_STATE":
+            self._landed_state = message.landed_state
         elif kind == "STATUSTEXT":
             self.resets += any(text in message.text.lower() for text in RESET_TEXTS)
 

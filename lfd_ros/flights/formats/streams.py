@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
@@ -12,15 +12,18 @@ from numpy.typing import ArrayLike
 
 from lfd_ros.arrays import Array
 from lfd_ros.errors import LfdError
-from lfd_ros.flights.cleaning import Place, clean_flight, distinct_rows, unit_quaternions
+from lfd_ros.flights.cleaning import clean_flight, complete_flight
+from lfd_ros.flights.damage import Damage, Place, at_times
 from lfd_ros.flights.flight import CHANNELS, Flight, Jump
 from lfd_ros.flights.jumps import find_jumps, open_gaps
+from lfd_ros.flights.ordering import order_rows
 from lfd_ros.flights.sampling import average_held, find_gap_steps, interpolate, usual_step
 from lfd_ros.geometry.frames import convert_channel
 
 log = logging.getLogger(__name__)
 
 MIN_ROW_STEP_S = 0.01  # Rows are not added to come closer than this.
+MAX_COMMAND = (1.5, 100.0, 100.0, 100.0)  # A throttle, and rates in rad/s.
 SLOW_SIGNAL_STEP_S = 0.3  # A slower signal is worth a warning.
 
 
@@ -35,30 +38,28 @@ class Stream:
     resets: Array = field(default_factory=lambda: np.empty(0))
     """The log says that the values jumped just before these times."""
 
+    is_stamped_on_arrival: bool = False
+    """Whether its stamps may have been taken when the samples reached a computer."""
+    damage: tuple[Damage, ...] = ()
+
     @classmethod
     def from_autopilot(cls, source: str, channel: str, times: Array, components: ArrayLike) -> Stream:
         """From the columns of a channel or the `command`, in north-east-down and forward-right-down."""
-        return cls(
-            source, times, np.column_stack(convert_channel(channel, np.asarray(components, dtype=float)))
-        ).in_order()
+        stream = cls(source, times, np.column_stack(convert_channel(channel, np.asarray(components, dtype=float))))
+        return stream.as_command() if channel == "command" else stream
 
-    def in_order(self) -> Stream:
-        """Sorted by time, without any lone stamp that damage has put far from its neighbours."""
-        if (np.diff(self.times) >= 0).all():
-            return self
-        around = np.lib.stride_tricks.sliding_window_view(np.pad(self.times, 2, mode="reflect"), 5)
-        rows = np.flatnonzero(np.abs(self.times - np.median(around, axis=1)) < 1 + 2 * usual_step(self.times))
-        # A clock that started again is not disorder, and is refused later.
-        if (np.diff(self.times[rows]) > -1).all():
-            rows = rows[np.argsort(self.times[rows], kind="stable")]
-        return replace(self, times=self.times[rows], values=self.values[rows])
+    def as_command(self) -> Stream:
+        """Without the throttles and rates that no autopilot asks for."""
+        absurd = np.asarray((np.abs(self.values) > MAX_COMMAND).any(axis=1))
+        damage = self.damage + at_times("a command is absurd, so it is unknown", self.times[absurd])
+        return replace(self, values=np.where(absurd[:, None], np.nan, self.values), damage=damage)
 
     def place(self, log_name: str) -> Place:
         return lambda row: f"{log_name}, message {row + 1} on {self.source}"
 
-    def distinct(self, log_name: str) -> Stream:
-        rows = distinct_rows(self.times, self.values, self.place(log_name))
-        return self if rows.all() else replace(self, times=self.times[rows], values=self.values[rows])
+    def in_order(self, log_name: str) -> Stream:
+        rows, times, damage = order_rows(self.times, self.values, self.place(log_name))
+        return replace(self, times=times, values=self.values[rows], damage=self.damage + damage)
 
 
 def merge_streams(name: str, channels: Mapping[str, Stream], inputs: Mapping[tuple[str, ...], Stream]) -> Flight:
@@ -66,12 +67,12 @@ def merge_streams(name: str, channels: Mapping[str, Stream], inputs: Mapping[tup
 
     States are interpolated, but never across a gap or a jump. An input is its mean until the next row.
     """
-    channels = {key: channels[key].distinct(name) for key in CHANNELS if key in channels and len(channels[key].times)}
-    inputs = {names: stream.distinct(name) for names, stream in inputs.items() if len(stream.times)}
+    channels = _clean(name, {key: channels[key] for key in CHANNELS if key in channels and len(channels[key].times)})
+    inputs = {names: stream.in_order(name) for names, stream in inputs.items() if len(stream.times)}
     if not channels:
         raise LfdError(f"{name} holds no position, orientation, velocity or rates")
     leader = next(iter(channels.values()))
-    times = _clock(leader.times, min(usual_step(stream.times) or np.inf for stream in channels.values()))
+    times = _clock(leader.times, channels.values())
     streams = {**channels, **{", ".join(names): stream for names, stream in inputs.items()}}
     for signal, stream in streams.items():
         if stream.times[0] > times[-1] or stream.times[-1] < times[0]:
@@ -84,21 +85,40 @@ def merge_streams(name: str, channels: Mapping[str, Stream], inputs: Mapping[tup
 
     states, jumps = np.full((len(times), 13), np.nan), []
     for channel, stream in channels.items():
-        if channel == "orientation":
-            stream = replace(stream, values=unit_quaternions(stream.values, stream.place(name)))
         states[:, CHANNELS[channel]], found = _sample_channel(channel, stream, times)
         jumps += found
     held = [average_held(stream.times, stream.values, times) for stream in inputs.values()]
     names = tuple(each for group in inputs for each in group)
     rates = {signal: 1 / step for signal, stream in streams.items() if (step := usual_step(stream.times))}
     flight = Flight(times, states, np.hstack([np.empty((len(times), 0)), *held]), names, name, logged_hz=rates)
-    return open_gaps(clean_flight(flight, leader.place(name)), jumps)
+    # Several inputs may come from one topic.
+    damage = {(stream.source, each.cause): each for stream in streams.values() for each in stream.damage}
+    return open_gaps(complete_flight(replace(flight, damage=tuple(damage.values()))), jumps)
 
 
-def _clock(times: Array, fastest: float) -> Array:
-    """`times`, with each step but the gaps divided to about `fastest`."""
-    usual = usual_step(times)
-    step = max(fastest, MIN_ROW_STEP_S)
+def _clean(name: str, channels: Mapping[str, Stream]) -> dict[str, Stream]:
+    """The channels of one message are cleaned together, so that they keep one clock. The first has their damage."""
+    cleaned = {}
+    for source in dict.fromkeys(stream.source for stream in channels.values()):
+        group = {channel: stream for channel, stream in channels.items() if stream.source == source}
+        first = next(iter(group.values()))
+        states = np.full((len(first.times), 13), np.nan)
+        for channel, stream in group.items():
+            states[:, CHANNELS[channel]] = stream.values
+        raw = Flight(first.times, states, np.empty((len(states), 0)), damage=first.damage)
+        flight = clean_flight(raw, first.place(name), may_retime=first.is_stamped_on_arrival)
+        for channel, stream in group.items():
+            values, damage = flight.states[:, CHANNELS[channel]], flight.damage if stream is first else ()
+            cleaned[channel] = replace(stream, times=flight.times, values=values, damage=damage)
+    return {channel: cleaned[channel] for channel in channels}
+
+
+def _clock(times: Array, streams: Collection[Stream]) -> Array:
+    """`times`, with each step but the gaps divided to about that of the fastest stream."""
+    usual, fastest = usual_step(times), min(usual_step(stream.times) or np.inf for stream in streams)
+    # The rows must follow the samples, and not the time that they span.
+    sparsest = np.diff(times)[~find_gap_steps(times)].sum() / sum(len(stream.times) for stream in streams) / 2
+    step = max(fastest, MIN_ROW_STEP_S, sparsest)
     if usual < 1.5 * step:
         return times
     pieces = np.where(find_gap_steps(times), 1, np.maximum(np.rint(np.diff(times) / step), 1)).astype(int)

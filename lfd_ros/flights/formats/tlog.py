@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator
@@ -16,11 +15,10 @@ from pymavlink import mavutil
 from pymavlink.dialects.v20 import common as dialect
 
 from lfd_ros.errors import LfdError
+from lfd_ros.flights.damage import CUT_OFF, UNREADABLE, at_times
 from lfd_ros.flights.flight import THROTTLE_NAMES, Flight, mode_changes
 from lfd_ros.flights.formats.mavlink import Decoder
 from lfd_ros.flights.formats.streams import Stream, merge_streams
-
-log = logging.getLogger(__name__)
 
 
 def read_tlog(path: Path) -> Flight:
@@ -32,7 +30,13 @@ def read_tlog(path: Path) -> Flight:
     resets: list[float] = []
     shift = now = heard = 0.0
     reboots = 0
+    landed: list[tuple[float, bool | None]] = []
+    damaged: dict[str, list[float]] = {UNREADABLE: [], CUT_OFF: []}
     for arrival, message in _messages(path):
+        if message is None or message.get_type() == "BAD_DATA":
+            times = damaged[CUT_OFF if message is None else UNREADABLE]
+            times += [now] * (now not in times[-1:])
+            continue
         for reading in decoder.feed(message):
             if decoder.reboots > reboots:
                 reboots, shift = decoder.reboots, now + max(arrival - heard, 1.0) - decoder.time
@@ -41,8 +45,9 @@ def read_tlog(path: Path) -> Flight:
             sources[reading.channel] = reading.source
         if decoder.resets > len(resets):
             resets.append(now)
-        if message.get_type() == "HEARTBEAT" and decoder.mode:
+        if message.get_type() in ("HEARTBEAT", "EXTENDED_SYS_STATE") and decoder.mode:
             modes.append((now, decoder.mode))
+            landed.append((now, decoder.landed))
     if decoder.component is None:
         raise LfdError(f"{path} is not a MAVLink telemetry log with an autopilot's heartbeat")
 
@@ -51,16 +56,22 @@ def read_tlog(path: Path) -> Flight:
         table = np.reshape(numbers, (-1, 5 if channel in ("orientation", "command") else 4))
         streams[channel] = Stream(sources[channel], table[:, 0], table[:, 1:], np.array(resets * (channel != "rates")))
     inputs = {THROTTLE_NAMES: streams.pop("command")} if "command" in streams else {}
-    return replace(merge_streams(path.name, streams, inputs), modes=mode_changes(modes), helicopter=decoder.helicopter)
+    flight = merge_streams(path.name, streams, inputs)
+    damage = sum((at_times(*each) for each in damaged.items()), flight.damage)
+    return replace(
+        flight, modes=mode_changes(modes), landed=mode_changes(landed), damage=damage, helicopter=decoder.helicopter
+    )
 
 
 def _messages(path: Path) -> Iterator[tuple[float, Any]]:
-    """Each message, after the time at which it came."""
+    """Each message, after the time at which it came. None stands for one that is cut off."""
     with closing(mavutil.mavlogfile(str(path))) as file:
         # Or the library would choose its dialect by the first byte, for the whole process.
         file.mav, file.first_byte = dialect.MAVLink(file), False
         file.mav.robust_parsing = True
+        end = 0
         while message := file.recv_msg():
             yield message._timestamp, message
-        if file.mav.total_receive_errors:
-            log.warning("%s is damaged in places. The rest is read.", path.name)
+            end = file.f.tell()
+        if end < file.filesize:
+            yield np.nan, None

@@ -2,94 +2,86 @@
 
 from __future__ import annotations
 
-import logging
+import struct
 from contextlib import redirect_stdout
 from dataclasses import replace
-from io import StringIO
+from io import BytesIO, StringIO
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from pyulog import ULog
 
 from lfd_ros.errors import LfdError
-from lfd_ros.flights.flight import THROTTLE_NAMES, Flight, mode_changes
-from lfd_ros.flights.formats.streams import Stream, merge_streams
+from lfd_ros.flights.damage import CUT_OFF, UNREADABLE, at_times
+from lfd_ros.flights.flight import Flight
+from lfd_ros.flights.formats import px4
 
-log = logging.getLogger(__name__)
-
-POSITION_TOPIC = "vehicle_local_position"
-RATES_SETPOINT_TOPIC = "vehicle_rates_setpoint"
-STATUS_TOPIC = "vehicle_status"
-# By channel: the topic, its fields, the flags that say they are valid, and the counters of their resets.
-SOURCES = {
-    "position": (POSITION_TOPIC, "x y z", "xy_valid z_valid", "xy_reset_counter z_reset_counter"),
-    "velocity": (POSITION_TOPIC, "vx vy vz", "v_xy_valid v_z_valid", "vxy_reset_counter vz_reset_counter"),
-    "orientation": ("vehicle_attitude", "q[1] q[2] q[3] q[0]", "", "quat_reset_counter"),
-    "rates": ("vehicle_angular_velocity", "xyz[0] xyz[1] xyz[2]", "", ""),
-}
-# By `nav_state`, under the names that they have in a telemetry log.
-MODES = {
-    0: "MANUAL",
-    1: "ALTCTL",
-    2: "POSCTL",
-    3: "MISSION",
-    4: "LOITER",
-    5: "RTL",
-    10: "ACRO",
-    12: "DESCEND",
-    13: "TERMINATION",
-    14: "OFFBOARD",
-    15: "STABILIZED",
-    17: "TAKEOFF",
-    18: "LAND",
-    19: "FOLLOWME",
-    20: "PRECLAND",
-    21: "ORBIT",
-}
+# The other two sources are large, and every release logs the same in these.
+TOPICS = (
+    *("vehicle_local_position", "vehicle_attitude", "vehicle_angular_velocity"),
+    *(px4.SETPOINT_TOPIC, px4.STATUS_TOPIC, px4.LANDED_TOPIC),
+)
 HELICOPTER_AIRFRAMES = (10, 11, 12)
 
-Fields = dict[str, Any]
+FILE_HEAD_BYTES = 16
+MESSAGE_HEAD = struct.Struct("<HB")
+"""The size of the rest, and the kind."""
+DATA, DATA_STAMP = ord("D"), struct.Struct("<5xQ")
+MAX_DATA_BYTES = 2048
+# The most bytes of each kind of message. Other letters are kinds that later releases may add.
+MAX_BYTES = [2**16 if chr(kind) in "BFIMPQ" else MAX_DATA_BYTES if 64 < kind < 91 else -1 for kind in range(256)]
+SOUND_MESSAGES = 6  # After damage, this many in a row show where the messages begin again.
 
 
 def read_ulog(path: Path) -> Flight:
     """Times are seconds since boot, and the inputs are the throttle and the commanded rates."""
+    data = path.read_bytes()
+    if not data.startswith(ULog.HEADER_BYTES):
+        raise LfdError(f"{path} is not a ULog")
+    data, damaged, is_cut = _drop_damage(data)
     try:
         # The library prints what it thinks of a damaged file, which would spoil --json.
-        with path.open("rb") as file, redirect_stdout(StringIO()):
-            ulog = ULog(file, [RATES_SETPOINT_TOPIC, STATUS_TOPIC, *(source[0] for source in SOURCES.values())])
+        with redirect_stdout(StringIO()):
+            ulog = ULog(BytesIO(data), list(TOPICS))
     except Exception as error:  # Its releases raise many kinds.
-        raise LfdError(f"{path} is not a readable ULog: {error}") from None
-    if ulog.file_corruption:
-        log.warning("%s is damaged in places. The rest is read.", path.name)
-    topics: dict[str, Fields] = {data.name: data.data for data in ulog.data_list if data.multi_id == 0}
-
-    channels = {channel: stream for channel in SOURCES if (stream := _state(channel, topics))}
-    inputs: dict[tuple[str, ...], Stream] = {}
-    if "thrust_body[2]" in (asked := topics.get(RATES_SETPOINT_TOPIC, {})):
-        command = [-asked["thrust_body[2]"], asked["roll"], asked["pitch"], asked["yaw"]]
-        inputs[THROTTLE_NAMES] = Stream.from_autopilot(
-            RATES_SETPOINT_TOPIC, "command", asked["timestamp"] / 1e6, command
-        )
-    status = topics.get(STATUS_TOPIC, {})
-    states = zip(status.get("timestamp", ()), status.get("nav_state", ()), strict=False)
-    return replace(
-        merge_streams(path.name, channels, inputs),
-        modes=mode_changes((stamp / 1e6, MODES.get(state, f"MODE_{state}")) for stamp, state in states),
-        helicopter=ulog.initial_parameters.get("CA_AIRFRAME") in HELICOPTER_AIRFRAMES,
-    )
+        raise LfdError(f"{path} is not a readable ULog: {error!r:.100}") from None
+    topics = {each.name: each.data for each in ulog.data_list if each.multi_id == 0 and "timestamp" in each.data}
+    flight = px4.assemble_flight(path.name, topics)
+    damage = at_times(UNREADABLE, damaged or [np.nan] * ulog.file_corruption) + at_times(CUT_OFF, [np.inf] * is_cut)
+    is_helicopter = ulog.initial_parameters.get("CA_AIRFRAME") in HELICOPTER_AIRFRAMES
+    return replace(flight, damage=damage + flight.damage, helicopter=is_helicopter)
 
 
-def _state(channel: str, topics: dict[str, Fields]) -> Stream | None:
-    topic, names, flags, counters = SOURCES[channel]
-    fields = topics.get(topic, {})
-    if not set(names.split()) <= set(fields):
-        return None
-    times = fields["timestamp"] / 1e6
-    values = np.array([fields[name] for name in names.split()], dtype=float)
-    for flag in set(flags.split()) & set(fields):
-        values[:, fields[flag] == 0] = np.nan
-    reset = np.zeros(len(times), dtype=bool)
-    for counter in set(counters.split()) & set(fields):
-        reset[1:] |= np.diff(fields[counter]) != 0
-    return replace(Stream.from_autopilot(topic, channel, times, values), resets=times[reset])
+def _drop_damage(data: bytes) -> tuple[bytes, list[float], bool]:
+    """The whole messages, the time of each damaged place, and whether the last message is cut off.
+
+    After one bad length, the library skips up to 64 kB, or stops without a word.
+    """
+    parts, times, start, at = [], [], 0, FILE_HEAD_BYTES
+    last, unpack = len(data) - MESSAGE_HEAD.size, MESSAGE_HEAD.unpack_from
+    while at <= last:
+        size, kind = unpack(data, at)
+        if 0 < size <= MAX_BYTES[kind] and at + size <= last:
+            at += MESSAGE_HEAD.size + size
+            continue
+        if (resumed := _find_sound_place(data, at + 1)) is None:
+            break
+        parts.append(data[start:at])
+        times.append(DATA_STAMP.unpack_from(data, resumed)[0] / 1e6)
+        start = at = resumed
+    return b"".join([*parts, data[start:at]]), times, at < len(data)
+
+
+def _find_sound_place(data: bytes, start: int) -> int | None:
+    """That of the next data message which others follow, as they should."""
+    while 0 <= (start := data.find(DATA, start + 2) - 2) <= len(data) - DATA_STAMP.size:
+        at = start
+        for _ in range(SOUND_MESSAGES):
+            size, kind = MESSAGE_HEAD.unpack_from(data, at) if at + MESSAGE_HEAD.size <= len(data) else (0, 0)
+            if not 0 < size <= min(MAX_BYTES[kind], MAX_DATA_BYTES):
+                break
+            at += MESSAGE_HEAD.size + size
+        else:
+            return start
+        start += 1
+    return None

@@ -12,7 +12,7 @@ from lfd_ros.flights.flight import THROTTLE_NAMES, Flight
 from lfd_ros.flights.sampling import running_mean
 from lfd_ros.geometry.state import COMMAND_NAMES, GRAVITY_M_S2, tilt_cosine
 from lfd_ros.vehicle.file import Vehicle
-from lfd_ros.vehicle.ground import IDLE_THROTTLE, cannot_hover, is_at_rest
+from lfd_ros.vehicle.ground import IDLE_THROTTLE, MIN_LIFT_SHARE, cannot_hover, is_at_rest
 
 GAP = "the log has a gap"
 GROUND = "it is on or near the ground"
@@ -20,6 +20,7 @@ RATES_DISAGREE = "the rates disagree with the orientation"
 VELOCITY_DISAGREES = "the velocity disagrees with the position"
 WILD = "an input or a rate is far out of its range"
 
+THRUST_NAMES = (COMMAND_NAMES, THROTTLE_NAMES)  # The inputs whose first is known to lift.
 FAULT_MARGIN_S = 0.5  # A fault is taken to reach this far beyond where it shows.
 # A value is wild if it lies this many times its signal's usual range from the middle.
 MAX_RANGES_FROM_MIDDLE = 30.0
@@ -29,11 +30,14 @@ MAX_GROUND_DRIFT = 2.0
 
 
 def find_bad_rows(
-    flights: Sequence[Flight], channels: Sequence[str], vehicle: Vehicle, noise: Array
+    flights: Sequence[Flight], landed: Sequence[Array], channels: Sequence[str], vehicle: Vehicle, noise: Array
 ) -> list[dict[str, Mask]]:
-    """For each flight, the rows to leave out by reason. No row has two. `noise` is as in a model."""
+    """For each flight, the rows to leave out by reason. No row has two.
+
+    `landed` is what the autopilot said at each row, as `Flight.find_landed` gives it. `noise` is as in a model.
+    """
     found = [_find_broken(flight, channels, noise) for flight in flights]
-    still = [_find_resting(flight) for flight in flights]
+    still = [_find_resting(flight) | (on_ground == 1) for flight, on_ground in zip(flights, landed, strict=True)]
     signals = [np.c_[flight.inputs, flight.rates] for flight in flights]
     flying = np.concatenate(
         [
@@ -42,10 +46,10 @@ def find_bad_rows(
         ]
     )
     low, high = _usual_range(flying, flights[0].input_names, vehicle)
-    for flight, values, rest, reasons in zip(flights, signals, still, found, strict=True):
-        reasons[GROUND] = _find_grounded(
-            flight, rest & _find_idle(flight, flying, vehicle) | _find_held_up(flight, vehicle)
-        )
+    for flight, values, rest, on_ground, reasons in zip(flights, signals, still, landed, found, strict=True):
+        # The autopilot's word beats a guess from other inputs than thrust. It is blind to a crash, though.
+        is_idle = _find_idle(flight, flying, vehicle) & ((on_ground != 0) | (flight.input_names == COMMAND_NAMES))
+        reasons[GROUND] = _find_grounded(flight, (on_ground == 1) | rest & is_idle | _find_held_up(flight, vehicle))
         wild = np.abs(values - (low + high) / 2) > MAX_RANGES_FROM_MIDDLE * (high - low)
         reasons[WILD] = _widen(flight, wild[:, high > low].any(axis=1))
         taken = np.zeros(len(flight), dtype=bool)
@@ -67,13 +71,22 @@ def _find_broken(flight: Flight, channels: Sequence[str], noise: Array) -> dict[
 
 
 def _find_resting(flight: Flight) -> Mask:
-    return np.asarray(is_at_rest(measure_mean_size(flight, flight.velocities), measure_mean_size(flight, flight.rates)))
+    # On a bench indoors, an autopilot has no velocity.
+    speeds = measure_mean_size(flight, flight.velocities)
+    speeds = np.nan_to_num(speeds) if flight.input_names in THRUST_NAMES else speeds
+    return np.asarray(is_at_rest(speeds, measure_mean_size(flight, flight.rates)))
 
 
 def _find_idle(flight: Flight, flying: Array, vehicle: Vehicle) -> Mask:
     """Where the inputs could not hold a hover, which is what tells resting from hovering."""
     if flight.input_names == COMMAND_NAMES:
         return np.asarray(cannot_hover(flight.inputs[:, 0], vehicle.nominal))
+    if flight.input_names == THROTTLE_NAMES:
+        usual = np.median(flying[:, 0]) if len(flying) else 0.0
+        is_weak = (flight.inputs[:, 0] < MIN_LIFT_SHARE * usual) & ~(tilt_cosine(flight.states.T) < 0)
+        # A hover may cut its throttle for a moment, but then it begins to fall.
+        is_idle = is_weak | (flight.inputs[:, 0] < IDLE_THROTTLE)
+        return ~(running_mean(flight.times, (~is_idle).astype(float), FAULT_MARGIN_S) > 0)
     if not len(flying):
         return np.full(len(flight), not np.nanstd(flight.inputs, axis=0).any())
     low, high = np.quantile(flying[:, :-3], [0.1, 0.9], axis=0)

@@ -94,7 +94,10 @@ def build_dataset(flights: Sequence[Flight], vehicle: Vehicle) -> Dataset:
     """Raises if the flights have different inputs, or too little free flight."""
     flights, channels, omissions = _keep_comparable(flights)
     evened, noise = [_resample_flight(flight) for flight in flights], measure_noise(flights)
-    found = find_bad_rows([each for each, _ in evened], channels, vehicle, noise)
+    landed = [
+        flight.find_landed(flight.times[0] + stamps[:-1]) for flight, (_, stamps) in zip(flights, evened, strict=True)
+    ]
+    found = find_bad_rows([each for each, _ in evened], landed, channels, vehicle, noise)
     tables = []
     for (flight, stamps), reasons in zip(evened, found, strict=True):
         spoilt = np.any(list(reasons.values()), axis=0)

@@ -8,6 +8,7 @@ import numpy as np
 
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.consistency import find_inconsistencies
+from lfd_ros.flights.faults import list_faults
 from lfd_ros.flights.flight import CHANNELS, THROTTLE_NAMES, Flight
 from lfd_ros.flights.origin import list_fliers, measure_tracking
 from lfd_ros.flights.sampling import find_gap_steps, usual_step
@@ -19,19 +20,17 @@ from lfd_ros.learning.logs.dataset import DATASET_STEP_S, TOO_SHORT, build_datas
 from lfd_ros.trajectory.reference import MIN_PATH_S
 from lfd_ros.vehicle.file import Vehicle
 
-SPEED_SPAN_S = 0.2  # Differences over less time are mostly the jitter of the stamps.
-
 
 def survey(flight: Flight) -> dict[str, Any]:
     """Times count from the first row. docs/logs.md lists the keys."""
     elapsed = (flight.times - flight.times[0]).round(3)
-    known = elapsed[np.isfinite(flight.states[:, np.isfinite(flight.states).any(axis=0)]).all(axis=1)]
+    values = np.c_[flight.states, flight.inputs]
+    known = elapsed[np.isfinite(values[:, np.isfinite(values).any(axis=0)]).all(axis=1)]
+    # With the ends, so that a signal which starts late or stops early shows too.
+    known = np.unique(np.r_[elapsed[0], known, elapsed[-1]])
     holes = np.flatnonzero(find_gap_steps(known))
     faults: list[dict[str, Any]] = [{"cause": doubt.text, "spans_s": []} for doubt in find_inconsistencies(flight)]
-    for channel in CHANNELS:
-        times = [round(jump.time - flight.times[0], 2) for jump in flight.jumps if jump.channel == channel]
-        if spans := [[time, time] for time in times if 0 <= time <= flight.duration]:
-            faults.append({"cause": f"the {channel} jumps or is reset", "spans_s": spans})
+    faults += [{"cause": fault.cause, "count": fault.number, "spans_s": fault.spans} for fault in list_faults(flight)]
     try:
         dataset = build_dataset([flight], Vehicle.load("quadrotor"))
     except LfdError as error:
@@ -108,11 +107,6 @@ def _extent(flight: Flight) -> dict[str, Any]:
     if flight.has("position"):
         extent["height_m"] = np.nanquantile(flight.positions[:, 2], [0, 1]).round(3).tolist()
     speeds = np.linalg.norm(flight.velocities, axis=1)
-    if "velocity" in flight.derived:
-        later = np.searchsorted(flight.times, flight.times + SPEED_SPAN_S)
-        later = later[later < len(flight)]
-        speeds = np.linalg.norm(flight.positions[later] - flight.positions[: len(later)], axis=1)
-        speeds /= flight.times[later] - flight.times[: len(later)]
     if np.isfinite(speeds).any():
         extent["max_speed_m_s"] = round(float(np.nanmax(speeds)), 3)
     return extent

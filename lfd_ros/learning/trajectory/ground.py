@@ -11,6 +11,7 @@ from lfd_ros.vehicle.file import Vehicle
 from lfd_ros.vehicle.ground import IDLE_THROTTLE, cannot_hover
 
 SAMPLE_PERIOD_S = 0.02
+MIN_SAID_SHARE = 0.9  # The autopilot's word counts if it holds for this much of a flight.
 MAX_WANDER_M = 0.75  # A vehicle stays in one place if it keeps this near its median position.
 MAX_RESTING_WANDER_M = 0.01  # No pilot holds it this near.
 # A vehicle this near the floor may be touching it.
@@ -32,8 +33,11 @@ def stays_in_place(positions: Array, radius: float = MAX_WANDER_M) -> bool:
 
 
 def is_grounded(flight: Flight, vehicle: Vehicle) -> bool:
-    """Whether it stays in one place on too little thrust to hover there, or, where that is not known, at z = 0."""
-    if not stays_in_place(flight.positions):
+    """By the autopilot's word; or else if it stays in one place on too little thrust or, failing that, at z = 0."""
+    landed = flight.find_landed(flight.times)
+    if np.mean(landed == 1) > MIN_SAID_SHARE:
+        return True
+    if np.mean(landed == 0) > MIN_SAID_SHARE or not stays_in_place(flight.positions):
         return False
     at_floor = abs(np.nanmedian(flight.positions[:, 2])) < CONTACT_HEIGHT_M
     if not flight.has("inputs") or flight.input_names not in (COMMAND_NAMES, THROTTLE_NAMES):

@@ -7,7 +7,7 @@ import numpy as np
 
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import Flight
-from lfd_ros.learning.alignment import find_gaps
+from lfd_ros.learning.alignment import describe_sparseness, find_gaps, is_sparse
 from lfd_ros.learning.trajectory.completion import PATH_STEP_S, path_from_poses, path_times
 from lfd_ros.learning.trajectory.dropouts import bridge_short_gaps, describe_dropout, patch_dropouts, require_cover
 from lfd_ros.learning.trajectory.ground import find_crash, is_grounded
@@ -68,8 +68,8 @@ def screen_flights(flights: Sequence[Flight], vehicle: Vehicle) -> Screening:
 
 
 def has_path(flight: Flight) -> bool:
-    """Whether the position is known for long enough to make a reference."""
-    return _span(flight) >= MIN_PATH_S
+    """Whether the position is known for long enough, and densely enough, to make a reference."""
+    return _span(flight) >= MIN_PATH_S and not is_sparse(flight)
 
 
 def require_path(flight: Flight) -> None:
@@ -90,6 +90,8 @@ def _span(flight: Flight) -> float:
 
 def _find_fault(flight: Flight, vehicle: Vehicle) -> str | None:
     """Why the flight is no demonstration, whatever the others show."""
+    if is_sparse(flight):
+        return f"the log {describe_sparseness(flight)}"
     if not has_path(flight):
         return f"the positions last under {MIN_PATH_S:g} s"
     if is_grounded(flight, vehicle):

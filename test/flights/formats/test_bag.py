@@ -12,7 +12,8 @@ from scipy.spatial.transform import Rotation
 
 from lfd_ros import LfdError, read_flight, write_flight
 from lfd_ros.flights.formats.ros import messages, series, writer
-from lfd_ros.flights.formats.ros.recording import Recording, read_records
+from lfd_ros.flights.formats.ros.recording import Recording
+from lfd_ros.flights.formats.ros.storage import BagNotes, read_messages
 
 TIMES = np.arange(300) / 100
 ODOMETRY, TWIST = "nav_msgs/msg/Odometry", "geometry_msgs/msg/TwistStamped"
@@ -27,7 +28,7 @@ def recorded(tumble, tmp_path):
     """A flight, its file, and its serialised states and commands."""
     flight, path = tumble(TIMES), tmp_path / "whole.mcap"
     write_flight(flight, path)
-    serialised = [data for *_, data in read_records(path, {})]
+    serialised = [data for *_, data in read_messages(path, BagNotes())]
     return flight, path, serialised[0::2], serialised[1::2]
 
 
@@ -125,7 +126,7 @@ def test_recordings_that_are_not_one_flight_are_refused(recorded, tmp_path):
 def test_a_file_cut_anywhere_gives_the_start_of_the_flight(recorded, tmp_path, caplog):
     flight, path, *_ = recorded
     with Recording(tmp_path / "live.mcap") as recording:
-        for number, (topic, _, data) in enumerate(read_records(path, {})):
+        for number, (topic, _, data) in enumerate(read_messages(path, BagNotes())):
             recording.write(topic.name, topic.type_name, number // 2 * 10**7, data)
     whole, lengths = recording.path.read_bytes(), []
     for size in np.linspace(len(whole) / 4, len(whole) - 1, 40).astype(int):
@@ -166,11 +167,12 @@ def test_a_recording_never_replaces_a_file(recorded):
 COPY = """
 import os, resource, signal, sys
 from pathlib import Path
-from lfd_ros.flights.formats.ros.recording import Recording, read_records
+from lfd_ros.flights.formats.ros.recording import Recording
+from lfd_ros.flights.formats.ros.storage import BagNotes, read_messages
 source, out, limit = sys.argv[1:]
 resource.setrlimit(resource.RLIMIT_FSIZE, (int(limit), int(limit)))
 with Recording(out) as recording:
-    for number, (topic, _, data) in enumerate(read_records(Path(source), {})):
+    for number, (topic, _, data) in enumerate(read_messages(Path(source), BagNotes())):
         recording.write(topic.name, topic.type_name, number // 2 * 10**7, data)
         print(number // 2, flush=True)
     os.kill(os.getpid(), signal.SIGKILL)

@@ -82,7 +82,7 @@ def test_a_file_as_people_save_it_gives_the_same_flight(read, text):
         ("t\tu_a\n0\t1,234\n", "decimals or thousands"),
         ("t\n4.1\n4.11\n0\n", "row 4: time goes back from 4.11 s to 0.0 s"),
         ("t,u_a\n1.7E9,1\n1.7E9,2\n1.7E9,3\n", "row 3: .* more digits"),
-        ("t,qx,qy,qz,qw\n0,0,0,0,1\n1,0,0,0,0\n", "row 3: the quaternion has length 0"),
+        ("t,qx,qy,qz,qw\n0,0,0,0,2\n1,0,0,0,2\n", "row 2: the quaternion has length 2"),
     ],
 )
 def test_a_bad_file_is_refused_in_one_line_with_its_place(read, text, cause):
@@ -94,7 +94,7 @@ def test_a_bad_file_is_refused_in_one_line_with_its_place(read, text, cause):
 def test_a_repeated_stamp_keeps_its_last_row_and_says_so(read, caplog):
     flight = read("t,u_a\n0,1\n1,2\n1,3\n2,4\n2,4\n3,5\n")
     assert_array_equal(np.c_[flight.times, flight.inputs], [[0, 1], [1, 3], [2, 4], [3, 5]])
-    assert "row 4: the time 1.0 s repeats" in caplog.text
+    assert "only its last row is kept: once at 1.00 s (row 4)" in caplog.text
 
 
 def test_skipped_columns_are_named(read, caplog):

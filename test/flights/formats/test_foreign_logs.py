@@ -197,7 +197,7 @@ def test_inspect_lists_what_a_log_holds_and_convert_writes_its_laps(tmp_path, lf
     facts = json.loads(lfd_command("inspect", log, "--json", "--laps")[1])
     assert [channel["rate_hz"] for channel in facts["channels"].values()] == [10, 20, 10, 50]
     assert facts["modes"][1] == {"mode": "ACRO", "start_s": 10, "end_s": 20}
-    assert facts["faults"] == [{"cause": "the position jumps or is reset", "spans_s": [[2.9, 2.9]]}]
+    assert facts["faults"] == [{"cause": "the position jumps or is reset", "count": 1, "spans_s": [[2.9, 2.9]]}]
     assert_allclose(np.diff(facts["laps_s"]), np.full((3, 1), 2 * np.pi), atol=0.1)
     assert "lfd vehicle" in lfd_command("inspect", log)[1]
     assert facts["learnable"]["cost"] == {"possible": True, "note": "It needs the vehicle's thrust curve."}

@@ -9,10 +9,11 @@ import numpy as np
 from pydantic import PositiveFloat, model_validator
 
 from lfd_ros.arrays import Array
-from lfd_ros.documents import AnyCase, require_known
+from lfd_ros.documents import CONFIG, AnyCase, require_known
 from lfd_ros.errors import LfdError
-from lfd_ros.flights.cleaning import clean_flight
+from lfd_ros.flights.cleaning import clean_flight, complete_flight
 from lfd_ros.flights.flight import CHANNELS, Flight
+from lfd_ros.flights.formats.csv_header import MAX_LINES, Header, assume_header, find_header
 from lfd_ros.flights.formats.csv_table import CsvTable, read_table
 from lfd_ros.flights.formats.maps.units import (
     ANGLES,
@@ -21,17 +22,19 @@ from lfd_ros.flights.formats.maps.units import (
     Measured,
     Name,
     Speeds,
+    Times,
     TurnRates,
     in_usual_axes,
 )
 from lfd_ros.geometry.frames import from_euler
 from lfd_ros.geometry.state import ORIENTATION
 
+UNIT_WORDS = {"meters": "m", "centimeters": "cm", "millimeters": "mm"}
 
-class TimeColumn(Measured):
+
+class TimeColumn(Times):
     """The map's section `time`."""
 
-    units: ClassVar[dict[str, float]] = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
     column: Name
 
 
@@ -39,6 +42,15 @@ class PositionColumns(Lengths):
     """The map's section `position`: x, y and z."""
 
     columns: tuple[Name, Name, Name]
+    unit_from: Name | None = None
+    """A cell above the header, whose neighbour names the unit."""
+
+    def with_unit_of(self, header: Header) -> PositionColumns:
+        if not self.unit_from:
+            return self
+        word = header.find_setting(self.unit_from)
+        require_known("unit", [unit := UNIT_WORDS.get(word, word)], self.units)
+        return self.model_copy(update={"unit": unit})
 
 
 class VelocityColumns(Speeds):
@@ -84,7 +96,7 @@ class InputColumn(Measured):
     power: PositiveFloat = 1.0
 
     def values(self, numbers: dict[str, Array], table: CsvTable) -> Array:
-        base = self.scale * numbers[self.column] * (numbers[self.times] if self.times else 1.0)
+        base = self.convert(numbers[self.column][:, None])[:, 0] * (numbers[self.times] if self.times else 1.0)
         if self.power % 1 and (base < 0).any():
             place = table.place(int((base < 0).argmax()))
             raise LfdError(f"{place}: {self.column} is negative, and so has no power {self.power:g}")
@@ -94,6 +106,8 @@ class InputColumn(Measured):
 class ColumnMap(FramedMap):
     """A map of a CSV file."""
 
+    header: tuple[Name, ...] | None = None
+    """The names of all columns, for a file that has none."""
     time: TimeColumn = TimeColumn(column="t")
     position: PositionColumns | None = None
     orientation: OrientationColumns | None = None
@@ -101,25 +115,54 @@ class ColumnMap(FramedMap):
     rates: RateColumns | None = None
     inputs: dict[Name, InputColumn] | None = None
 
-    def read(self, path: Path) -> Flight:
-        table, inputs = read_table(path, self.time.column), self.inputs or {}
-        channels = {channel: section for channel in CHANNELS if (section := getattr(self, channel))}
-        wanted = [self.time.column, *(name for section in channels.values() for name in section.columns)]
-        wanted += [name for each in inputs.values() for name in (each.column, each.times) if name]
-        try:
-            require_known("column", wanted, table.names)
-        except LfdError as error:
-            raise LfdError(f"{path} does not fit the map: {error}") from None
-        numbers = table.numbers(wanted)
+    @property
+    def columns(self) -> list[str]:
+        names = [name for channel in CHANNELS if (section := getattr(self, channel)) for name in section.columns]
+        inputs = [name for each in (self.inputs or {}).values() for name in (each.column, each.times) if name]
+        return [self.time.column, *names, *inputs]
 
-        states = np.full((len(table.lines), 13), np.nan)
-        for channel, section in channels.items():
-            values = section.scale * np.column_stack([numbers[name] for name in section.columns])
-            values = section.quaternions(values) if channel == "orientation" else values
-            frame = getattr(section, "frame", None)
-            states[:, CHANNELS[channel]] = in_usual_axes(channel, frame, values, states[:, ORIENTATION])
-        signals = {name: each.values(numbers, table) for name, each in inputs.items()}
-        # Dividing by a whole number gives the nearest double, which multiplying by 0.001 does not.
-        times = numbers[self.time.column] / round(1 / self.time.scale)
-        columns = np.reshape(list(signals.values()), (len(signals), len(times))).T
-        return clean_flight(self.in_our_frames(Flight(times, states, columns, tuple(signals), path.name)), table.place)
+    def find_header(self, path: Path) -> Header | None:
+        return assume_header(path, self.header) if self.header else find_header(path, self.time.column)
+
+    def read(self, path: Path) -> Flight:
+        if (header := self.find_header(path)) is None:
+            lack = (
+                f"row of {len(self.header)} numbers"
+                if self.header
+                else f"header with a column named {self.time.column}"
+            )
+            raise LfdError(f"{path} does not fit the map: it has no {lack}. {advise_map(path)}")
+        table = read_table(path, header)
+        numbers, states = table.numbers(self.columns), np.full((len(table.lines), 13), np.nan)
+        times = self.time.convert(numbers[self.time.column][:, None])[:, 0]
+        for channel, columns in CHANNELS.items():
+            if section := getattr(self, channel):
+                section = section.with_unit_of(header) if channel == "position" else section
+                values = section.convert(np.column_stack([numbers[name] for name in section.columns]))
+                values = section.quaternions(values) if channel == "orientation" else values
+                frame = getattr(section, "frame", None)
+                states[:, columns] = in_usual_axes(channel, frame, values, states[:, ORIENTATION])
+        signals = {name: each.values(numbers, table) for name, each in (self.inputs or {}).items()}
+        inputs = np.reshape(list(signals.values()), (len(signals), len(times))).T
+        raw = Flight(times, states, inputs, tuple(signals), path.name, damage=table.find_damage(times))
+        return complete_flight(clean_flight(self.in_our_frames(raw), table.place))
+
+
+def advise_map(path: Path) -> str:
+    """The columns of a table that cannot be read, and the map that it needs."""
+    header, fitting = find_header(path), []
+    for file in sorted((CONFIG / "maps").glob("*.yaml")):
+        shipped = ColumnMap.load(file)
+        # Names that a map assumes are no evidence against those that the file has.
+        is_assumed = shipped.header and header and not header.has(shipped.columns[1])
+        if not is_assumed and (found := shipped.find_header(path)) and all(map(found.has, shipped.columns)):
+            fitting.append(f"--map {file.stem}")
+    columns = f"Its columns are {header.describe()}. " if header else ""
+    if fitting:
+        return f"{columns}Read it with {' or '.join(fitting)}"
+    if header:
+        return f"{columns}Give --map a file such as: time: {{column: NAME, unit: s}}, position: {{columns: [X, Y, Z]}}"
+    return (
+        f"It must be UTF-8 text with a header in its first {MAX_LINES} rows. "
+        "If it has none, name its columns in a map, as header: [t, x, y, z]"
+    )

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, model_validator
+from pydantic import AfterValidator, field_validator, model_validator
 
 from lfd_ros.documents import Section
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import CHANNELS
-from lfd_ros.flights.formats.maps.units import FramedMap, Lengths, Measured, Name, Speeds, TurnRates
+from lfd_ros.flights.formats.maps.units import FramedMap, Lengths, Measured, Name, Speeds, Times, TurnRates
 from lfd_ros.flights.formats.ros import cdr
 from lfd_ros.flights.formats.ros.recording import Topic
 from lfd_ros.flights.formats.ros.series import NAMED_VALUES, OUR_TYPES
@@ -76,9 +76,19 @@ class InputTopic(OnTopic, Measured):
     field: str
 
 
+class TimeField(Times):
+    """The map's section `time`: the field that holds it, in each topic that has such a field."""
+
+    field: str
+
+
 class TopicMap(FramedMap):
     """A map of a bag."""
 
+    time: TimeField | Literal["received"] | None = None
+    """By default a header's stamp, PX4's `timestamp`, or else the time of recording."""
+    definitions: tuple[Path, ...] = ()
+    """The .msg files, or their folders, of types that the bag does not define."""
     state: OnTopic | None = None
     """It gives every channel that its type holds, unless another topic is named for that."""
     position: PositionTopic | None = None
@@ -97,6 +107,11 @@ class TopicMap(FramedMap):
             if section and section.fields is not None and len(section.fields) != count:
                 raise LfdError(f"{channel} takes {count} fields, not {len(section.fields)}")
         return self
+
+    @field_validator("definitions", mode="before")
+    @classmethod
+    def _one_or_many(cls, paths: Any) -> Any:
+        return [paths] if isinstance(paths, str) else paths
 
     @property
     def topics(self) -> list[str]:
@@ -167,7 +182,8 @@ def likely_map(path: Path, topics: Collection[Topic]) -> TopicMap:
         )
     if not poses:
         raise LfdError(
-            f"{path} has no topic odom ({cdr.ODOMETRY.type_name}) or other pose. It holds {list_topics(topics)}"
+            f"{path} has no topic odom ({cdr.ODOMETRY.type_name}) or other pose. It holds {list_topics(topics)}. "
+            "Name one in a map, as position: {topic: TOPIC, fields: [x, y, z]}"
         )
     return TopicMap.model_validate({"state": poses[0].name})
 
@@ -175,6 +191,11 @@ def likely_map(path: Path, topics: Collection[Topic]) -> TopicMap:
 def list_topics(topics: Collection[Topic]) -> str:
     """Their names and types, for a message."""
     return ", ".join(f"{topic.name} ({topic.type_name})" for topic in topics) or "no messages"
+
+
+def is_our_recording(topics: Collection[Topic]) -> bool:
+    """Whether it has our inputs, beside whatever else was recorded."""
+    return any(_is_ours(topic) and not topic.name.endswith("odom") for topic in topics)
 
 
 def _is_ours(topic: Topic) -> bool:

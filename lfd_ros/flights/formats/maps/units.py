@@ -9,21 +9,24 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 import numpy as np
-from pydantic import AfterValidator, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, field_validator, model_validator
 
 from lfd_ros.arrays import Array
 from lfd_ros.documents import AnyCase, Section, read_yaml, require_known, shipped_or_file, validated
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.flight import CHANNELS, THROTTLE_NAMES, Flight
-from lfd_ros.flights.formats.csv_table import column_name
-from lfd_ros.geometry.frames import convert_channel
-from lfd_ros.geometry.quaternion import to_body, to_world
-from lfd_ros.geometry.state import COMMAND_NAMES
+from lfd_ros.flights.formats.csv_header import column_name
+from lfd_ros.geometry.frames import convert_channel, convert_y_up, from_euler, from_geodetic
+from lfd_ros.geometry.quaternion import conjugate, multiply, to_body, to_world
+from lfd_ros.geometry.state import COMMAND_NAMES, ORIENTATION, RATES
 
 LENGTHS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048}
 ANGLES = {"rad": 1.0, "deg": math.pi / 180}
 
+CONVERSIONS = {"ned": convert_channel, "y_up": convert_y_up}
+
 Name = Annotated[str, AfterValidator(column_name)]
+Spelled = BeforeValidator(lambda word: column_name(str(word).replace("-", " ")))
 Axes = Annotated[Literal["world", "body"], AnyCase]
 Loaded = TypeVar("Loaded", bound="FramedMap")
 
@@ -35,6 +38,9 @@ class Measured(Section):
     """Each unit in SI."""
 
     unit: Annotated[str, AnyCase] | None = None
+    scale: float | tuple[float, ...] = 1.0
+    offset: float | tuple[float, ...] = 0.0
+    """The value in `unit` is the log's times `scale`, plus `offset`. Each is one number, or one for each column."""
 
     @field_validator("unit")
     @classmethod
@@ -43,14 +49,61 @@ class Measured(Section):
         return unit
 
     @property
-    def scale(self) -> float:
+    def factor(self) -> float:
+        """From `unit` to SI."""
         return self.units[self.unit] if self.unit else 1.0
+
+    def rescale(self, values: Array) -> Array:
+        """The log's `values`, (N, columns), in `unit`."""
+        for key, numbers in ("scale", self.scale), ("offset", self.offset):
+            if np.size(numbers) not in (1, values.shape[1]):
+                raise LfdError(f"in the map, {key} takes one number or {values.shape[1]}, not {np.size(numbers)}")
+        return np.asarray(values * self.scale + self.offset)
+
+    def convert(self, values: Array) -> Array:
+        """The log's `values`, (N, columns), in SI units."""
+        return self.factor * self.rescale(values)
+
+
+class Times(Measured):
+    """A section in a unit of time."""
+
+    units: ClassVar[dict[str, float]] = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+
+    def convert(self, values: Array) -> Array:
+        # Dividing by a whole number gives the nearest double, which multiplying by 0.001 does not.
+        return self.rescale(values) / round(1 / self.factor)
 
 
 class Lengths(Measured):
     """A section in a unit of length."""
 
     units: ClassVar[dict[str, float]] = LENGTHS
+    geodetic: bool = False
+    """Whether the three are latitude and longitude, in degrees, and the altitude."""
+    origin: tuple[float, float, float] | None = None
+    """Those of the frame's origin, with the altitude in m. By default they are the first fix."""
+
+    @model_validator(mode="after")
+    def _origin_is_geodetic(self) -> Lengths:
+        if self.origin and not self.geodetic:
+            raise LfdError("origin goes with geodetic: true. To move other positions, use offset")
+        return self
+
+    def convert(self, values: Array) -> Array:
+        """Geodetic ones become east, north and up, whatever the map's frame is."""
+        if not self.geodetic:
+            return super().convert(values)
+        places = self.rescale(values) * (1.0, 1.0, self.factor)
+        # A receiver with no fix sends zeros.
+        places[~values[:, :2].any(axis=1)] = np.nan
+        if not len(fixes := places[np.isfinite(places).all(axis=1)]):
+            return places
+        if (latitude := np.median(np.abs(fixes[:, 0]))) > 90:
+            raise LfdError(
+                f"a latitude of {latitude:g} is not in degrees. Give the position a scale, as [1e-7, 1e-7, 1]"
+            )
+        return np.column_stack(from_geodetic(places.T, self.origin or fixes[0]))
 
 
 class Speeds(Measured):
@@ -68,15 +121,17 @@ class TurnRates(Measured):
 
 
 class FramedMap(Section):
-    """What every map has: the log's frame, ENU or NED."""
+    """What every map has: the log's frames."""
 
-    frame: Annotated[Literal["enu", "ned"], AnyCase] = "enu"
+    frame: Annotated[Literal["enu", "ned", "y_up"], Spelled] = "enu"
+    mounting: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    """The roll, pitch and yaw of the logged body on the vehicle, in degrees and in the log's own convention."""
 
     @model_validator(mode="wrap")
     @classmethod
     def _frame_not_blank(cls, data: Any, validate: Callable[[Any], FramedMap]) -> FramedMap:
         if isinstance(data, dict) and data.get("frame", "enu") is None:
-            raise LfdError("frame has no value. Write enu or ned.")
+            raise LfdError("frame has no value. Write enu, ned or y_up.")
         return validate(data)
 
     @field_validator("inputs", mode="before", check_fields=False)
@@ -94,17 +149,20 @@ class FramedMap(Section):
 
     def in_our_frames(self, flight: Flight) -> Flight:
         """From a flight whose velocity is in the world frame and whose rates are in the body's."""
-        if self.frame == "enu":
-            return flight
-        states = np.vstack(
-            [convert_channel(channel, flight.states[:, columns].T) for channel, columns in CHANNELS.items()]
-        )
-        inputs = flight.inputs.copy()
-        for names in (COMMAND_NAMES, THROTTLE_NAMES):
-            if set(flight.input_names) == set(names):
-                order = [flight.input_names.index(name) for name in names]
-                inputs[:, order] = np.column_stack(convert_channel("command", inputs[:, order].T))
-        return replace(flight, states=states.T.copy(), inputs=inputs)
+        states, inputs = flight.states.copy(), flight.inputs.copy()
+        if any(self.mounting):
+            mounting = from_euler(np.radians(self.mounting))
+            states[:, ORIENTATION] = np.column_stack(multiply(flight.orientations.T, conjugate(mounting)))
+            states[:, RATES] = np.column_stack(to_world(mounting, flight.rates.T))
+        if convert := CONVERSIONS.get(self.frame):
+            is_enu = getattr(getattr(self, "position", None), "geodetic", False)
+            for channel, columns in list(CHANNELS.items())[is_enu:]:
+                states[:, columns] = np.column_stack(convert(channel, states[:, columns].T))
+            for names in (COMMAND_NAMES, THROTTLE_NAMES):
+                if set(flight.input_names) == set(names):
+                    order = [flight.input_names.index(name) for name in names]
+                    inputs[:, order] = np.column_stack(convert("command", inputs[:, order].T))
+        return replace(flight, states=states, inputs=inputs)
 
 
 def in_usual_axes(channel: str, frame: str | None, values: Array, orientations: Array) -> Array:

@@ -1,44 +1,29 @@
-"""ROS 2 recordings in MCAP files, as a stream of serialised messages."""
+"""Writes ROS 2 recordings in MCAP files, as a stream of serialised messages."""
 
 from __future__ import annotations
 
-import logging
-import struct
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
-from io import BytesIO
 from pathlib import Path
-from typing import IO, Any, NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
-from mcap.data_stream import ReadDataStream
-from mcap.exceptions import McapError
-from mcap.opcode import Opcode
-from mcap.records import Channel, Chunk, Metadata, Schema
-from mcap.stream_reader import get_chunk_data_stream
-from mcap.writer import MCAP0_MAGIC, Writer
+from mcap.writer import Writer
 from rosbags.typesys import Stores, get_typestore
-from rosbags.typesys.msg import normalize_msgtype
 from rosbags.typesys.store import Typestore
-from zstandard import ZstdError
 
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.formats.ros.messages import NANOSECONDS
 from lfd_ros.vehicle.thrust_curve import ThrustCurve
 
-log = logging.getLogger(__name__)
-
 FLUSH_PERIOD_S = 0.5  # On the wall's clock or the stamps', whichever runs faster.
 
-RECORD_HEAD = struct.Struct("<BQ")
-MESSAGE_HEAD = struct.Struct("<H4xQ8x")
 CHANNEL_METADATA = {"offered_qos_profiles": ""}
 CURVE_RECORD = "thrust_curve"
 ORIGIN_RECORD = "origin"
 FLIERS_RECORD = "flown_by"  # It has a key for each time at which the flier changed.
+LANDED_RECORD = "landed"  # And this one for each at which the autopilot landed or took off.
 SETPOINT_TOPIC = "controller/setpoint"
-DAMAGE = (McapError, ZstdError, RuntimeError, ValueError, KeyError, OverflowError, MemoryError, struct.error)
 
 
 class Topic(NamedTuple):
@@ -99,8 +84,12 @@ class Recording:
 
     def note_flier(self, t: float, flier: str) -> None:
         """From the time `t` on, in s, this one of `FLIERS` flies."""
+        self.note(FLIERS_RECORD, {repr(t): flier})
+
+    def note(self, record: str, entries: dict[str, str]) -> None:
+        """Add a record of metadata."""
         try:
-            self._writer.add_metadata(FLIERS_RECORD, {repr(t): flier})
+            self._writer.add_metadata(record, entries)
         except OSError as error:
             raise self._abandoned(error) from error
 
@@ -148,57 +137,3 @@ class Recording:
         with suppress(OSError):
             self._file.close()
         return LfdError(f"the recording {self.path} stopped: {error.strerror}")
-
-
-def read_records(path: Path, metadata: dict[str, dict[str, str]]) -> Iterator[tuple[Topic, int, bytes]]:
-    """Each message and its time of recording, up to the last whole one if the file was cut off. Fills `metadata`.
-
-    The records are walked here because the library's readers do not tell a cut-off file from a damaged one.
-    """
-    schemas: dict[int, tuple[str, str]] = {}
-    topics: dict[int, Topic] = {}
-    with path.open("rb") as file:
-        if file.read(len(MCAP0_MAGIC)) != MCAP0_MAGIC:
-            raise LfdError(f"{path} is not an MCAP file")
-        try:
-            for opcode, body in _records(file, path.stat().st_size - file.tell()):
-                if opcode == Opcode.MESSAGE:
-                    number, received = MESSAGE_HEAD.unpack_from(body)
-                    yield topics[number], received, body[MESSAGE_HEAD.size :]
-                elif opcode == Opcode.SCHEMA:
-                    schema = Schema.read(ReadDataStream(BytesIO(body)))
-                    is_msg = schema.encoding in ("ros1msg", "ros2msg")
-                    type_name = normalize_msgtype(schema.name) if schema.encoding == "ros1msg" else schema.name
-                    schemas[schema.id] = (type_name, schema.data.decode() if is_msg else "")
-                elif opcode == Opcode.CHANNEL:
-                    channel = Channel.read(ReadDataStream(BytesIO(body)))
-                    type_name, text = schemas.get(channel.schema_id, ("", ""))
-                    topics[channel.id] = Topic(channel.topic, type_name, channel.message_encoding, text)
-                elif opcode == Opcode.METADATA:
-                    note = Metadata.read(ReadDataStream(BytesIO(body)))
-                    metadata.setdefault(note.name, {}).update(note.metadata)
-                elif opcode == Opcode.DATA_END:
-                    return
-        except DAMAGE as error:
-            raise LfdError(f"{path} is damaged before byte {file.tell()}: {error}") from None
-        stopped_at = file.tell()
-        file.seek(-len(MCAP0_MAGIC), 2)
-        if file.tell() and file.read() == MCAP0_MAGIC:
-            raise LfdError(f"{path} is damaged before byte {stopped_at}: a record has the wrong length")
-    log.warning("%s was cut off before it was closed. It is read as far as it goes.", path)
-
-
-def _records(stream: IO[bytes], size: int) -> Iterator[tuple[int, bytes]]:
-    """The whole records in the next `size` bytes, with chunks unpacked."""
-    while size >= RECORD_HEAD.size:
-        opcode, length = RECORD_HEAD.unpack(stream.read(RECORD_HEAD.size))
-        size -= RECORD_HEAD.size + length
-        # A power cut can leave zeros at the end.
-        if size < 0 or opcode == 0:
-            return
-        body = stream.read(length)
-        if opcode == Opcode.CHUNK:
-            chunk, length = get_chunk_data_stream(Chunk.read(ReadDataStream(BytesIO(body))), validate_crc=True)
-            yield from _records(BytesIO(chunk.read(length)), length)
-        else:
-            yield opcode, body

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from lfd_ros.flights.formats.ros import messages
 from lfd_ros.flights.formats.ros.cdr import LITTLE_ENDIAN, ODOMETRY, STAMP, TWIST_STAMPED
 from lfd_ros.flights.formats.ros.messages import NANOSECONDS
 from lfd_ros.flights.formats.ros.recording import (
+    LANDED_RECORD,
     SETPOINT_TOPIC,
     Recording,
     typestore,
@@ -35,6 +37,8 @@ def write_bag(flight: Flight, path: Path) -> None:
     with Recording(path, flight.thrust_curve, flight.origin, flush_period_s=math.inf) as recording:
         for t, flier in flight.modes if list_fliers(flight) else ():
             recording.note_flier(t, flier)
+        if flight.landed:
+            recording.note(LANDED_RECORD, {repr(t): json.dumps(landed) for t, landed in flight.landed})
         _write_rows(recording, flight, topics)
         if flight.setpoints:
             _write_rows(recording, flight.setpoints, [SETPOINT_TOPIC])

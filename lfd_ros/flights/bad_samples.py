@@ -1,0 +1,112 @@
+"""Single samples of a channel that cannot be true. Each becomes unknown, and nothing else is lost."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from lfd_ros.arrays import Array, Mask, find_runs
+from lfd_ros.errors import LfdError
+from lfd_ros.flights.damage import Damage, Place, at_rows, is_tolerable
+from lfd_ros.flights.sampling import MIN_GAP_S
+from lfd_ros.flights.sensor_clock import MIN_ROWS
+from lfd_ros.geometry.state import unwrap_quaternions
+
+MAX_VALUE = 1e12  # In any unit that a log uses.
+QUATERNION_TOLERANCE = 0.05
+MAX_SPIKE_STEP_S = 0.25  # Slower rows say too little of each other.
+# By channel: the least spike, and what true motion can add to it in each second, and in each second squared.
+SPIKE_LIMITS = {
+    "position": (0.005, 0.0, 50.0),
+    "orientation": (0.01, 0.0, 100.0),
+    "velocity": (0.3, 50.0, 0.0),
+    "rates": (1.0, 200.0, 0.0),
+}
+SPIKE_NOISES = 8.0  # A spike is also this many times the median misfit of its neighbours,
+NOISE_ROWS = 10  # of which this many are on each side.
+MIN_MISMATCH_M_S = 0.2  # A position and a velocity may disagree by this over a step,
+MAX_JERK_M_S3 = 200.0  # and by what this much jerk hides in it.
+SPIKE = "a sample of the {} is far from those around it, so it is unknown"
+MIN_HELD_SHARE = 0.2  # If so many rows of a motion repeat the one before, the log is faster than its sensor.
+
+
+def mend_values(channel: str, times: Array, values: Array, place: Place) -> tuple[Array, tuple[Damage, ...]]:
+    """Without samples that are partly missing or absurd. Quaternions get unit length, and no sign flips."""
+    known = np.abs(values) < MAX_VALUE
+    bad = np.asarray(~known.all(axis=1) & ~np.isnan(values).all(axis=1))
+    if not is_tolerable(int(bad.sum()), len(values)):
+        raise LfdError(f"{place(int(bad.argmax()))}: a part of the {channel} is missing or absurd")
+    damage = at_rows(f"a part of the {channel} is missing or absurd, so it is unknown", bad, times, place)
+    values = np.where(bad[:, None], np.nan, values)
+    if channel == "orientation":
+        lengths = np.linalg.norm(values, axis=1)
+        wrong = np.abs(lengths - 1) > QUATERNION_TOLERANCE
+        # A tracker that has lost the body may send zeros for most of a log.
+        if 2 * np.sum(wrong & (lengths > 0)) > np.sum(lengths > 0):
+            row = int((wrong & (lengths > 0)).argmax())
+            raise LfdError(f"{place(row)}: the quaternion has length {lengths[row]:.3g}, not 1")
+        damage += at_rows("a quaternion's length is not 1, so the orientation is unknown", wrong, times, place)
+        values[wrong] = np.nan
+        if (rows := np.isfinite(values[:, 0])).any():
+            mended = unwrap_quaternions(values[rows])
+            # Normalising again would change the last digit of what was written exactly.
+            is_exact = np.abs(lengths[rows, None] - 1) < 1e-12
+            values[rows] = np.where(is_exact, np.copysign(values[rows], mended), mended)
+    return values, damage
+
+
+def remove_spikes(channel: str, times: Array, values: Array, place: Place) -> tuple[Array, tuple[Damage, ...]]:
+    """Without the samples that neither the two before nor the two after lead to. A jump has one side that does."""
+    rows = np.flatnonzero(np.isfinite(values[:, 0]))
+    if len(rows) < MIN_ROWS:
+        return values, ()
+    known, steps = values[rows], np.diff(times[rows])
+    slopes, ratios = np.diff(known, axis=0) / steps[:, None], steps[1:] / steps[:-1]
+    kinks = np.linalg.norm(np.diff(slopes, axis=0), axis=1)
+    least, per_second, per_square = SPIKE_LIMITS[channel]
+    spans = steps[1:] + steps[:-1]
+
+    def find_excess(step: Array, leverage: Array) -> Array:
+        allowed = least * np.maximum(leverage, 1) + per_second * step + per_square * step * spans / 2
+        return np.asarray(np.where(spans < 2 * MAX_SPIKE_STEP_S, kinks * step - allowed, 0.0))
+
+    forward, backward = find_excess(steps[1:], ratios), find_excess(steps[:-1], 1 / ratios)
+    excess = np.minimum(np.r_[np.inf, np.inf, forward], np.r_[backward, np.inf, np.inf])
+    suspects = np.flatnonzero(excess > 0)
+    around = np.clip(suspects[:, None] + np.arange(-NOISE_ROWS, NOISE_ROWS + 1), 0, len(kinks) - 1)
+    spikes = np.zeros(len(values), dtype=bool)
+    spikes[rows[suspects]] = excess[suspects] > SPIKE_NOISES * np.median((kinks * spans / 2)[around], axis=1)
+    return np.where(spikes[:, None], np.nan, values), at_rows(SPIKE.format(channel), spikes, times, place)
+
+
+def find_odd_samples(times: Array, positions: Array, velocities: Array) -> dict[str, Mask]:
+    """By channel, the lone samples that the other channel contradicts. In a slow log these are too small for spikes.
+
+    A wrong position spoils the steps on its two sides in opposite ways, and a wrong velocity in the same way.
+    """
+    odd = {"position": np.zeros(len(times), dtype=bool), "velocity": np.zeros(len(times), dtype=bool)}
+    if len(times) < MIN_ROWS or np.isnan(velocities[:, 0]).all():
+        return odd
+    steps = np.diff(times)
+    mismatches = np.diff(positions, axis=0) / steps[:, None] - (velocities[1:] + velocities[:-1]) / 2
+    sizes = np.nan_to_num(np.linalg.norm(mismatches, axis=1))
+    excess = np.where(steps < MAX_SPIKE_STEP_S, sizes - MIN_MISMATCH_M_S - MAX_JERK_M_S3 * steps**2 / 12, 0.0)
+    before = np.flatnonzero(np.minimum(excess[:-1], excess[1:]) > 0)
+    around = sizes[np.clip(before[:, None] + np.arange(-NOISE_ROWS, NOISE_ROWS + 2), 0, len(sizes) - 1)]
+    beside = np.maximum(around[:, NOISE_ROWS - 1], around[:, NOISE_ROWS + 2])
+    usual = np.maximum(SPIKE_NOISES * np.median(around, axis=1), 3 * beside)
+    before = before[np.minimum(excess[before], excess[before + 1]) > usual]
+    is_alike = np.sum(mismatches[before] * mismatches[before + 1], axis=1) > 0
+    odd["velocity"][before[is_alike] + 1], odd["position"][before[~is_alike] + 1] = True, True
+    return odd
+
+
+def find_held_rows(times: Array, values: Array) -> Mask:
+    """The rows that only repeat a moving pose, in a log that is written more often than its sensor measures."""
+    held = np.r_[False, (values[1:] == values[:-1]).all(axis=1)]
+    firsts, ends = find_runs(held).T
+    rests = times[np.minimum(ends, len(times) - 1)] - times[firsts - 1] > 2 * MIN_GAP_S
+    resting = np.zeros(len(times) + 1, dtype=int)
+    resting[firsts[rests]], resting[ends[rests]] = 1, -1
+    moving = np.cumsum(resting[:-1]) == 0
+    held &= moving
+    return np.asarray(held & (held.sum() > max(MIN_HELD_SHARE * moving.sum(), MIN_ROWS)))
