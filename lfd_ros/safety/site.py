@@ -18,7 +18,7 @@ from lfd_ros.safety.scenarios import BREEZE_M_S, USUAL_TURBULENCE, draw_scenario
 from lfd_ros.safety.traits import AutopilotTraits
 from lfd_ros.skills.skill import Skill
 
-# Measurements are rounded up to these steps, so that few rehearsals are needed.
+# Measurements are rounded to these steps, so that few rehearsals are needed. The margin covers half a step of delay.
 WIND_STEP_M_S = 1.0
 DELAY_STEP_S = 0.01
 
@@ -45,10 +45,10 @@ class SiteRehearsal:
         self._found: dict[tuple[object, ...], str | None] = {}
 
     def find_problems(self, autopilot: AutopilotTraits, heading: float) -> list[str]:
-        delay = DELAY_STEP_S * math.ceil(autopilot.link_delay / DELAY_STEP_S)
+        delay = DELAY_STEP_S * round(autopilot.link_delay / DELAY_STEP_S)
         through = replace(self._scenarios.margins[0], link_delay=delay)
         if problem := self._fly(replace(through, name=f"{through.name}, behind a link of {1000 * delay:.0f} ms")):
-            return [f"{problem}. Shorten the link's delay"]
+            return [f"{problem}. Shorten the link's delay, or raise the cost's r"]
         calm = replace(self._scenarios.calm, link_delay=delay, rate_slews=autopilot.rate_slews)
         if any(calm.rate_slews) and (problem := self._fly(replace(calm, name="through this autopilot"))):
             return [f"{problem}. Raise ATC_ACCEL_R_MAX, _P_MAX and _Y_MAX (from 4.7, ATC_ACC_), or fly it slower"]
