@@ -27,7 +27,7 @@ def inspect(
     """
     from rich.console import Console
 
-    from lfd_ros.learning.logs.survey import survey
+    from lfd_ros.learning.survey import survey
 
     with Console(stderr=True).status("Reading the log"):
         # A wrong unit or frame is one of the faults to list.

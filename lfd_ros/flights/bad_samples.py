@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from lfd_ros.arrays import Array, Mask, find_runs
+from lfd_ros.arrays import Array, Mask
 from lfd_ros.errors import LfdError
-from lfd_ros.flights.damage import Damage, Place, at_rows, is_tolerable
-from lfd_ros.flights.sampling import MIN_GAP_S
-from lfd_ros.flights.sensor_clock import MIN_ROWS
+from lfd_ros.flights.damage import Damage, Place, at_rows, limit_damage
+from lfd_ros.flights.sampling import usual_step
+from lfd_ros.flights.sensor_clock import MIN_ROWS, Rows
 from lfd_ros.geometry.state import unwrap_quaternions
 
 MAX_VALUE = 1e12  # In any unit that a log uses.
@@ -26,16 +26,17 @@ NOISE_ROWS = 10  # of which this many are on each side.
 MIN_MISMATCH_M_S = 0.2  # A position and a velocity may disagree by this over a step,
 MAX_JERK_M_S3 = 200.0  # and by what this much jerk hides in it.
 SPIKE = "a sample of the {} is far from those around it, so it is unknown"
-MIN_HELD_SHARE = 0.2  # If so many rows of a motion repeat the one before, the log is faster than its sensor.
+MIN_DROPOUT_M = 0.1  # Zeros are a dropout if the path leaps to them by this,
+DROPOUT_STEPS = 3.0  # and by this many of its own steps.
 
 
 def mend_values(channel: str, times: Array, values: Array, place: Place) -> tuple[Array, tuple[Damage, ...]]:
     """Without samples that are partly missing or absurd. Quaternions get unit length, and no sign flips."""
     known = np.abs(values) < MAX_VALUE
     bad = np.asarray(~known.all(axis=1) & ~np.isnan(values).all(axis=1))
-    if not is_tolerable(int(bad.sum()), len(values)):
-        raise LfdError(f"{place(int(bad.argmax()))}: a part of the {channel} is missing or absurd")
     damage = at_rows(f"a part of the {channel} is missing or absurd, so it is unknown", bad, times, place)
+    if damage:
+        damage = limit_damage(damage, len(values), f"{damage[0].place}: a part of the {channel} is missing or absurd")
     values = np.where(bad[:, None], np.nan, values)
     if channel == "orientation":
         lengths = np.linalg.norm(values, axis=1)
@@ -72,9 +73,8 @@ def remove_spikes(channel: str, times: Array, values: Array, place: Place) -> tu
     forward, backward = find_excess(steps[1:], ratios), find_excess(steps[:-1], 1 / ratios)
     excess = np.minimum(np.r_[np.inf, np.inf, forward], np.r_[backward, np.inf, np.inf])
     suspects = np.flatnonzero(excess > 0)
-    around = np.clip(suspects[:, None] + np.arange(-NOISE_ROWS, NOISE_ROWS + 1), 0, len(kinks) - 1)
     spikes = np.zeros(len(values), dtype=bool)
-    spikes[rows[suspects]] = excess[suspects] > SPIKE_NOISES * np.median((kinks * spans / 2)[around], axis=1)
+    spikes[rows[suspects]] = excess[suspects] > SPIKE_NOISES * _median_around(kinks * spans / 2, suspects)
     return np.where(spikes[:, None], np.nan, values), at_rows(SPIKE.format(channel), spikes, times, place)
 
 
@@ -90,23 +90,31 @@ def find_odd_samples(times: Array, positions: Array, velocities: Array) -> dict[
     mismatches = np.diff(positions, axis=0) / steps[:, None] - (velocities[1:] + velocities[:-1]) / 2
     sizes = np.nan_to_num(np.linalg.norm(mismatches, axis=1))
     excess = np.where(steps < MAX_SPIKE_STEP_S, sizes - MIN_MISMATCH_M_S - MAX_JERK_M_S3 * steps**2 / 12, 0.0)
-    before = np.flatnonzero(np.minimum(excess[:-1], excess[1:]) > 0)
-    around = sizes[np.clip(before[:, None] + np.arange(-NOISE_ROWS, NOISE_ROWS + 2), 0, len(sizes) - 1)]
-    beside = np.maximum(around[:, NOISE_ROWS - 1], around[:, NOISE_ROWS + 2])
-    usual = np.maximum(SPIKE_NOISES * np.median(around, axis=1), 3 * beside)
-    before = before[np.minimum(excess[before], excess[before + 1]) > usual]
-    is_alike = np.sum(mismatches[before] * mismatches[before + 1], axis=1) > 0
-    odd["velocity"][before[is_alike] + 1], odd["position"][before[~is_alike] + 1] = True, True
+    # The first and the last sample have one step, which does not show the channel that is wrong.
+    excess, padded = np.r_[np.inf, excess, np.inf], np.pad(sizes, 2)
+    rows = np.flatnonzero(np.minimum(excess[:-1], excess[1:]) > 0)
+    usual = np.maximum(SPIKE_NOISES * _median_around(sizes, rows), 3 * np.maximum(padded[rows], padded[rows + 3]))
+    rows = rows[np.minimum(excess[rows], excess[rows + 1]) > usual]
+    mismatches = np.pad(mismatches, [(1, 1), (0, 0)])
+    likeness = np.sum(mismatches[rows] * mismatches[rows + 1], axis=1)
+    odd["velocity"][rows[likeness >= 0]], odd["position"][rows[likeness <= 0]] = True, True
     return odd
 
 
-def find_held_rows(times: Array, values: Array) -> Mask:
-    """The rows that only repeat a moving pose, in a log that is written more often than its sensor measures."""
-    held = np.r_[False, (values[1:] == values[:-1]).all(axis=1)]
-    firsts, ends = find_runs(held).T
-    rests = times[np.minimum(ends, len(times) - 1)] - times[firsts - 1] > 2 * MIN_GAP_S
-    resting = np.zeros(len(times) + 1, dtype=int)
-    resting[firsts[rests]], resting[ends[rests]] = 1, -1
-    moving = np.cumsum(resting[:-1]) == 0
-    held &= moving
-    return np.asarray(held & (held.sum() > max(MIN_HELD_SHARE * moving.sum(), MIN_ROWS)))
+def find_zero_dropouts(times: Array, positions: Array) -> Mask:
+    """The rows in which a tracker that has lost the body sends the origin. A path may also truly be there."""
+    is_zero = np.asarray(~positions.any(axis=1))
+    if not is_zero.any() or len(times) < MIN_ROWS or usual_step(times) > MAX_SPIKE_STEP_S:
+        return np.zeros(len(times), dtype=bool)
+    is_new = np.r_[True, (positions[1:] != positions[:-1]).any(axis=1)]
+    steps = np.pad(np.linalg.norm(np.diff(positions[is_new], axis=0), axis=1), 2, constant_values=np.nan)
+    is_leap = steps[1:-2] > MIN_DROPOUT_M + DROPOUT_STEPS * steps[:-3]
+    is_leap |= steps[2:-1] > MIN_DROPOUT_M + DROPOUT_STEPS * steps[3:]
+    return np.asarray(is_zero & is_leap[np.cumsum(is_new) - 1])
+
+
+def _median_around(values: Array, rows: Rows) -> Array:
+    """Near an end the window moves inwards, so that the end counts only once."""
+    width = min(2 * NOISE_ROWS + 1, len(values))
+    firsts = np.clip(rows - NOISE_ROWS, 0, len(values) - width)
+    return np.asarray(np.median(values[firsts[:, None] + np.arange(width)], axis=1))

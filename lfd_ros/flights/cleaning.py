@@ -5,17 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from lfd_ros.arrays import Array
-from lfd_ros.flights.bad_samples import SPIKE, find_held_rows, find_odd_samples, mend_values, remove_spikes
-from lfd_ros.flights.damage import Damage, Place, at_rows
+from lfd_ros.arrays import Array, Mask
+from lfd_ros.flights.bad_samples import SPIKE, find_odd_samples, find_zero_dropouts, mend_values, remove_spikes
+from lfd_ros.flights.damage import Place, at_rows, is_tolerable
 from lfd_ros.flights.flight import CHANNELS, Flight
+from lfd_ros.flights.held_poses import HELD, find_held_rows, refill_held_poses
 from lfd_ros.flights.ordering import order_rows
 from lfd_ros.flights.sampling import differentiate
 from lfd_ros.flights.sensor_clock import Rows
 from lfd_ros.geometry.quaternion import attitude_error, rotation_vector
 from lfd_ros.geometry.state import COMMAND_NAMES, ORIENTATION, POSITION, VELOCITY
 
-HELD = "a row only repeats the sensor's last pose, which is not used again"
+DROPOUT = "the tracker sends the origin in place of a position, so it is unknown"
 DERIVED_FROM = {"velocity": "position", "rates": "orientation"}
 
 
@@ -27,18 +28,28 @@ def clean_flight(raw: Flight, place: Place, may_retime: bool = True, is_trusted:
     states, damage = raw.states.copy(), raw.damage
     # A tracker that has lost the body sends zeros.
     states[~states[:, : ORIENTATION.stop].any(axis=1), POSITION] = np.nan
+    may_retime = may_retime and not is_trusted
+    if may_retime and (dropouts := find_zero_dropouts(raw.times, states[:, POSITION])).any():
+        states[dropouts, POSITION] = np.nan
+        states[dropouts & (np.abs(states[:, ORIENTATION]).max(axis=1) == 1), ORIENTATION] = np.nan
+        damage += at_rows(DROPOUT, dropouts, raw.times, place)
     for channel, columns in CHANNELS.items():
         states[:, columns], found = mend_values(channel, raw.times, states[:, columns], place)
         damage += found
     logged = [columns for columns in CHANNELS.values() if not np.isnan(states[:, columns.start]).all()]
-    rows, may_retime = np.arange(len(raw)), may_retime and bool(logged) and not is_trusted
-    if may_retime:
-        rows, found = _drop_held_poses(raw, states, place)
-        damage += found
-    motion = states[rows, logged[0]] if may_retime else None
-    kept, times, found = order_rows(raw.times[rows], np.c_[states, raw.inputs][rows], _within(rows, place), motion)
+    values, motion, copies = np.c_[states, raw.inputs], None, np.zeros(len(raw), dtype=bool)
+    if may_retime and logged:
+        motion = states[:, logged[0]].copy()
+        if logged[0] in (POSITION, ORIENTATION) and (held := find_held_rows(raw.times, motion)).any():
+            motion[held], copies = np.nan, _find_copies(held, values)
+            damage += at_rows(HELD, copies, raw.times, place)
+            motion = motion[~copies]
+    rows = np.flatnonzero(~copies)
+    kept, times, found = order_rows(raw.times[rows], values[rows], _within(rows, place), motion, bool(copies.any()))
     rows, damage = rows[kept], damage + found
     states = states[rows]
+    if may_retime:
+        damage += at_rows(HELD, refill_held_poses(times, states), times, _within(rows, place))
     for channel, columns in () if is_trusted else CHANNELS.items():
         states[:, columns], found = remove_spikes(channel, times, states[:, columns], _within(rows, place))
         damage += found
@@ -49,15 +60,11 @@ def clean_flight(raw: Flight, place: Place, may_retime: bool = True, is_trusted:
     return replace(raw, times=times, states=states, inputs=raw.inputs[rows], damage=damage)
 
 
-def _drop_held_poses(raw: Flight, states: Array, place: Place) -> tuple[Rows, tuple[Damage, ...]]:
-    """Makes them unknown in `states` if a rate would be derived from them. Gives the rows that still say anything."""
-    held = np.zeros(len(raw), dtype=bool)
-    for rate, channel in DERIVED_FROM.items():
-        if not raw.has(rate):
-            rows = find_held_rows(raw.times, states[:, CHANNELS[channel]])
-            states[rows, CHANNELS[channel]], held = np.nan, held | rows
-    is_empty = held & np.isnan(states).all(axis=1) & np.isnan(raw.inputs).all(axis=1)
-    return np.flatnonzero(~is_empty), at_rows(HELD, held, raw.times, place)
+def _find_copies(held: Mask, values: Array) -> Mask:
+    """The `held` rows that say nothing new. None if other columns go on, because those need an even rate."""
+    rows, copies = np.flatnonzero(held), held.copy()
+    copies[rows] = ((values[rows] == values[rows - 1]) | np.isnan(values[rows])).all(axis=1)
+    return np.asarray(copies & is_tolerable(len(rows) - int(copies.sum()), len(rows)))
 
 
 def _within(rows: Rows, place: Place) -> Place:

@@ -48,6 +48,7 @@ RATE_UNITS |= {ratio: VELOCITY_UNITS[ratio] for ratio in (1e6, 1e9)}
 WXYZ = "the quaternion's order is wxyz where xyzw was expected, or the reverse"
 INVERSE = "the quaternion turns the world to the body, not the body to the world"
 NED = "the log is north-east-down (NED) where east-north-up was expected, or the reverse"
+Y_UP = "the log has z up where y was expected, or the reverse"
 # No map mends these two, so a log that they may explain is read, and `learning.logs.yaw_offset` measures the angle.
 SKEWED = "the attitude is turned in yaw against the gyro, as by a skewed mocap body"
 COMPASS = "the attitude is turned in yaw against the position, as by a compass error"
@@ -174,9 +175,11 @@ def _thrust_axis(flight: Flight, windows: SampleWindows) -> Inconsistency | None
     turns = flight.orientations[windows.rows]
     accelerations = windows.slope("velocity", flight.velocities[windows.rows])
 
-    def force(turns: Array, gravity: float) -> Array:
+    def force(turns: Array, gravity: float, up: int = 2) -> Array:
+        """In g, with the axis `up` last."""
         middles = turns[:, turns.shape[1] // 2]
-        return np.column_stack(to_body(middles.T, (accelerations + np.array([0.0, 0.0, gravity])).T / GRAVITY_M_S2))
+        forces = to_body(middles.T, (accelerations + gravity * np.eye(3)[up]).T / GRAVITY_M_S2)
+        return np.roll(np.column_stack(forces), 2 - up, axis=1)
 
     def sideways(forces: Array) -> float:
         lively = _lengths(accelerations[:, :2]) > 0.05 * GRAVITY_M_S2
@@ -191,6 +194,10 @@ def _thrust_axis(flight: Flight, windows: SampleWindows) -> Inconsistency | None
     upright = misfits(
         [(NED, -force(turns, -GRAVITY_M_S2)), *((cause, force(other, GRAVITY_M_S2)) for cause, other in misread)]
     )
+    # A body that is only mounted askew has a steady force, along whichever axis.
+    wander = _quantile(_lengths(as_read - [_quantile(axis, 0.5) for axis in as_read.T]), 0.5)
+    on_its_side = misfits((Y_UP, sign * force(turns, sign * GRAVITY_M_S2, up=1)) for sign in (1, -1))
+    upright += [(cause, rest) for cause, rest in on_its_side if rest < MAX_UNEXPLAINED_SHARE * wander]
     error = sideways(as_read)
     if left := [(cause, rest) for cause, rest in upright if error > 0.1 and rest < MAX_UNEXPLAINED_SHARE * error]:
         named, least = list(dict(left)), min(rest for _, rest in left)

@@ -21,6 +21,8 @@ MIN_CROSSING_COSINE = 0.7  # It crosses the start line within 45°.
 PACE_RANGE = (0.6, 1.6)  # It takes between these shares of the median time.
 MIN_SIZE_M = 0.15  # A smaller path is the wandering of a hover.
 MIN_LAP_S = 1.0
+MOVING_SHARE = 0.3  # Of the top speed. A start line lies where it flies faster,
+HOVER_SHARE = 0.1  # or where it leaves a hover, which is slower than this.
 
 
 def laps(flight: Flight) -> list[Flight]:
@@ -32,12 +34,14 @@ def laps(flight: Flight) -> list[Flight]:
     best = np.empty((0, 2))
     if len(path) > OUTLINE_POINTS:
         speeds = np.linalg.norm(path.velocities, axis=1)
-        moving = np.flatnonzero(speeds > 0.3 * np.quantile(speeds, 0.95))
+        moving = np.flatnonzero(speeds > MOVING_SHARE * (top := np.quantile(speeds, 0.95)))
         if len(moving) and (size := _size(path.positions[moving])) > MIN_SIZE_M:
-            gates = moving[np.linspace(0, len(moving) - 1, START_LINES_TRIED).astype(int)]
+            # The first lap begins as it leaves its hover, and the last may stop just short of its crossing.
+            first = moving[0] - _count_slowing(speeds[moving[0] :: -1], HOVER_SHARE * top)
+            last = moving[-1] + _count_slowing(speeds[moving[-1] :], HOVER_SHARE * top)
+            stop = last if moving[-1] < len(path) - 1 else None
+            gates = [first, *moving[np.linspace(0, len(moving) - 1, START_LINES_TRIED).astype(int)]]
             # Of the gates that give as many laps, the earliest starts them where the pilot did.
-            # A flight that ends in a hover may stop just short of its last crossing.
-            stop = moving[-1] if moving[-1] < len(path) - 1 else None
             best = max((_keep_alike(path, _find_crossings(path, gate, size, stop)) for gate in gates), key=len)
     if len(best) < 2:
         raise LfdError(f"{flight.name} has no two laps that are alike. Choose each demonstration with --from and --to.")
@@ -45,6 +49,11 @@ def laps(flight: Flight) -> list[Flight]:
         replace(flight[(flight.times >= start) & (flight.times < end)], name=f"{flight.name} lap {number}")
         for number, (start, end) in enumerate(best, start=1)
     ]
+
+
+def _count_slowing(speeds: Array, least: float) -> int:
+    """For how many steps `speeds` fall, and stay over `least`."""
+    return int(np.argmin(np.r_[(np.diff(speeds) < 0) & (speeds[1:] > least), False]))
 
 
 def _find_crossings(path: Flight, gate: int, size: float, stop: int | None) -> Array:

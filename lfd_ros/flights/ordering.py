@@ -6,12 +6,11 @@ import numpy as np
 
 from lfd_ros.arrays import Array, Mask
 from lfd_ros.errors import LfdError
-from lfd_ros.flights.damage import Damage, Place, at_rows, is_tolerable
+from lfd_ros.flights.bad_stamps import MAX_DISORDER_S, find_stray_stamps
+from lfd_ros.flights.damage import Damage, Place, at_rows, limit_damage
 from lfd_ros.flights.sampling import usual_step
 from lfd_ros.flights.sensor_clock import MIN_ROWS, Rows, find_rushed_steps, retime
 
-MAX_DISORDER_S = 1.0  # A clock that goes back further has started again.
-MAX_LONE_END_S = 60.0  # A first or last stamp that is further from all others, and than they last, is damaged.
 # If more rows than this share repeat a time with other values, the clock is too coarse to tell them apart.
 MAX_REPEATED_SHARE = 0.2
 RETIMED_SHARE = 0.25  # A stamp that moved by this share of a step is counted.
@@ -24,28 +23,36 @@ RUSHED = "a row came in a burst, so that its time is uncertain, and is left out"
 
 
 def order_rows(
-    stamps: Array, values: Array, place: Place, motion: Array | None = None
+    stamps: Array, values: Array, place: Place, motion: Array | None = None, is_on_grid: bool = False
 ) -> tuple[Rows, Array, tuple[Damage, ...]]:
     """The rows to keep, their increasing times, and what was wrong.
 
     `motion`, (N, columns), is a smooth part of `values`, which shows whether the stamps were taken on arrival.
+    They are `is_on_grid` if they are those of a faster log.
     """
-    rows, bad = np.arange(len(stamps)), _find_bad_stamps(stamps, place)
+    rows, bad = np.arange(len(stamps)), ~np.isfinite(stamps)
+    refusal = f"{place(int(bad.argmax()))}: the time is missing" if bad.any() else ""
+    if bad.all():
+        raise LfdError(refusal)
+    missing = bad.copy()
+    bad[~missing] = find_stray_stamps(stamps[~missing])
     near = np.interp(rows, rows[~bad], stamps[~bad]) if bad.any() else stamps
-    damage, rows = at_rows(BAD_STAMP, bad, near, place), rows[~bad]
+    damage = limit_damage(at_rows(BAD_STAMP, missing, near, place), len(rows), refusal)
+    damage, rows = damage + at_rows(BAD_STAMP, bad & ~missing, near, place), rows[~bad]
     _check_one_flight(stamps[rows], lambda row: place(int(rows[row])))
     rows = rows[~_find_copies(stamps[rows], values, rows)]
 
     def note(cause: str, chosen: Mask, times: Array) -> tuple[Damage, ...]:
         return at_rows(cause, chosen, times, lambda row: place(int(rows[row])))
 
-    if motion is not None and (times := retime(stamps[rows], motion[rows])) is not None:
-        moved = np.abs((shifts := times - stamps[rows]) - np.median(shifts))
-        return (
-            rows,
-            times,
-            damage + note(RETIMED, moved >= min(RETIMED_SHARE * usual_step(times), moved.max() / 2), times),
-        )
+    if motion is not None and not np.array_equal(times := retime(stamps[rows], motion[rows], is_on_grid), stamps[rows]):
+        damage += note(RUSHED, np.isnan(times), stamps[rows])
+        rows, times = rows[np.isfinite(times)], times[np.isfinite(times)]
+        if (shifts := times - stamps[rows]).any():
+            moved = np.abs(shifts - np.median(shifts))
+            damage += note(RETIMED, moved >= min(RETIMED_SHARE * usual_step(times), moved.max() / 2), times)
+        stamps = stamps.copy()
+        stamps[rows] = times
     damage += note(DISORDER, np.diff(stamps[rows], prepend=-np.inf) < 0, stamps[rows])
     rows = rows[np.argsort(stamps[rows], kind="stable")]
     repeats = np.diff(stamps[rows], append=np.inf) == 0
@@ -64,23 +71,6 @@ def order_rows(
         damage += note(RUSHED, rushed, stamps[rows])
         rows = rows[~rushed]
     return rows, stamps[rows], damage
-
-
-def _find_bad_stamps(stamps: Array, place: Place) -> Mask:
-    bad = ~np.isfinite(stamps)
-    if not is_tolerable(int(bad.sum()), len(stamps)):
-        raise LfdError(f"{place(int(bad.argmax()))}: the time is missing")
-    if len(known := stamps[~bad]) < MIN_ROWS:
-        return bad
-    lone, steps = np.zeros(len(known), dtype=bool), np.diff(known)
-    if (steps < 0).any():
-        around = np.median(np.lib.stride_tricks.sliding_window_view(np.pad(known, 2, "reflect"), 5), axis=1)
-        lone = np.abs(known - around) > MAX_DISORDER_S + 2 * abs(usual_step(known))
-        # Beside a gap, the median moves too.
-        lone &= np.r_[False, steps < 0] | np.r_[steps < 0, False]
-    lone[[0, -1]] |= steps[[0, -1]] > max(MAX_LONE_END_S, known[-2] - known[1])
-    bad[~bad] = lone
-    return bad
 
 
 def _check_one_flight(stamps: Array, place: Place) -> None:

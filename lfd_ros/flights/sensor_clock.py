@@ -9,10 +9,13 @@ The motion between two samples shows how many frames were lost, and the least de
 
 from __future__ import annotations
 
+from itertools import pairwise
+
 import numpy as np
 from numpy.typing import NDArray
 
-from lfd_ros.arrays import Array, Mask
+from lfd_ros.arrays import Array, Mask, find_runs
+from lfd_ros.flights.damage import is_tolerable
 from lfd_ros.flights.sampling import SAME_TIME_S
 
 Rows = NDArray[np.intp]
@@ -29,21 +32,51 @@ PERIOD_BASELINE_ROWS = 2000
 MAX_BURST_S = 1.2  # Frames are lost within this much of their stall.
 MIN_ROWS_PER_GAP = 100
 CLOCK_ITERATIONS = 4
-MAX_DELAY_S = 5.0  # No sample waits longer.
+MAX_DELAY_S = 5.0  # No sample waits longer, unless a burst shows it.
+MIN_BURST_STEPS = 3  # Fewer short steps may be jitter.
+MAX_LEAD_S = 0.1  # A clock that puts samples this long after their arrival, and over a frame, is wrong.
 MAX_DRIFT_FRAMES = 3  # More lost frames than this are a stall's, and a greater step back is a clock that was set.
 # The sensor's clock must leave less than this share of the stamps' misfit, and of the motion in a frame.
 MAX_MISFIT_SHARE = 0.6
 MAX_MISFIT_FRAMES = 0.1
 
 
-def retime(stamps: Array, values: Array) -> Array | None:
-    """The times of the samples, if `values`, (N, columns) in their order of arrival, fit the sensor's clock better."""
-    if len(stamps) < MIN_ROWS or _is_even(np.diff(stamps)) or not np.isfinite(values).all(axis=1).any():
+def retime(stamps: Array, values: Array, is_on_grid: bool = False) -> Array:
+    """The times of the samples. They differ from `stamps` where `values`, (N, columns), fit the sensor's clock better.
+
+    Both are in the order of arrival. A time is NaN if nothing shows it.
+    Stamps that are `is_on_grid` are those of a faster log, so they may be even and yet late.
+    """
+    steps = np.diff(stamps)
+    if len(stamps) < MIN_ROWS or _is_even(steps, is_on_grid):
+        return stamps
+    # No clock is followed across a pause: a long step that no burst makes up for.
+    stalls, bursts = _find_stalls(steps)
+    unpaid = steps[stalls] - bursts * _measure_period(steps)
+    is_pause = (bursts == 0) | (unpaid > MAX_BURST_S)
+    times, starts = stamps.copy(), stalls[is_pause] + 1
+    for (first, end), burst in zip(pairwise([0, *starts, len(stamps)]), [0, *bursts[is_pause]], strict=True):
+        part = slice(first + _count_uncertain(values[first:end], burst) if first else 0, end)
+        times[first : part.start] = np.nan
+        if (fitted := _retime_part(stamps[part], values[part], is_on_grid)) is not None:
+            times[part] = np.where(fitted > stamps[first - 1], fitted, np.nan) if first else fitted
+    return times
+
+
+def _count_uncertain(values: Array, burst: int) -> int:
+    """How many rows after a pause may be from either end of it: its `burst`, or a few that lost frames follow."""
+    moves = np.linalg.norm(np.diff(values[: burst + NEIGHBOURS + 1], axis=0), axis=1)
+    losses = np.flatnonzero(moves > RUSHED_SPEED_RATIO * MAX_DRIFT_FRAMES * (_median(moves[burst:]) or np.inf))
+    return int(max(burst + (burst > 0), losses.max(initial=-1) + 1))
+
+
+def _retime_part(stamps: Array, values: Array, is_on_grid: bool) -> Array | None:
+    if len(stamps) < MIN_ROWS or _is_even(np.diff(stamps), is_on_grid) or not np.isfinite(values).all(axis=1).any():
         return None
     from scipy.ndimage import maximum_filter1d, median_filter
 
     arrivals, steps = stamps - stamps[0], np.diff(stamps)
-    if not 0 < (period := _measure_period(arrivals, np.arange(len(stamps), dtype=float))) <= MAX_PERIOD_S:
+    if not 0 < (period := _measure_period(steps)) <= MAX_PERIOD_S:
         return None
     moves, bends = (np.linalg.norm(np.diff(values, order, axis=0), axis=1) for order in (1, 2))
     period = min(period, _median(steps[steps > period / 2]))
@@ -71,17 +104,24 @@ def find_rushed_steps(times: Array, values: Array) -> Mask:
     steps = np.diff(times)
     if len(times) < MIN_ROWS or _is_even(steps):
         return np.zeros(len(steps), dtype=bool)
-    period = _measure_period(times - times[0], np.arange(len(times), dtype=float))
+    period = _measure_period(steps)
     moves = np.linalg.norm(np.diff(values, axis=0), axis=1)
     is_known, moves, window = np.isfinite(moves), np.nan_to_num(moves), np.ones(min(len(times) // 2, 10 * NEIGHBOURS))
     distances, durations = (np.convolve(each, window, "same") for each in (moves, steps * is_known))
     is_short = (steps < RUSHED_SHARE * period) & (period <= MAX_PERIOD_S)
-    return np.asarray(is_short & (moves * durations > RUSHED_SPEED_RATIO * distances * steps))
+    rushed = is_short & (moves * durations > RUSHED_SPEED_RATIO * distances * steps)
+    # Deep in a long burst the window holds nothing else, but the stall before it shows what it is.
+    runs = find_runs(is_short)
+    for first, end in runs[(np.diff(runs)[:, 0] > len(window) // 2) & (runs[:, 0] > 0)]:
+        rushed[first:end] |= times[end] - times[first] < RUSHED_SHARE * steps[first - 1]
+    return np.asarray(rushed)
 
 
-def _is_even(steps: Array) -> bool:
+def _is_even(steps: Array, is_on_grid: bool = False) -> bool:
     if (usual := np.median(steps)) <= 0:
         return False
+    if is_on_grid:
+        return bool(np.ptp(steps) < EVEN_SHARE * usual)
     periods = steps / usual
     # After a rare and long gap, any phase will do.
     is_gap = periods > 10
@@ -89,8 +129,34 @@ def _is_even(steps: Array) -> bool:
     return bool((is_whole | is_gap).all() and periods.min() > 0.5 and MIN_ROWS_PER_GAP * is_gap.sum() < len(steps))
 
 
-def _measure_period(times: Array, frames: Array) -> float:
-    """Over long spans, so that bursts average out, and without those that hold a gap."""
+def _find_stalls(steps: Array) -> tuple[Rows, Rows]:
+    """The rare steps over `MAX_BURST_S`, and how many steps of a burst follow each."""
+    stalls = np.flatnonzero(steps > MAX_BURST_S)
+    if not 0 < MIN_ROWS * len(stalls) <= len(steps):
+        return stalls[:0], stalls[:0]
+    # Most rows may be in bursts, but most of the time is not.
+    period = MAX_BURST_S / np.median(np.unique(np.cumsum(steps) // MAX_BURST_S, return_counts=True)[1])
+    bursts = np.zeros_like(stalls)
+    for index, (stall, end) in enumerate(pairwise([*stalls, len(steps)])):
+        # A burst ends where the rows are furthest ahead of twice their usual rate.
+        bursts[index] = np.r_[0.0, np.cumsum(period / 2 - steps[stall + 1 : end])].argmax()
+    return stalls, bursts * (bursts >= MIN_BURST_STEPS)
+
+
+def _find_timed_steps(steps: Array) -> Mask:
+    """All but the long stalls and their bursts."""
+    is_timed = np.ones(len(steps), dtype=bool)
+    for stall, burst in zip(*_find_stalls(steps), strict=True):
+        is_timed[stall : stall + burst + 1] = False
+    return is_timed
+
+
+def _measure_period(steps: Array, counts: Array | float = 1.0, is_sure: Mask | bool = True) -> float:
+    """From the `counts` of frames in the steps. Over long spans, so that bursts average out, and without gaps."""
+    is_used = _find_timed_steps(steps) & is_sure
+    times, frames = (np.r_[0, np.cumsum(each[is_used])] for each in np.broadcast_arrays(steps, counts))
+    if len(times) < MIN_ROWS // 2:
+        return 0.0
     span = min(len(times) // 4, PERIOD_BASELINE_ROWS)
     periods = np.sort((times[span:] - times[:-span]) / (frames[span:] - frames[:-span]))
     return float(periods[len(periods) // 4 : -(len(periods) // 4)].mean())
@@ -103,24 +169,27 @@ def _fit_clock(arrivals: Array, counts: Array, is_clear: Mask, reach: int) -> Ar
     losses = np.flatnonzero(counts > MAX_DRIFT_FRAMES)
     # Elsewhere, frames may have been lost unseen.
     is_sure = is_clear if is_clear.mean() > MIN_CLEAR_SHARE else np.ones_like(is_clear)
-    sure_times, sure_frames = (np.r_[0, np.cumsum(each[is_sure])] for each in (np.diff(arrivals), counts))
-    if len(sure_times) < MIN_ROWS // 2 or not (period := _measure_period(sure_times, sure_frames)) > 0:
+    if not (period := _measure_period(np.diff(arrivals), counts, is_sure)) > 0:
         return None
-    width = min(round(MAX_DELAY_S / period), len(counts)) // 2 * 2 + 1
+    _, bursts = _find_stalls(np.diff(arrivals))
+    width = min(max(round(MAX_DELAY_S / period), 2 * bursts.max(initial=0)), len(counts)) // 2 * 2 + 1
     for _ in range(CLOCK_ITERATIONS):
         frames = np.r_[0, np.cumsum(counts)]
         offsets = _find_offsets(arrivals - period * frames, np.diff(arrivals, prepend=-np.inf) < 0, width, reach)
         changes = np.diff(offsets)
         counts, is_miscount = _recount_losses(counts, changes / period, losses, is_clear, reach)
         is_gap = ~is_miscount & (changes > period * np.where(is_clear, reach / 2, 0.5))
-        is_step = is_gap | is_miscount | (changes < -MAX_DRIFT_FRAMES * period)
+        is_set_back = ~is_miscount & (changes < -MAX_DRIFT_FRAMES * period)
+        is_step = is_gap | is_miscount | is_set_back
         # With no steps left in it, a rise at the end is a burst that the log cuts off.
         drift = grey_opening(np.r_[0.0, np.cumsum(changes * ~is_step)], min(2 * reach, width) + 1)
         slope = np.diff(drift)[is_sure].sum() / counts[is_sure].sum()
         period += slope
     drift = uniform_filter1d(drift - slope * frames, width // 2 + 1, mode="nearest")
     times = offsets[0] + np.r_[0.0, np.cumsum(period * counts + changes * is_gap)] + drift
-    return times if (np.diff(times) > 0).all() else None
+    leads = times - arrivals + np.r_[0.0, np.cumsum(changes * is_set_back)]
+    is_causal = is_tolerable(int(np.sum(leads > MAX_LEAD_S + period)), len(leads))
+    return times if is_causal and (np.diff(times) > 0).all() else None
 
 
 def _recount_losses(counts: Array, changes: Array, losses: Rows, is_clear: Mask, reach: int) -> tuple[Array, Mask]:

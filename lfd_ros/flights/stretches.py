@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lfd_ros.errors import LfdError
-from lfd_ros.flights.damage import Damage
+from lfd_ros.flights.damage import MAX_DAMAGED_SHARE, Damage
 from lfd_ros.flights.flight import Flight
 
 
@@ -54,7 +54,14 @@ def select_stretch(
     for damage in flight.damage:
         nearest = np.rint(np.interp(np.nan_to_num(damage.times), flight.times, np.arange(len(flight)))).astype(int)
         if (inside := rows[nearest] | np.isnan(damage.times)).any():
-            kept = Damage(damage.cause, damage.times[inside], damage.place if inside[0] else "")
+            # A short stretch is allowed one case, as the whole log is.
+            samples = max(damage.samples * rows.mean(), min(damage.samples, 1 / MAX_DAMAGED_SHARE))
+            kept = damage._replace(times=damage.times[inside], samples=samples)
+            if not inside[0]:
+                first = np.nanmin(kept.times, initial=np.inf) - flight.times[0]
+                cause = damage.cause.partition(",")[0]
+                refusal = f"{flight.name}: {cause}, {inside.sum()} times from {first:.2f} s on. Choose another stretch"
+                kept = Damage(kept.cause, kept.times, "", refusal, samples)
             stretch = replace(stretch, damage=(*stretch.damage, kept))
     return stretch
 

@@ -1,7 +1,7 @@
 # A CSV export of OptiTrack's Motive, with one rigid body, quaternions and y up.
 # For one of several bodies, copy this map and write the body's name in place of `rigid body`.
 frame: y_up
-time: {column: Time (Seconds)}
+time: {column: Time}
 position:
   columns: [rigid body/position/x, rigid body/position/y, rigid body/position/z]
   unit_from: Length Units

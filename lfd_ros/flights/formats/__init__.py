@@ -17,6 +17,7 @@ import numpy as np
 
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.consistency import find_inconsistencies
+from lfd_ros.flights.damage import check_damage
 from lfd_ros.flights.faults import list_faults
 from lfd_ros.flights.flight import Flight
 from lfd_ros.flights.stretches import select_stretch
@@ -28,7 +29,7 @@ log = logging.getLogger(__name__)
 
 _BAG_READER = "lfd_ros.flights.formats.bag:read_bag"
 _CSV_READER = "lfd_ros.flights.formats.flight_csv:read_csv"
-MAPPED_READERS = dict.fromkeys((".csv", ".tsv", ".txt"), _CSV_READER) | dict.fromkeys(
+MAPPED_READERS = dict.fromkeys((".csv", ".tsv", ".txt", ".tum"), _CSV_READER) | dict.fromkeys(
     (".mcap", ".db3", ".bag"), _BAG_READER
 )
 READERS = MAPPED_READERS | {
@@ -66,6 +67,7 @@ def read_flight(
     with _reading(path), _unpack(path) as plain:
         flight = replace(_read(plain, map), name=path.name)
     flight = select_stretch(flight, start, end, mode)
+    check_damage(flight.damage)
     _warn_of_faults(flight, path)
     for doubt in find_inconsistencies(flight) if check else ():
         if doubt.certain:
@@ -79,6 +81,7 @@ def read_stored_flight(path: Path) -> Flight:
     with _reading(path):
         _check_size(path, path.stat().st_size)
         flight: Flight = resolve_name(_CSV_READER)(path, is_trusted=True)
+    check_damage(flight.damage)
     _warn_of_faults(replace(flight, jumps=()), path)
     return flight
 
@@ -123,6 +126,8 @@ def _read(path: Path, map: str | Path | None) -> Flight:
     takes_map = path.is_dir() or path.suffix.lower() in MAPPED_READERS
     if map is not None and not takes_map:
         raise LfdError(f"{path}: a map is for a table or a bag. Read this one without it.")
+    if map is None and path.suffix.lower() == ".tum":
+        map = "tum"
     flight: Flight = read(path, map) if takes_map else read(path)
     return flight
 

@@ -17,7 +17,7 @@ MAX_LINES = 100  # The header lies within this many lines.
 MAX_LINE_CHARACTERS = 100_000
 MAX_NAMES_LISTED = 30
 ROW_OF_NUMBERS = re.compile(rf"""\s*"?[-+−]?\.?\d[-+\d.,eE]*"?\s*([{DELIMITERS}]|$|[-+]?\.?\d)""")
-UNIT = re.compile(r"_?\[.*\]$")
+UNIT = re.compile(r"_?[\[(](.*)[\])]$")
 
 
 @dataclass(frozen=True)
@@ -101,9 +101,14 @@ def find_header(path: Path, key: str | None = None) -> Header | None:
             delimiter = _find_delimiter(row) if delimiter == " " and len(names) > 1 and row else delimiter
             if row and not (is_over_rows and len(_trim(_split(row, delimiter))) <= len(names)):
                 continue
-        # Cells under the last name are a column too, as Motive's are.
-        names = names[: max(len(_trim(names)), len(_trim(_split(row, delimiter))) * is_over_rows)]
-        header = Header(path, names, delimiter, index + 1, [_split(each, delimiter) for each in lines[:index]])
+        # Cells under or over the last name are a column too, as Motive's are.
+        above = [_split(each, delimiter) for each in lines[:index]]
+        beside = [_split(row, delimiter)] * is_over_rows + [cells for cells in above if len(cells) == len(names)]
+        width = len(_trim(names))
+        if is_over_rows and len(beside[0]) > width:
+            width = max(width, *(len(_trim(cells)) for cells in beside))
+        names = names[:width]
+        header = Header(path, names, delimiter, index + 1, above)
         is_last = is_over_rows and not ROW_OF_NUMBERS.match(line) and not lines[index + 1].startswith("#")
         if names and (header.has(key) if key else is_last):
             return header

@@ -18,7 +18,7 @@ import pyarrow.csv
 
 from lfd_ros.arrays import Array
 from lfd_ros.errors import LfdError
-from lfd_ros.flights.damage import Damage, is_tolerable
+from lfd_ros.flights.damage import Damage, limit_damage
 from lfd_ros.flights.formats.csv_header import DELIMITERS, MAX_LINE_CHARACTERS, Header, open_text
 
 DIGIT_ENDS = frozenset(f"{digit}\n" for digit in digits)
@@ -50,16 +50,18 @@ class CsvTable:
         return f"{self.path}, row {self.lines[row]}"
 
     def find_damage(self, times: Array) -> tuple[Damage, ...]:
-        """The faults so far, from the time of each row. Raises if they are too many."""
+        """The faults so far, from the time of each row. Raises if nothing is left."""
         if not self.faults:
             return ()
         lines, known = sorted(self.faults), np.isfinite(times)
         first = f"{self.path}, row {lines[0]}: {self.faults[lines[0]]}"
         # A row of units would say that the numbers mean something else.
-        if not is_tolerable(len(lines), len(self.lines)) or not known[0]:
+        top = [str(column[0].as_py()).strip().replace(",", ".") for column in self.cells.columns]
+        if not known.any() or not (known[0] or any(re.match(NUMBER, cell) for cell in top)):
             raise LfdError(first)
         near = np.interp(lines, np.array(self.lines)[known], times[known])
-        return (Damage("a row or a cell cannot be read, and is left out", near, first),)
+        damage = Damage("a row or a cell cannot be read, and is left out", near, first)
+        return limit_damage((damage,), len(self.lines), first)
 
     def numbers(self, names: Sequence[str]) -> dict[str, Array]:
         """The columns `names`, with NaN for empty and bad cells. They share one decimal mark, a point or a comma."""
@@ -121,7 +123,7 @@ def read_table(path: Path, header: Header) -> CsvTable:
                 body += line.encode()  # Most rows need nothing more, and there may be a million.
                 lines.append(number)
             elif (start := line.lstrip(f'{DELIMITERS}" \xa0\n')) and not COMMENT.match(line):
-                if line.count('"') % 2 or len(line) > MAX_LINE_CHARACTERS:
+                if len(line) > MAX_LINE_CHARACTERS or _leaves_quote_open(line, delimiter):
                     faults[number] = f"a quotation mark is not closed, or the row is too long: {start.strip()!r:.40}"
                 else:
                     body += _trim_empty_cells(line.replace("\0", "\ufffd"), delimiter, width).encode()
@@ -166,6 +168,14 @@ def _split_cells(path: Path, body: bytearray, lines: list[int], header: Header, 
         )
     except pa.ArrowInvalid as error:
         raise LfdError(f"{path}: {str(error).splitlines()[0]}") from None
+
+
+def _leaves_quote_open(line: str, delimiter: str) -> bool:
+    """Its last cell would then swallow the rows after it."""
+    if '"' not in line:
+        return False
+    cells = next(csv.reader([line.replace("\0", " ").rstrip("\n") + "\n"], delimiter=delimiter))
+    return line.count('"') % 2 == 1 or cells[-1].endswith("\n")
 
 
 def _trim_empty_cells(line: str, delimiter: str, width: int) -> str:

@@ -16,11 +16,15 @@ from lfd_ros.flights.damage import CUT_OFF, UNREADABLE, at_times
 from lfd_ros.flights.flight import Flight
 from lfd_ros.flights.formats import px4
 
-# The other two sources are large, and every release logs the same in these.
-TOPICS = (
-    *("vehicle_local_position", "vehicle_attitude", "vehicle_angular_velocity"),
-    *(px4.SETPOINT_TOPIC, px4.STATUS_TOPIC, px4.LANDED_TOPIC),
-)
+# The other two sources are large, and every release logs the same in these. Each has one of its lists of fields.
+TOPICS = {
+    "vehicle_local_position": ["x y z vx vy vz"],
+    "vehicle_attitude": ["q[0] q[1] q[2] q[3]"],
+    "vehicle_angular_velocity": ["xyz[0] xyz[1] xyz[2]"],
+    px4.SETPOINT_TOPIC: ["roll pitch yaw thrust_body[2]", "roll pitch yaw thrust"],
+    px4.STATUS_TOPIC: ["nav_state"],
+    px4.LANDED_TOPIC: ["landed"],
+}
 HELICOPTER_AIRFRAMES = (10, 11, 12)
 
 FILE_HEAD_BYTES = 16
@@ -48,6 +52,11 @@ def read_ulog(path: Path) -> Flight:
     topics = {each.name: each.data for each in ulog.data_list if each.multi_id == 0 and "timestamp" in each.data}
     flight = px4.assemble_flight(path.name, topics)
     damage = at_times(UNREADABLE, damaged or [np.nan] * ulog.file_corruption) + at_times(CUT_OFF, [np.inf] * is_cut)
+    for topic in ulog.data_list:
+        if not any({"timestamp", *fields.split()} <= set(topic.data) for fields in TOPICS[topic.name]):
+            damage += at_times(
+                f"the log's definition of {topic.name} lacks a field, whose signal is left out", [np.nan]
+            )
     is_helicopter = ulog.initial_parameters.get("CA_AIRFRAME") in HELICOPTER_AIRFRAMES
     return replace(flight, damage=damage + flight.damage, helicopter=is_helicopter)
 

@@ -37,12 +37,7 @@ def screen_flights(flights: Sequence[Flight], vehicle: Vehicle) -> Screening:
     """Raises if no flight can be used, or if none shows some stretch of the manoeuvre."""
     if not flights:
         raise LfdError("a reference needs at least one demonstration, or supplied times and positions")
-    if not any(map(has_path, flights)):
-        require_path(flights[0])
-    reasons = {index: fault for index, flight in enumerate(flights) if (fault := _find_fault(flight, vehicle))}
-    if len(reasons) == len(flights):
-        faults = "; ".join(f"in {flights[index].name}, {reason}" for index, reason in reasons.items())
-        raise LfdError(f"no take can give a reference: {faults}. Choose a stretch in the air with --from and --to")
+    reasons = check_flights(flights, vehicle)
     sound = {index: bridge_short_gaps(flight) for index, flight in enumerate(flights) if index not in reasons}
 
     turns = find_turns(sound, rank_by_typicality(sound, any_heading=True)[0])
@@ -65,6 +60,17 @@ def screen_flights(flights: Sequence[Flight], vehicle: Vehicle) -> Screening:
     for take in takes.values():
         notes += [f"{describe_dropout(take.flight, *gap)}, so it has no say there." for gap in find_gaps(take.flight)]
     return Screening(path, takes, placements, sorted(reasons), notes)
+
+
+def check_flights(flights: Sequence[Flight], vehicle: Vehicle) -> dict[int, str]:
+    """By its index, why each flight that is no demonstration is none. Raises if that is all of them."""
+    if not any(map(has_path, flights)):
+        require_path(flights[0])
+    reasons = {index: fault for index, flight in enumerate(flights) if (fault := _find_fault(flight, vehicle))}
+    if len(reasons) == len(flights):
+        faults = "; ".join(f"in {flights[index].name}, {reason}" for index, reason in reasons.items())
+        raise LfdError(f"no take can give a reference: {faults}. Choose a stretch in the air with --from and --to")
+    return reasons
 
 
 def has_path(flight: Flight) -> bool:

@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 import lfd_ros as lfd
 from benchmarks.interfaces import log_writers as writers
 from lfd_ros.flights.faults import list_faults
-from lfd_ros.learning.logs.survey import survey
+from lfd_ros.learning.survey import survey
 
 SECONDS = 8
 TRUTH = writers.circling(SECONDS, 50)

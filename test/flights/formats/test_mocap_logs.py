@@ -187,3 +187,32 @@ def test_inputs_that_drop_out_are_a_gap(tmp_path, lfd_command):
     flight = lfd.Flight(TIMES, CIRCLE.states, np.where(((TIMES > 3) & (TIMES < 5))[:, None], np.nan, CIRCLE.inputs))
     lfd.write_flight(flight, tmp_path / "a.csv")
     assert json.loads(lfd_command("inspect", tmp_path / "a.csv", "--json")[1])["gaps_s"] == [[3, 5]]
+
+
+def test_a_motive_export_may_start_untracked_and_call_its_clock_time(tmp_path):
+    lines = [",".join(line.split(",")[:10]) for line in save_motive(tmp_path / "a.csv").read_text().splitlines()]
+    lines[6:156] = [",".join(line.split(",")[:2]) + "," * 8 for line in lines[6:156]]
+    (tmp_path / "a.csv").write_text("\n".join(lines).replace("Time (Seconds)", "Time"))
+    positions = lfd.read_flight(tmp_path / "a.csv", "motive").positions
+    assert np.isnan(positions[:150]).all()
+    assert_allclose(positions[150:], POSES[150:, :3], atol=1e-5)
+
+
+def test_a_log_with_z_up_is_refused_by_a_map_with_y_up(tmp_path):
+    text = "frame: y_up\nposition: {columns: [px, py, pz]}\norientation: {columns: [qx, qy, qz, qw], order: xyzw}"
+    with pytest.raises(lfd.LfdError, match="z up where y was expected"):
+        read_with(save(tmp_path / "a.csv", OURS, TIMES, POSES), text)
+
+
+@pytest.mark.parametrize("header", ["# timestamp tx ty tz qw qx qy qz", EUROC])
+def test_a_map_that_the_files_own_names_contradict_is_refused_and_not_advised(tmp_path, header):
+    path = save(tmp_path / "a.txt", header, TIMES, POSES, delimiter="," if "," in header else " ")
+    with pytest.raises(lfd.LfdError, match="where the map's header has") as raised:
+        lfd.read_flight(path, "tum")
+    assert "--map tum" not in str(raised.value)
+
+
+def test_a_tum_file_needs_no_map(tmp_path):
+    assert_is_the_circle(
+        lfd.read_flight(save(tmp_path / "a.tum", "# t x y z qx qy qz qw", TIMES, POSES, delimiter=" "))
+    )

@@ -9,7 +9,7 @@ import pytest
 import lfd_ros as lfd
 from lfd_ros.flights.laps import laps
 from lfd_ros.learning.drafting import draft_vehicle
-from lfd_ros.learning.logs.survey import survey
+from lfd_ros.learning.survey import survey
 
 pytestmark = pytest.mark.skipif("LFD_FLIGHT_DATA" not in os.environ, reason="LFD_FLIGHT_DATA is not set")
 

@@ -13,7 +13,7 @@ from lfd_ros.documents import CONFIG, AnyCase, require_known
 from lfd_ros.errors import LfdError
 from lfd_ros.flights.cleaning import clean_flight, complete_flight
 from lfd_ros.flights.flight import CHANNELS, Flight
-from lfd_ros.flights.formats.csv_header import MAX_LINES, Header, assume_header, find_header
+from lfd_ros.flights.formats.csv_header import MAX_LINES, UNIT, Header, assume_header, find_header
 from lfd_ros.flights.formats.csv_table import CsvTable, read_table
 from lfd_ros.flights.formats.maps.units import (
     ANGLES,
@@ -124,6 +124,20 @@ class ColumnMap(FramedMap):
     def find_header(self, path: Path) -> Header | None:
         return assume_header(path, self.header) if self.header else find_header(path, self.time.column)
 
+    def find_contradiction(self, path: Path) -> str | None:
+        """A column that the file itself names with another axis, place or unit of time than `header` assumes."""
+        if not self.header or not (own := find_header(path)) or len(own.names) != len(self.header):
+            return None
+        for name, assumed in zip(own.names, self.header, strict=True):
+            bare, unit = UNIT.sub("", name), UNIT.search(name)
+            axes = {bare[-1:], assumed[-1:]}
+            is_other = (bare != assumed and bare in self.header) or (len(axes) == 2 and axes <= set("wxyz"))
+            if assumed == self.time.column and unit and unit[1] in self.time.units:
+                is_other |= self.time.scale == 1 and self.time.units[unit[1]] != self.time.factor
+            if is_other:
+                return f"it has {name} where the map's header has {assumed}"
+        return None
+
     def read(self, path: Path) -> Flight:
         if (header := self.find_header(path)) is None:
             lack = (
@@ -132,6 +146,8 @@ class ColumnMap(FramedMap):
                 else f"header with a column named {self.time.column}"
             )
             raise LfdError(f"{path} does not fit the map: it has no {lack}. {advise_map(path)}")
+        if contradiction := self.find_contradiction(path):
+            raise LfdError(f"{path} does not fit the map: {contradiction}. {advise_map(path)}")
         table = read_table(path, header)
         numbers, states = table.numbers(self.columns), np.full((len(table.lines), 13), np.nan)
         times = self.time.convert(numbers[self.time.column][:, None])[:, 0]
@@ -150,14 +166,17 @@ class ColumnMap(FramedMap):
 
 def advise_map(path: Path) -> str:
     """The columns of a table that cannot be read, and the map that it needs."""
-    header, fitting = find_header(path), []
+    header, fitting, assumed = find_header(path), [], ""
     for file in sorted((CONFIG / "maps").glob("*.yaml")):
         shipped = ColumnMap.load(file)
         # Names that a map assumes are no evidence against those that the file has.
         is_assumed = shipped.header and header and not header.has(shipped.columns[1])
-        if not is_assumed and (found := shipped.find_header(path)) and all(map(found.has, shipped.columns)):
+        if is_assumed or shipped.find_contradiction(path):
+            continue
+        if (found := shipped.find_header(path)) and all(map(found.has, shipped.columns)):
             fitting.append(f"--map {file.stem}")
-    columns = f"Its columns are {header.describe()}. " if header else ""
+            assumed = f"It names no columns, so check that they are {found.describe()}. "
+    columns = f"Its columns are {header.describe()}. " if header else assumed
     if fitting:
         return f"{columns}Read it with {' or '.join(fitting)}"
     if header:

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from lfd_ros.arrays import Array
 from lfd_ros.flights.damage import Damage, at_times
 from lfd_ros.flights.flight import THROTTLE_NAMES, Flight, mode_changes
 from lfd_ros.flights.formats.ros import cdr
+from lfd_ros.flights.formats.ros.messages import NANOSECONDS
 from lfd_ros.flights.formats.ros.recording import Topic
 from lfd_ros.flights.formats.ros.series import Series
 from lfd_ros.flights.formats.streams import Stream
@@ -32,6 +34,7 @@ TOPICS = {
 RATES_ONLY, IGNORED = 128, 0b1100_0111  # A setpoint's mask, and the bits of it that say what to ignore.
 OFFBOARD_MODES = ("OFFBOARD", "GUIDED", "GUIDED_NOGPS")
 MAX_SETPOINT_AGE_S = 0.25
+MAX_CLOCK_ERROR_S = 0.02  # A sender whose stamps are further from the times of recording has another clock.
 LANDED_STATES = {0: None, 1: True}  # Any other is in the air.
 
 
@@ -63,12 +66,16 @@ def read_inputs(topics: Mapping[str, Series]) -> dict[tuple[str, ...], Stream]:
     times, values, sent_at = [], [], np.array([-np.inf])
     damage: tuple[Damage, ...] = ()
     if sent := topics.get(SENT):
+        stamps = _find_sending_times(sent, topics.get(ODOMETRY) or topics[POSE])
         is_flown = sent.columns(["type_mask"])[:, 0].astype(int) & IGNORED == RATES_ONLY
         if modes := _read_modes(topics):
             is_offboard = np.array([False, *(mode in OFFBOARD_MODES for _, mode in modes)])
-            is_flown &= is_offboard[np.searchsorted([time for time, _ in modes], sent.stream.times, side="right")]
-        times, values = [sent.stream.times[is_flown]], [sent.columns(COMMAND_FIELDS)[is_flown]]
-        sent_at, damage = np.r_[sent_at, np.sort(times[0])], sent.stream.damage
+            is_flown &= is_offboard[np.searchsorted([time for time, _ in modes], stamps, side="right")]
+        times, values = [stamps[is_flown]], [sent.columns(COMMAND_FIELDS)[is_flown]]
+        sent_at = np.r_[sent_at, np.sort(times[0])]
+        damage = tuple(
+            each._replace(times=np.interp(each.times, sent.stream.times, stamps)) for each in sent.stream.damage
+        )
     if reported := topics.get(REPORTED):
         stamps = reported.stream.times
         is_free = stamps - sent_at[np.searchsorted(sent_at, stamps, side="right") - 1] > MAX_SETPOINT_AGE_S
@@ -94,7 +101,17 @@ def add_status(flight: Flight, topics: Mapping[str, Series]) -> Flight:
         landed = [(time, LANDED_STATES.get(state, False)) for time, state in _pair(extended, "landed_state")]
     elif state := topics.get(STATE):
         landed = [(time, None if is_armed else True) for time, is_armed in _pair(state, "armed")]
-    return replace(flight, modes=_read_modes(topics), landed=mode_changes(landed))
+    # A flight is whole without these, so no number of bad ones refuses it.
+    status = (topics[name].stream for name in (STATE, EXTENDED_STATE) if name in topics)
+    damage = tuple(Damage(each.cause, each.times) for stream in status for each in stream.damage)
+    return replace(flight, modes=_read_modes(topics), landed=mode_changes(landed), damage=flight.damage + damage)
+
+
+def _find_sending_times(sent: Series, pose: Series) -> Array:
+    """On the clock of the `pose`. The sender's own stamps may be on another, or zero, or set only once."""
+    offset = np.median(pose.stream.times - np.array(pose.received) / NANOSECONDS)
+    stamps, recorded = sent.stream.times, np.array(sent.received) / NANOSECONDS + offset
+    return stamps if np.median(np.abs(stamps - recorded)) < MAX_CLOCK_ERROR_S else recorded
 
 
 def _read_modes(topics: Mapping[str, Series]) -> tuple[tuple[float, str], ...]:

@@ -56,11 +56,12 @@ def read_flight(path: Path, gathered: Collection[Series]) -> Flight | None:
     for name, series in sorted(named, key=lambda pair: not _is_inward(pair[0])):
         if name["vehicle"] == vehicles[0]:
             topics[name["topic"]] = fields = dict(zip(series.fields, series.stream.values.T, strict=True))
-            damage += tuple(each._replace(times=np.full(len(each.times), np.nan)) for each in series.stream.damage)
             if _is_inward(name):
                 # The sender's stamps may be on any clock, or zero.
                 offset = np.median(leader.columns([TIME_FIELD])[:, 0] - np.array(leader.received) / 1e3)
                 fields[TIME_FIELD] = np.array(series.received) / 1e3 + offset
+            for each in series.stream.damage:
+                damage += (each._replace(times=np.interp(each.times, series.stream.times, fields[TIME_FIELD] / 1e6)),)
     flight = px4.assemble_flight(path.name, topics)
     return replace(flight, damage=damage + flight.damage)
 

@@ -16,7 +16,7 @@ from rosbags.typesys.store import Typestore
 
 from lfd_ros.arrays import Array
 from lfd_ros.errors import LfdError
-from lfd_ros.flights.damage import UNREADABLE, at_times, is_tolerable
+from lfd_ros.flights.damage import MAX_DAMAGED_SHARE, UNREADABLE, at_times, limit_damage
 from lfd_ros.flights.formats.ros.cdr import LAYOUTS, LITTLE_ENDIAN, ODOMETRY, STAMP, TWIST_STAMPED
 from lfd_ros.flights.formats.ros.definitions import find_types, make_flat_layout
 from lfd_ros.flights.formats.ros.messages import NANOSECONDS
@@ -63,14 +63,15 @@ class Series:
     def stream(self) -> Stream:
         """All the fields, at their headers' stamps or, if those are absent or never set, at the times of recording."""
         self._decode_waiting()
-        if not is_tolerable(len(self._lost), len(self._lost) + len(self.received)):
-            raise LfdError(
-                f"{self.path}: a message on {self.topic.name} is not a {self.topic.type_name} in little-endian CDR"
-            )
+        refusal = f"{self.path}: a message on {self.topic.name} is not a {self.topic.type_name} in little-endian CDR"
+        if not self.received:
+            raise LfdError(refusal)
         stamps = self._stamps if any(self._stamps) or len(self._stamps) == 1 else self.received
         times = np.array([stamp / NANOSECONDS for stamp in stamps])
         values, self._batches = np.concatenate(self._batches), []
         damage = at_times(UNREADABLE, np.interp(self._lost, self.received, times) if self._lost else ())
+        # One bad message is damage, however slow its topic is.
+        damage = limit_damage(damage, max(len(self._lost) + len(times), round(1 / MAX_DAMAGED_SHARE)), refusal)
         return Stream(self.topic.name, times, values, is_stamped_on_arrival=True, damage=damage)
 
     def columns(self, fields: Sequence[str]) -> Array:

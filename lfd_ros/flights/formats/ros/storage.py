@@ -65,7 +65,7 @@ class McapFile:
         self._topics: dict[int, Topic] = {}
 
     def read(self) -> Iterator[Message]:
-        size, received, is_skipping = self._path.stat().st_size, 0, False
+        size, received, is_skipping, count = self._path.stat().st_size, 0, False, 0
         with self._path.open("rb") as file:
             if file.read(len(MCAP0_MAGIC)) != MCAP0_MAGIC:
                 raise LfdError(f"{self._path} is not an MCAP file")
@@ -74,12 +74,17 @@ class McapFile:
                 try:
                     record = _read_record(file, size)
                     if record and record[0] == Opcode.DATA_END and len(record[1]) == 4:
+                        # Where chunks have no checksum, a damaged length hides the messages after it.
+                        stated = self._summary and self._summary.statistics
+                        if stated and count < stated.message_count and not self._notes.damaged:
+                            self._notes.damaged.append(0)
                         return
                     if record:
                         is_whole = True
                         for opcode, body in _unpack(*record):
                             if opcode == Opcode.MESSAGE:
                                 number, received = MESSAGE_HEAD.unpack_from(body)
+                                count += 1
                                 yield (
                                     self._topics.get(number) or self._recover(number),
                                     received,

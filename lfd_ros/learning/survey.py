@@ -10,6 +10,7 @@ from lfd_ros.errors import LfdError
 from lfd_ros.flights.consistency import find_inconsistencies
 from lfd_ros.flights.faults import list_faults
 from lfd_ros.flights.flight import CHANNELS, THROTTLE_NAMES, Flight
+from lfd_ros.flights.jumps import stitch_path
 from lfd_ros.flights.origin import list_fliers, measure_tracking
 from lfd_ros.flights.sampling import find_gap_steps, usual_step
 from lfd_ros.flights.stretches import mode_spans
@@ -17,7 +18,8 @@ from lfd_ros.flights.throttle import NO_CURVE
 from lfd_ros.geometry.state import COMMAND_NAMES
 from lfd_ros.learning.logs.bad_rows import GAP
 from lfd_ros.learning.logs.dataset import DATASET_STEP_S, TOO_SHORT, build_dataset
-from lfd_ros.trajectory.reference import MIN_PATH_S
+from lfd_ros.learning.logs.noise import denoise
+from lfd_ros.learning.trajectory.screening import check_flights, has_path
 from lfd_ros.vehicle.file import Vehicle
 
 
@@ -31,8 +33,9 @@ def survey(flight: Flight) -> dict[str, Any]:
     holes = np.flatnonzero(find_gap_steps(known))
     faults: list[dict[str, Any]] = [{"cause": doubt.text, "spans_s": []} for doubt in find_inconsistencies(flight)]
     faults += [{"cause": fault.cause, "count": fault.number, "spans_s": fault.spans} for fault in list_faults(flight)]
+    vehicle = Vehicle.load("quadrotor")
     try:
-        dataset = build_dataset([flight], Vehicle.load("quadrotor"))
+        dataset = build_dataset([flight], vehicle)
     except LfdError as error:
         dynamics = _verdict(False, f"{error}.")
     else:
@@ -42,8 +45,7 @@ def survey(flight: Flight) -> dict[str, Any]:
         dynamics = _verdict(
             True, f"From {dataset.usable.sum() * DATASET_STEP_S:.0f} s of flying. {_model(flight, dataset.channels)}"
         )
-    has_path = flight.has("position") and flight.duration >= MIN_PATH_S
-    feedback = _feedback(flight, has_path)
+    feedback = _feedback(flight)
     inputs = list(flight.input_names) if flight.has("inputs") else []
     return {
         "name": flight.name,
@@ -70,7 +72,7 @@ def survey(flight: Flight) -> dict[str, Any]:
         "faults": faults,
         "learnable": {
             "dynamics": dynamics,
-            "trajectory": _verdict(has_path, "" if has_path else f"It needs {MIN_PATH_S:g} s of positions."),
+            "trajectory": _trajectory(flight, vehicle),
             "cost": feedback,
             "policy": feedback,
         },
@@ -81,9 +83,17 @@ def _verdict(possible: bool, note: str) -> dict[str, Any]:
     return {"possible": possible, "note": note[:1].upper() + note[1:]}
 
 
-def _feedback(flight: Flight, has_path: bool) -> dict[str, Any]:
+def _trajectory(flight: Flight, vehicle: Vehicle) -> dict[str, Any]:
+    try:
+        check_flights([denoise(stitch_path(flight))], vehicle)
+    except LfdError as error:
+        return _verdict(False, f"{error}.".replace("?.", "?"))
+    return _verdict(True, "")
+
+
+def _feedback(flight: Flight) -> dict[str, Any]:
     commanded = flight.has("inputs") and flight.input_names in (COMMAND_NAMES, THROTTLE_NAMES)
-    if not (has_path and flight.has("orientation") and commanded):
+    if not (has_path(flight) and flight.has("orientation") and commanded):
         return _verdict(False, "It needs position, orientation and the standard command.")
     return _verdict(True, "It needs the vehicle's thrust curve." * (flight.input_names == THROTTLE_NAMES))
 
