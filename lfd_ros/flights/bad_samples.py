@@ -32,12 +32,13 @@ DROPOUT_STEPS = 3.0  # and by this many of its own steps.
 
 def mend_values(channel: str, times: Array, values: Array, place: Place) -> tuple[Array, tuple[Damage, ...]]:
     """Without samples that are partly missing or absurd. Quaternions get unit length, and no sign flips."""
-    known = np.abs(values) < MAX_VALUE
-    bad = np.asarray(~known.all(axis=1) & ~np.isnan(values).all(axis=1))
+    values, bad = values.copy(), np.zeros(len(values), dtype=bool)
+    if not (known := np.abs(values) < MAX_VALUE).all():
+        bad = np.asarray(~known.all(axis=1) & ~np.isnan(values).all(axis=1))
     damage = at_rows(f"a part of the {channel} is missing or absurd, so it is unknown", bad, times, place)
     if damage:
         damage = limit_damage(damage, len(values), f"{damage[0].place}: a part of the {channel} is missing or absurd")
-    values = np.where(bad[:, None], np.nan, values)
+    values[bad] = np.nan
     if channel == "orientation":
         lengths = np.linalg.norm(values, axis=1)
         wrong = np.abs(lengths - 1) > QUATERNION_TOLERANCE
@@ -55,14 +56,15 @@ def mend_values(channel: str, times: Array, values: Array, place: Place) -> tupl
     return values, damage
 
 
-def remove_spikes(channel: str, times: Array, values: Array, place: Place) -> tuple[Array, tuple[Damage, ...]]:
-    """Without the samples that neither the two before nor the two after lead to. A jump has one side that does."""
-    rows = np.flatnonzero(np.isfinite(values[:, 0]))
+def find_spikes(channel: str, times: Array, values: Array) -> Mask:
+    """The samples that neither the two before nor the two after lead to. A jump has one side that does."""
+    rows, spikes = np.flatnonzero(np.isfinite(values[:, 0])), np.zeros(len(values), dtype=bool)
     if len(rows) < MIN_ROWS:
-        return values, ()
-    known, steps = values[rows], np.diff(times[rows])
+        return spikes
+    known, steps = np.take(values, rows, axis=0), np.diff(times[rows])
     slopes, ratios = np.diff(known, axis=0) / steps[:, None], steps[1:] / steps[:-1]
-    kinks = np.linalg.norm(np.diff(slopes, axis=0), axis=1)
+    bends = np.diff(slopes, axis=0)
+    kinks = np.sqrt(np.einsum("ij,ij->i", bends, bends))
     least, per_second, per_square = SPIKE_LIMITS[channel]
     spans = steps[1:] + steps[:-1]
 
@@ -73,9 +75,8 @@ def remove_spikes(channel: str, times: Array, values: Array, place: Place) -> tu
     forward, backward = find_excess(steps[1:], ratios), find_excess(steps[:-1], 1 / ratios)
     excess = np.minimum(np.r_[np.inf, np.inf, forward], np.r_[backward, np.inf, np.inf])
     suspects = np.flatnonzero(excess > 0)
-    spikes = np.zeros(len(values), dtype=bool)
     spikes[rows[suspects]] = excess[suspects] > SPIKE_NOISES * _median_around(kinks * spans / 2, suspects)
-    return np.where(spikes[:, None], np.nan, values), at_rows(SPIKE.format(channel), spikes, times, place)
+    return spikes
 
 
 def find_odd_samples(times: Array, positions: Array, velocities: Array) -> dict[str, Mask]:

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from lfd_ros.arrays import Array, Mask
-from lfd_ros.flights.bad_samples import SPIKE, find_odd_samples, find_zero_dropouts, mend_values, remove_spikes
-from lfd_ros.flights.damage import Place, at_rows, is_tolerable
+from lfd_ros.flights.bad_samples import SPIKE, find_odd_samples, find_spikes, find_zero_dropouts, mend_values
+from lfd_ros.flights.damage import Damage, Place, at_rows, is_tolerable
 from lfd_ros.flights.flight import CHANNELS, Flight
 from lfd_ros.flights.held_poses import HELD, find_held_rows, refill_held_poses
 from lfd_ros.flights.ordering import order_rows
@@ -25,39 +25,51 @@ def clean_flight(raw: Flight, place: Place, may_retime: bool = True, is_trusted:
 
     It `may_retime` stamps that were taken on arrival. A flight that `is_trusted` keeps its times and its spikes.
     """
-    states, damage = raw.states.copy(), raw.damage
-    # A tracker that has lost the body sends zeros.
-    states[~states[:, : ORIENTATION.stop].any(axis=1), POSITION] = np.nan
-    may_retime = may_retime and not is_trusted
-    if may_retime and (dropouts := find_zero_dropouts(raw.times, states[:, POSITION])).any():
-        states[dropouts, POSITION] = np.nan
-        states[dropouts & (np.abs(states[:, ORIENTATION]).max(axis=1) == 1), ORIENTATION] = np.nan
-        damage += at_rows(DROPOUT, dropouts, raw.times, place)
-    for channel, columns in CHANNELS.items():
+    states, damage, may_retime = raw.states.copy(), raw.damage, may_retime and not is_trusted
+    logged = {channel: columns for channel, columns in CHANNELS.items() if _holds_any(states[:, columns])}
+    if "position" in logged:
+        damage += _remove_dropouts(raw.times, states, place, may_retime)
+    for channel, columns in logged.items():
         states[:, columns], found = mend_values(channel, raw.times, states[:, columns], place)
         damage += found
-    logged = [columns for columns in CHANNELS.values() if not np.isnan(states[:, columns.start]).all()]
-    values, motion, copies = np.c_[states, raw.inputs], None, np.zeros(len(raw), dtype=bool)
-    if may_retime and logged:
-        motion = states[:, logged[0]].copy()
-        if logged[0] in (POSITION, ORIENTATION) and (held := find_held_rows(raw.times, motion)).any():
+    values = np.c_[states, raw.inputs] if raw.inputs.size else states
+    motion, copies = None, np.zeros(len(raw), dtype=bool)
+    if may_retime and (leader := next((each for each in logged.values() if _holds_any(states[:, each])), None)):
+        motion = states[:, leader].copy()
+        if leader in (POSITION, ORIENTATION) and (held := find_held_rows(raw.times, motion)).any():
             motion[held], copies = np.nan, _find_copies(held, values)
             damage += at_rows(HELD, copies, raw.times, place)
-            motion = motion[~copies]
+            motion, values = motion[~copies], values[~copies]
     rows = np.flatnonzero(~copies)
-    kept, times, found = order_rows(raw.times[rows], values[rows], _within(rows, place), motion, bool(copies.any()))
+    kept, times, found = order_rows(raw.times[rows], values, _within(rows, place), motion, bool(copies.any()))
     rows, damage = rows[kept], damage + found
-    states = states[rows]
+    # Most logs keep every row, and a copy of an hour is large.
+    states = states if np.array_equal(rows, np.arange(len(raw))) else states[rows]
     if may_retime:
         damage += at_rows(HELD, refill_held_poses(times, states), times, _within(rows, place))
-    for channel, columns in () if is_trusted else CHANNELS.items():
-        states[:, columns], found = remove_spikes(channel, times, states[:, columns], _within(rows, place))
-        damage += found
     if not is_trusted:
+        for channel, columns in logged.items():
+            spikes = find_spikes(channel, times, states[:, columns])
+            states[spikes, columns] = np.nan
+            damage += at_rows(SPIKE.format(channel), spikes, times, _within(rows, place))
         for channel, rows_at_odds in find_odd_samples(times, states[:, POSITION], states[:, VELOCITY]).items():
             states[rows_at_odds, CHANNELS[channel]] = np.nan
             damage += at_rows(SPIKE.format(channel), rows_at_odds, times, _within(rows, place))
     return replace(raw, times=times, states=states, inputs=raw.inputs[rows], damage=damage)
+
+
+def _holds_any(values: Array) -> bool:
+    return not (np.isnan(values[:1]).all() and np.isnan(values).all())
+
+
+def _remove_dropouts(times: Array, states: Array, place: Place, is_tracked: bool) -> tuple[Damage, ...]:
+    """A tracker that has lost the body sends zeros, or the origin with no turn. They become unknown in `states`."""
+    states[~states[:, : ORIENTATION.stop].any(axis=1), POSITION] = np.nan
+    if not is_tracked or not (dropouts := find_zero_dropouts(times, states[:, POSITION])).any():
+        return ()
+    states[dropouts, POSITION] = np.nan
+    states[dropouts & (np.abs(states[:, ORIENTATION]).max(axis=1) == 1), ORIENTATION] = np.nan
+    return at_rows(DROPOUT, dropouts, times, place)
 
 
 def _find_copies(held: Mask, values: Array) -> Mask:
