@@ -24,8 +24,9 @@ def clean_flight(raw: Flight, place: Place, may_retime: bool = True, is_trusted:
     """`raw` with increasing times and continuous unit quaternions, and without what cannot be true.
 
     It `may_retime` stamps that were taken on arrival. A flight that `is_trusted` keeps its times and its spikes.
+    The states of `raw` are overwritten, as a copy of an hour is large.
     """
-    states, damage, may_retime = raw.states.copy(), raw.damage, may_retime and not is_trusted
+    states, damage, may_retime = raw.states, raw.damage, may_retime and not is_trusted
     logged = {channel: columns for channel, columns in CHANNELS.items() if _holds_any(states[:, columns])}
     if "position" in logged:
         damage += _remove_dropouts(raw.times, states, place, may_retime)
@@ -43,7 +44,6 @@ def clean_flight(raw: Flight, place: Place, may_retime: bool = True, is_trusted:
     rows = np.flatnonzero(~copies)
     kept, times, found = order_rows(raw.times[rows], values, _within(rows, place), motion, bool(copies.any()))
     rows, damage = rows[kept], damage + found
-    # Most logs keep every row, and a copy of an hour is large.
     states = states if np.array_equal(rows, np.arange(len(raw))) else states[rows]
     if may_retime:
         damage += at_rows(HELD, refill_held_poses(times, states), times, _within(rows, place))

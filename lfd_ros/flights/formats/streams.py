@@ -108,7 +108,7 @@ def _clean(name: str, channels: Mapping[str, Stream]) -> dict[str, Stream]:
         raw = Flight(first.times, states, np.empty((len(states), 0)), damage=first.damage)
         flight = clean_flight(raw, first.place(name), may_retime=first.is_stamped_on_arrival)
         for channel, stream in group.items():
-            values, damage = flight.states[:, CHANNELS[channel]], flight.damage if stream is first else ()
+            values, damage = flight.states[:, CHANNELS[channel]].copy(), flight.damage if stream is first else ()
             cleaned[channel] = replace(stream, times=flight.times, values=values, damage=damage)
     return {channel: cleaned[channel] for channel in channels}
 
