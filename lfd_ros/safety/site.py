@@ -20,7 +20,7 @@ from lfd_ros.skills.skill import Skill
 
 # Measurements are rounded to these steps, so that few rehearsals are needed. The margin covers half a step of delay.
 WIND_STEP_M_S = 1.0
-DELAY_STEP_S = 0.01
+DELAY_STEP_S = 0.02
 
 
 def estimate_wind(plant: Model, lean: tuple[float, float], heading: float) -> float:

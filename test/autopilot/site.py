@@ -1,5 +1,6 @@
 """A flying site with real firmware: the steps from demonstrations to a learned flight, and how well it tracked."""
 
+import gc
 import json
 import math
 import os
@@ -42,6 +43,9 @@ class Site:
 
     def __init__(self, bench, firmware, cleanup, settings=None, bounds=GENTLE):
         self.bench, self.firmware, self.folder = bench, firmware, bench.folder
+        # A full collection would hold up the threads that play the radio and the tracker.
+        gc.disable()
+        cleanup.callback(gc.enable)
         self.vehicle, self.skill = self.folder / "vehicle.yaml", self.folder / "skill"
         self.vehicle.write_text(COMMON + bounds + VEHICLES[firmware])
         self.connection, radio = CONNECTIONS[firmware]

@@ -29,6 +29,7 @@ from lfd_ros.vehicle.file import Vehicle
 WIND = {"SIM_WIND_T": 1, "SIM_WIND_SPD": 5, "SIM_WIND_TURB": 1}
 CALM = {"SIM_WIND_SPD": 0, "SIM_WIND_TURB": 0}
 SETTLING_S = 8.0
+LONGEST_FAULT_S = 1.5
 WATCHING_S = 7.0
 TAP_ADDRESS = "127.0.0.1:14700"
 # All that a bridge in shadow may send.
@@ -60,8 +61,9 @@ def suffer(site, fault, is_due=lambda pilot: pilot.speed > 3):
     with site.hearing(DiagnosticStatus, "vehicle/health") as healths, site.hearing(TwistStamped, "command") as commands:
         site.fly_until(lambda: pilot.mode == "offboard" and is_due(pilot))
     struck, where, fence = len(pilot.track), pilot.state, vehicle.fence
+    began = time.monotonic()
     fault()
-    site.wait(WATCHING_S)
+    site.wait(LONGEST_FAULT_S + WATCHING_S - (time.monotonic() - began))
     times, modes, states = zip(*pilot.track[struck:], strict=True)
     states, left = np.array(states), next((row for row, mode in enumerate(modes) if mode != "offboard"), None)
     traits, command = health_from_message(healths[-1]).autopilot, command_from_twist(commands[-1]).tolist()
@@ -84,7 +86,7 @@ def suffer(site, fault, is_due=lambda pilot: pilot.speed > 3):
     }
 
 
-def interrupt(site, node, seconds=1.5):
+def interrupt(site, node, seconds=LONGEST_FAULT_S):
     site.signal(node, signal.SIGSTOP)
     time.sleep(seconds)
     site.signal(node, signal.SIGCONT)
