@@ -26,6 +26,8 @@ def test_the_readmes_examples_run(tmp_path, monkeypatch, lfd_command):
 def test_the_control_pages_examples_run():
     exec("\n".join(blocks("docs/control.md", "python")), names := {})
     assert names["solution"].states[-1, 0] == pytest.approx(1.0, abs=0.1)
+    assert names["gentle"].converged
+    assert names["gentle"].states[:20, 1].max() == pytest.approx(0.5, abs=1e-3)
     assert names["fifty"].gain[0] == pytest.approx(names["forever"].gain, rel=0.01)
 
 

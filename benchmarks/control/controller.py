@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 import lfd_ros as lfd
+from benchmarks.control.keep_out import draw
 from benchmarks.solver import PROBLEM, in_turn, warm_iterations
 from lfd_ros.simulation.maneuvers import maneuver
 from lfd_ros.simulation.trials import fly
 
 
-def step_times(name: str) -> np.ndarray:
-    reference = lfd.Reference.from_flight(maneuver(name, "quadrotor"))
-    controller = lfd.Controller(replace(lfd.Skill.default(lfd.Vehicle.load("quadrotor")), reference=reference))
+def step_times(skill: lfd.Skill, course: lfd.Course | None = None) -> np.ndarray:
+    controller, reference = lfd.Controller(skill, course=course), skill.reference
     times = []
 
     def step(t: float, state: np.ndarray) -> np.ndarray:
@@ -29,8 +29,15 @@ def step_times(name: str) -> np.ndarray:
 def main() -> None:
     (fatrop,) = in_turn(warm_iterations(PROBLEM)[1])
     print(f"Fatrop's warm iteration: {fatrop:.2f} ms")
-    for name in ("figure-eight", "flip"):
-        median, worst = np.percentile(step_times(name), [50, 99])
+    default = lfd.Skill.default(lfd.Vehicle.load("quadrotor"))
+    flights = {
+        name: (replace(default, reference=lfd.Reference.from_flight(maneuver(name, "quadrotor"))),)
+        for name in ("figure-eight", "flip")
+    }
+    flights["figure-eight through the fence and eight obstacles"] = draw(2, obstacles=8)
+    for name, flight in flights.items():
+        # The flights are the same, so the least of each step's times leaves out the computer's other work.
+        median, worst = np.percentile(np.min([step_times(*flight) for _ in range(3)], axis=0), [50, 99])
         print(
             f"{name}: median {median:.3f} ms ({median / fatrop:.2f} of Fatrop's), "
             f"99th percentile {worst:.3f} ms ({worst / fatrop:.2f})"

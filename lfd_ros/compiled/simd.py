@@ -17,7 +17,7 @@ Lanes: TypeAlias = Any
 # An intrinsic is called without its first parameter, which Numba's annotations do not say.
 intrinsic: Any = extending.intrinsic
 
-_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _NAME = f"v{LANES}f64"
 
 
@@ -29,7 +29,7 @@ class _LanesType(types.Type):
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)  # type: ignore[no-untyped-call]
+        super().__init__(manager, numba_type, VECTOR)  # type: ignore[no-untyped-call]
 
 
 _lanes = _LanesType()
@@ -65,8 +65,9 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: An
     return builder.gep(data_pointer(context, builder, array_type, array), [offset], inbounds=True)
 
 
-def _broadcast(builder: Any, number: Any) -> Any:
-    first = builder.insert_element(_VECTOR(None), number, ir.IntType(32)(0))
+def broadcast(builder: Any, number: Any) -> Any:
+    """In an intrinsic: `number` in every lane."""
+    first = builder.insert_element(VECTOR(None), number, ir.IntType(32)(0))
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
 
 
@@ -76,7 +77,7 @@ def load(_: Any, array: Any, offset: Any) -> Any:
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         address = _address(context, builder, array, *arguments)
-        return builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=8)
+        return builder.load(builder.bitcast(address, VECTOR.as_pointer()), align=8)
 
     return _lanes(array, types.intp), emit
 
@@ -86,7 +87,7 @@ def load_one(_: Any, array: Any, offset: Any) -> Any:
     """The entry at flat `offset`, in every lane."""
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        return _broadcast(builder, builder.load(_address(context, builder, array, *arguments)))
+        return broadcast(builder, builder.load(_address(context, builder, array, *arguments)))
 
     return _lanes(array, types.intp), emit
 
@@ -97,7 +98,7 @@ def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
         address = _address(context, builder, array, *arguments[:2])
-        builder.store(arguments[2], builder.bitcast(address, _VECTOR.as_pointer()), align=8)
+        builder.store(arguments[2], builder.bitcast(address, VECTOR.as_pointer()), align=8)
 
     return types.void(array, types.intp, _lanes), emit
 
@@ -105,7 +106,7 @@ def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
 @intrinsic
 def splat(_: Any, number: Any) -> Any:
     """`number` in every lane."""
-    return _lanes(types.float64), lambda context, builder, _, arguments: _broadcast(builder, arguments[0])
+    return _lanes(types.float64), lambda context, builder, _, arguments: broadcast(builder, arguments[0])
 
 
 @intrinsic
@@ -119,7 +120,7 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a · b + c."""
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        return call_native(builder, f"llvm.fmuladd.{_NAME}", _VECTOR, arguments)
+        return call_native(builder, f"llvm.fmuladd.{_NAME}", VECTOR, arguments)
 
     return _lanes(_lanes, _lanes, _lanes), emit
 

@@ -41,6 +41,15 @@ class GeometricController:
         self._climb_gain = min(0.4 / (nominal.thrust_lag + delay), 5.0)
         self.reset()
 
+    @property
+    def braking(self) -> Array:
+        """(3, 2): along each axis, a stop takes at most the velocity times (the first + the second · the speed)."""
+        spare = self._limits.thrust[1] * self._thrust_gain - GRAVITY_M_S2
+        level = min(GRAVITY_M_S2 * math.tan(MAX_TILT_RAD), math.sqrt(max(spare, 0.1) * 2 * GRAVITY_M_S2))
+        vertical = max(min(GRAVITY_M_S2 - MIN_LIFT_M_S2, spare), 0.1)
+        across = 1 / self._level_gain, 0.5 / level
+        return np.array([across, across, (1 / self._climb_gain + SPARE_DELAY_S, 0.5 / vertical)])
+
     def reset(self) -> None:
         self._disturbance = [0.0, 0.0, 0.0]
         self._before: tuple[float, list[float], Vector] | None = None

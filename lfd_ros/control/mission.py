@@ -15,6 +15,7 @@ from lfd_ros.flights.sampling import SAME_TIME_S
 from lfd_ros.geometry.state import POSITION, PZ, at_rest, heading
 from lfd_ros.skills.skill import Skill
 from lfd_ros.skills.validation import validate_skill
+from lfd_ros.trajectory.course import Course
 from lfd_ros.trajectory.generation import run_up_to, stop_after, stop_from, transit
 from lfd_ros.trajectory.reference import KNOT_PERIOD_S, Reference
 from lfd_ros.trajectory.transform import concatenate, time_scale, transform
@@ -48,13 +49,14 @@ class Mission:
         settling_time: float = 0.0,
         law: ControlLaw = ControlLaw.MPC,
         excitation: Excitation | None = None,
+        course: Course | None = None,
     ) -> None:
         if anchor not in ANCHORS:
             raise LfdError(f"anchor must be {' or '.join(ANCHORS)}, not {anchor!r}")
         self.anchor, self.law = anchor, law
         self.skill = replace(skill, reference=time_scale(skill.reference, speed))
         """What the next engagement flies."""
-        self.controller = Controller(self.skill, excitation)
+        self.controller = Controller(self.skill, excitation, course)
         self.phase = "idle"
         """Then "approach", "track" and "hover"."""
         self._repeat, self._speed, self._defer = repeat, speed, defer

@@ -11,16 +11,22 @@ from numpy.typing import ArrayLike
 
 from lfd_ros.arrays import Array
 from lfd_ros.control import mpc_targets
+from lfd_ros.control.airspace import Airspace
+from lfd_ros.control.detours import make_way
 from lfd_ros.control.disturbance_observer import COMMAND_HISTORY, DisturbanceObserver, choose_bandwidth, observe
 from lfd_ros.control.excitation import Excitation
+from lfd_ros.control.terms import WALLS, constrain, describe_terms
 from lfd_ros.dynamics.rotorcraft import FULL_STATE_SIZE, THRUST_GAIN, WIND, rotorcraft_system
 from lfd_ros.errors import LfdError
 from lfd_ros.geometry.state import GRAVITY_M_S2, ORIENTATION, POSITION, at_rest, is_usable
 from lfd_ros.skills.policy import NO_POLICY
 from lfd_ros.skills.skill import Skill
 from lfd_ros.skills.validation import validate_skill
-from lfd_ros.solver.ilqr import ILQR, Budget, Stop, Weights
+from lfd_ros.solver.ilqr import ILQR, Budget
 from lfd_ros.solver.problem import BARRIER
+from lfd_ros.solver.solution import Stop
+from lfd_ros.solver.terms import Weights
+from lfd_ros.trajectory.course import Course
 from lfd_ros.trajectory.generation import stop_after
 from lfd_ros.trajectory.transform import concatenate
 
@@ -53,13 +59,14 @@ class Controller:
     solve_time: float
     """How long the last step took, in s."""
     tracking_error: float
-    """How far the last state was from the reference, in m."""
+    """How far the last state was from the reference, with its detours, in m."""
     fault: str | None
     """Why the last step followed an older plan, or None."""
 
-    def __init__(self, skill: Skill, excitation: Excitation | None = None) -> None:
-        """An `excitation` is added to each command."""
-        self._excitation = excitation
+    def __init__(self, skill: Skill, excitation: Excitation | None = None, course: Course | None = None) -> None:
+        """An `excitation` is added to each command. The `course` has the obstacles to keep clear of."""
+        self._excitation, self._course = excitation, course
+        terms, data = describe_terms()
         self.link_delay = 0.0
         """What a link adds to the model's delay, there and back, in s. It may be set at any time."""
         self._solver = ILQR(
@@ -68,11 +75,14 @@ class Controller:
             np.zeros((len(NODE_DURATIONS_S) + 1, FULL_STATE_SIZE)),
             NODE_DURATIONS_S,
             parameters=np.zeros(len(rotorcraft_system().parameters)),
+            terms=terms,
+            data=data,
         )
         self._plan = self._solver.begin()
         self.update(skill)
         self.reset()
         # The first steps compile or load every kernel, which must never happen in flight.
+        constrain(self._solver.problem, self._plan, self._airspace, self._trims, self._deepest, self._is_bent)
         for t in (0.0, 0.01):
             self.step(t, at_rest(skill.reference.states[0, POSITION]))
         self.reset()
@@ -80,8 +90,12 @@ class Controller:
     def update(self, skill: Skill) -> None:
         """Fly this skill from the next step on."""
         validate_skill(skill)
+        airspace = Airspace.of(skill.vehicle, self._course)
+        table = mpc_targets.knot_table(concatenate(skill.reference, stop_after(skill.reference)))
+        knots, self._is_bent = make_way(table[1:], airspace)
         self.skill, self._bandwidth = skill, choose_bandwidth(skill.cost)
-        self._knots = mpc_targets.knot_table(concatenate(skill.reference, stop_after(skill.reference)))
+        self._knots, self._airspace, self._is_open = np.r_[table[:1], knots], airspace, airspace.is_open
+        self._solver.problem.prices[:] = 0.0
         self._thrust_gain, self._steering = (
             skill.model.thrust_gain,
             np.linalg.inv(skill.model.rate_gains).astype(np.float64),
@@ -103,6 +117,8 @@ class Controller:
         """Forget everything, as before a new flight."""
         self._observer = DisturbanceObserver.new()
         self._trims = np.zeros((len(NODE_DURATIONS_S), 3))
+        self._deepest = np.full(WALLS, np.inf)
+        self._solver.problem.prices[:] = 0.0
         self._newest = 0
         self._stepped = self._measured = self._good_time = -math.inf
         self._command: Array = np.clip(self.skill.reference.inputs[0], *self._solver.problem.limits)
@@ -227,6 +243,8 @@ class Controller:
             np.clip(plan.inputs, *problem.limits, out=plan.inputs)
             return None if np.isfinite(plan.inputs).all() else "the policy's command is not finite"
 
+        if not self._is_open:
+            constrain(problem, plan, self._airspace, self._trims, self._deepest, self._is_bent)
         stop = self._solver.advance(plan, FIRST_SOLVE if cold else WARM_SOLVE).stop
         if stop in (Stop.STALLED, Stop.NOT_FINITE):
             self._trims[:] = 0.0

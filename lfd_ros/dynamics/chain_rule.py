@@ -31,10 +31,11 @@ class ChainRule:
         # Columns that reach the same rows share code that skips the other rows.
         groups = defaultdict(list)
         for column in range(self.first_active, len(self.variables)):
-            groups[self._reached(column)].append(column)
+            groups[self.reached(column)].append(column)
         self.groups = list(groups.items())
 
-    def _reached(self, column: int) -> tuple[int, ...]:
+    def reached(self, column: int) -> tuple[int, ...]:
+        """The states that a step can move when this column's variable moves."""
         reached = {column}
         while more := {row for row, source in self.pattern if source in reached} - reached:
             reached |= more

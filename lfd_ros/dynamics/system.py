@@ -55,13 +55,15 @@ class System:
         self.node_parameters, self.parameters = _symbols("n", len(node_parameters)), _symbols("p", len(parameters))
         self.targets = _symbols("r", len(states))
         ours = [*self.states, *self.inputs, *self.node_parameters, *self.parameters]
-        self.derivative = _substitute("derivative", derivative, dict(zip(given, ours, strict=True)))
+        self.derivative = substitute("derivative", derivative, dict(zip(given, ours, strict=True)))
+        self.variables = dict(zip([*states, *inputs], ours, strict=False))
+        """Our symbol for each state and input that was given."""
         errors = (
             difference(self.states, self.targets)
             if difference
             else [state - target for state, target in zip(self.states, self.targets, strict=True)]
         )
-        self.errors = _substitute("difference", errors, {symbol: symbol for symbol in self.states + self.targets})
+        self.errors = substitute("difference", errors, {symbol: symbol for symbol in self.states + self.targets})
 
     @cached_property
     def key(self) -> str:
@@ -73,6 +75,19 @@ class System:
     def integrate(self) -> Any:
         """This system's kernel of `lfd_ros.dynamics.runge_kutta`, for other kernels to call."""
         return instantiate_template("lfd_ros.dynamics.runge_kutta", self.key, self).integrate
+
+    @cached_property
+    def with_free_steps(self) -> System:
+        """This system with the step's length as a last input, to be stepped with a `dt` of 1."""
+        length = sympy.Dummy()
+        return System(
+            self.states,
+            [*self.inputs, length],
+            [length * entry for entry in self.derivative],
+            self.parameters,
+            self.node_parameters,
+            lambda *_: self.errors,
+        )
 
     def step(
         self, states: ArrayLike, inputs: ArrayLike, dt: ArrayLike, parameters: ArrayLike = (), nodes: Any = None
@@ -130,7 +145,8 @@ class System:
         return successors, jacobians
 
 
-def _substitute(name: str, entries: Sequence[Any], symbols: dict[Any, Any]) -> list[Any]:
+def substitute(name: str, entries: Sequence[Any], symbols: dict[Any, Any]) -> list[Any]:
+    """The entries with each symbol replaced. `symbols` must hold all that they use."""
     expressions = [sympy.sympify(entry, strict=True) for entry in entries]
     if unknown := set().union(*(entry.free_symbols for entry in expressions)) - set(symbols):
         raise LfdError(f"the {name} uses {', '.join(sorted(map(str, unknown)))}, which it was not given as a symbol")

@@ -85,7 +85,9 @@ class Rehearsal:
         reference, run_up = skill.reference, run_up_to(skill.reference)
         hover = Reference.hover(at_rest(run_up.states[0, POSITION], float(heading(run_up.states[0]))), HOVER_S)
         route = concatenate(hover, run_up, reference, stop_after(reference))
-        self._controller = Controller(replace(skill, reference=route))
+        # Where the skill will be flown is not known yet.
+        vehicle = skill.vehicle.model_copy(update={"fence": None})
+        self._controller = Controller(replace(skill, reference=route, vehicle=vehicle))
         self._law, self._safety = law, SafetyLimits.of(skill.vehicle)
         self._times = np.arange(0.0, route.duration + HOVER_S, COMMAND_PERIOD_S)
         self._targets = np.column_stack([np.interp(self._times, route.times, column) for column in route.states.T])

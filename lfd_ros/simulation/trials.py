@@ -21,6 +21,7 @@ from lfd_ros.simulation.pilot import ScriptedPilot
 from lfd_ros.simulation.simulator import Simulator
 from lfd_ros.skills.skill import Skill
 from lfd_ros.skills.validation import validate_skill
+from lfd_ros.trajectory.course import Course
 from lfd_ros.trajectory.generation import run_up_to
 from lfd_ros.trajectory.reference import Reference
 from lfd_ros.vehicle.file import SHIPPED_VEHICLES, Vehicle
@@ -102,7 +103,14 @@ def hover_before(reference: Reference) -> Array:
     return at_rest(start[POSITION], float(heading(start)))
 
 
-def fly_mission(skill: Skill, plant: Plant, *, excitation: Excitation | None = None, imitate: bool = False) -> Trial:
+def fly_mission(
+    skill: Skill,
+    plant: Plant,
+    *,
+    excitation: Excitation | None = None,
+    imitate: bool = False,
+    course: Course | None = None,
+) -> Trial:
     """Settle in a hover, run up and fly the reference, through the mission and the supervisor, as the nodes do.
 
     The plant is best started at `hover_before` the reference. The flight runs from the reference's time zero to its
@@ -113,7 +121,7 @@ def fly_mission(skill: Skill, plant: Plant, *, excitation: Excitation | None = N
     from lfd_ros.simulation.stack import FlightStack
 
     law = ControlLaw.POLICY if imitate else ControlLaw.MPC
-    mission = Mission(skill, settling_time=SETTLING_TIME_S, law=law, excitation=excitation)
+    mission = Mission(skill, settling_time=SETTLING_TIME_S, law=law, excitation=excitation, course=course)
     mission.engage(plant.time, plant.state)
     stack = FlightStack(mission)
     start, began = mission.start_time, plant.time

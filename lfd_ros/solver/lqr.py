@@ -14,7 +14,7 @@ from lfd_ros.arrays import Array, check_array, to_array
 from lfd_ros.compiled.cache import kernel
 from lfd_ros.compiled.simd import aligned_zeros, pad_to_lanes
 from lfd_ros.errors import LfdError
-from lfd_ros.solver.riccati import minimise, q_function_hessian
+from lfd_ros.solver.riccati import minimise, mirror, pull_back
 
 if TYPE_CHECKING:
     from lfd_ros.dynamics.system import System
@@ -94,12 +94,13 @@ def _sweep(dynamics: Array, costs: Array, gains: Array, values: Array, scratch: 
     width = scratch.shape[2]
     hessian = scratch[0]
     for k in range(len(gains) - 1, -1, -1):
-        q_function_hessian(values[k + 1], dynamics[k % len(dynamics)], hessian, scratch[1], s, m, width)
+        pull_back(values[k + 1], dynamics[k % len(dynamics)], hessian, scratch[1], s, m, width)
         for row in range(s + m):
             for column in range(s + m):
                 hessian[row, column] += costs[k % len(costs), row, column]
         if not minimise(hessian, gains[k], values[k], s, m, width):
             return k
+        mirror(values[k], s)
     return -1
 
 

@@ -6,61 +6,56 @@ With s states and m inputs, z = [x; u], dynamics x' = F z and cost-to-go x'ᵀ P
     minimise:   K = Huu⁻¹ Hux,  P = Hxx − Huxᵀ K,  and the best input is u = −K x.
 
 Affine problems are the same problem with a last state that is always 1. Every matrix has rows of `width` entries, which
-is s + m padded to whole vectors, and as many rows unless stated. Only H's lower triangle and its input rows are kept.
+is s + m padded to whole vectors, and as many rows unless stated. Only the lower triangles of P and H, and H's input
+rows, are kept: any asymmetry in P would grow as fast as the open loop does.
 """
 
-from typing import TypeAlias
+from typing import Any
 
-from lfd_ros.arrays import Array
+import numpy as np
+
+from lfd_ros.arrays import Array, Mask
 from lfd_ros.compiled.cache import jit_inlined
-from lfd_ros.compiled.simd import LANES, Lanes, load, load_one, multiply_add, multiply_lanes, splat, store
-
-TILE_ROWS = 4
-Tile: TypeAlias = tuple[Lanes, Lanes, Lanes, Lanes]
+from lfd_ros.compiled.products import TILE_ROWS, multiply_rows, sparse_product
+from lfd_ros.compiled.simd import LANES, load, load_one, multiply_add, multiply_lanes, splat, store
 
 
 @jit_inlined
-def _add_products(sums: Tile, left: Array, offset: int, lanes: Lanes) -> Tile:
-    return (
-        multiply_add(load_one(left, offset), lanes, sums[0]),
-        multiply_add(load_one(left, offset + 1), lanes, sums[1]),
-        multiply_add(load_one(left, offset + 2), lanes, sums[2]),
-        multiply_add(load_one(left, offset + 3), lanes, sums[3]),
+def pull_back(value: Array, dynamics: Array, hessian: Array, scratch: Array, s: int, m: int, width: int) -> None:
+    """Set `hessian` to Fᵀ P F, from the whole of `value` P, for sizes that are not known when it is compiled."""
+    for row in range(0, s, TILE_ROWS):
+        multiply_rows(scratch, value, dynamics, row, width, s, width)
+    for row in range(0, s + m, TILE_ROWS):
+        multiply_rows(hessian, dynamics, scratch, row, row + TILE_ROWS if row + TILE_ROWS <= s else width, s, width)
+
+
+def sparse_pull_back(pattern: Mask, m: int) -> Any:
+    """A routine that sets H = Fᵀ P F, for an F that is zero outside `pattern`, (s, width)."""
+    s, width = pattern.shape
+    vectors = range(0, width, LANES)
+    filled = {column: np.flatnonzero(pattern[:, column : column + LANES].any(axis=1)).tolist() for column in vectors}
+    right_half = sparse_product(
+        {
+            row * width + column: [(max(row, k) * width + min(row, k), k * width + column) for k in filled[column]]
+            for row in range(s)
+            for column in vectors
+        }
+    )
+    left_half = sparse_product(
+        {
+            row * width + column: [(k * width + row, k * width + column) for k in range(s) if pattern[k, row]]
+            for row in range(s + m)
+            for column in vectors
+            if column <= row or row >= s
+        }
     )
 
+    @jit_inlined
+    def both_halves(value: Array, dynamics: Array, hessian: Array, scratch: Array) -> None:
+        right_half(scratch, value, dynamics)
+        left_half(hessian, dynamics, scratch)
 
-@jit_inlined
-def _store_tile(out: Array, offset: int, width: int, sums: Tile) -> None:
-    for row, lanes in enumerate(sums):
-        store(out, offset + row * width, lanes)
-
-
-@jit_inlined
-def _multiply_rows(out: Array, left: Array, right: Array, row: int, columns: int, inner: int, width: int) -> None:
-    """Set the first `columns` of four rows of out = leftᵀ right. Eight sums at once fill the multipliers."""
-    zeros = (splat(0.0), splat(0.0), splat(0.0), splat(0.0))
-    for column in range(0, columns, 2 * LANES):
-        near = far = zeros
-        if column + LANES < columns:
-            for k in range(inner):
-                near = _add_products(near, left, k * width + row, load(right, k * width + column))
-                far = _add_products(far, left, k * width + row, load(right, k * width + column + LANES))
-            _store_tile(out, row * width + column + LANES, width, far)
-        else:
-            for k in range(inner):
-                near = _add_products(near, left, k * width + row, load(right, k * width + column))
-        _store_tile(out, row * width + column, width, near)
-
-
-@jit_inlined
-def q_function_hessian(
-    value: Array, dynamics: Array, hessian: Array, scratch: Array, s: int, m: int, width: int
-) -> None:
-    """Set `hessian` to Fᵀ P F, from `value` P and `dynamics` F, which has s rows."""
-    for row in range(0, s, TILE_ROWS):
-        _multiply_rows(scratch, value, dynamics, row, width, s, width)
-    for row in range(0, s + m, TILE_ROWS):
-        _multiply_rows(hessian, dynamics, scratch, row, row + TILE_ROWS if row + TILE_ROWS <= s else width, s, width)
+    return both_halves
 
 
 @jit_inlined
@@ -92,13 +87,12 @@ def minimise(hessian: Array, gain: Array, value: Array, s: int, m: int, width: i
             store(
                 value, row * width + column, multiply_add(splat(-1.0), reduction, load(hessian, row * width + column))
             )
-    mirror(value, s)
     return definite
 
 
 @jit_inlined
 def mirror(value: Array, s: int) -> None:
-    """Copy the lower triangle to the upper. Any asymmetry in P would grow as fast as the open loop does."""
+    """Copy the lower triangle to the upper."""
     for row in range(s):
         for column in range(row):
             value[column, row] = value[row, column]

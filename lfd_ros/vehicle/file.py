@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,10 @@ class CommandLimits(Section):
     """The least and the most thrust per mass, in m/s²."""
     rates: tuple[PositiveFloat, PositiveFloat, PositiveFloat]
     """The fastest roll, pitch and yaw, in rad/s."""
+    speed: PositiveFloat | None = None
+    """The controller flies no faster, in m/s,"""
+    tilt: float | None = Field(default=None, gt=0.0, lt=math.pi)
+    """and tilts no further, in rad."""
 
     @model_validator(mode="after")
     def _can_hover(self) -> CommandLimits:
@@ -91,6 +96,8 @@ class Vehicle(Section):
 
     name: str
     limits: CommandLimits
+    radius: PositiveFloat = 0.5
+    """From its centre to the furthest tip of a rotor, in m."""
     thrust_curve: ThrustCurve | None = None
     fence: Fence | None = None
     nominal: Nominal = Nominal()

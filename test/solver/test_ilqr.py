@@ -7,7 +7,7 @@ import sympy
 from scipy.optimize import lsq_linear
 
 from benchmarks.control.problem import Case
-from benchmarks.control.random_problems import ipopt_cost, random_problem
+from benchmarks.control.random_problems import ipopt_optimum, random_problem
 from benchmarks.solver import PROBLEM, prepare, solver_for
 from lfd_ros import ILQR, Budget, LfdError, Stop, System, Weights
 
@@ -27,7 +27,7 @@ def test_random_problem_is_solved_as_well_as_by_ipopt(seed):
     problem, case = random_problem(PROBLEM, seed)
     solution = solver_for(problem, case).solve(case["x0"])
     assert solution.converged
-    optimum = min(ipopt_cost(problem, case), solution.cost)
+    optimum = min(ipopt_optimum(problem, case)[0], solution.cost)
     assert Case(problem, case | {"optimum_cost": optimum}).is_solved_by(solution.states, solution.inputs)
 
 

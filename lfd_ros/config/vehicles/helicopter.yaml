@@ -1,5 +1,6 @@
 name: helicopter
 limits: {thrust: [-24.0, 26.0], rates: [3.4, 3.4, 6.0]}  # m/s², rad/s
+radius: 1.1  # m
 nominal: {rate_gains: [9.0, 9.0, 9.0], thrust_lag: 0.03, rate_lag: 0.04}
 
 # Read by the simulator alone: an X-Cell 60. docs/helicopter.md lists every key, with its default.

@@ -13,7 +13,9 @@ from lfd_ros.dynamics.rotorcraft import DISTURBANCE_SIZE, rotorcraft_system
 from lfd_ros.flights.flight import Flight
 from lfd_ros.geometry.state import GRAVITY_M_S2, POSITION, RATES, VELOCITY, at_rest, heading, state_error
 from lfd_ros.learning.trajectory.completion import PATH_STEP_S, smooth_derivative
-from lfd_ros.solver.ilqr import ILQR, Budget, Solution, Weights
+from lfd_ros.solver.ilqr import ILQR, Budget
+from lfd_ros.solver.solution import Solution
+from lfd_ros.solver.terms import Weights
 from lfd_ros.trajectory.reference import Reference
 from lfd_ros.vehicle.file import CommandLimits
 
