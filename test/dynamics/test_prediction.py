@@ -122,6 +122,8 @@ def test_the_command_writes_the_prediction_and_replaces_it_only_by_force(model, 
     paths = [str(tmp_path / name) for name in ("skill", "flight.csv", "out.csv")]
     arguments = ["predict", *paths[:2], "--horizon", "0.5", "--out", paths[2], "--json"]
     assert json.loads(CliRunner().invoke(app, arguments).stdout)["position_m"] < 1e-3
-    np.testing.assert_allclose(lfd.read_flight(paths[2]).positions, tumble(0).positions[50:], atol=0.01)
+    # Each row is a prediction of its own, so together they need not pass for one flight.
+    written = np.loadtxt(paths[2], delimiter=",", skiprows=1, usecols=(1, 2, 3))
+    np.testing.assert_allclose(written, tumble(0).positions[50:], atol=0.01)
     assert "--force" in str(CliRunner().invoke(app, arguments).exception)
     assert CliRunner().invoke(app, [*arguments, "--force"]).exit_code == 0

@@ -66,7 +66,12 @@ def test_a_reference_under_the_ground_is_named_with_its_depth(caplog):
 
 @pytest.mark.parametrize(
     ("options", "crashed", "recovered"),
-    [("", False, False), ("--payload 4", True, True), ("--vehicle fenced.yaml", False, True)],
+    [
+        ("", False, False),
+        ("--payload 4", True, True),
+        ("--vehicle fenced.yaml", False, False),
+        ("--vehicle strict.yaml", False, True),
+    ],
 )
 def test_lfd_fly_exits_with_1_after_a_crash_or_a_recovery(options, crashed, recovered, tmp_path, monkeypatch, capsys):
     from lfd_ros.cli.main import main
@@ -74,6 +79,8 @@ def test_lfd_fly_exits_with_1_after_a_crash_or_a_recovery(options, crashed, reco
     monkeypatch.chdir(tmp_path)
     limits = "limits: {thrust: [1, 28], rates: [12, 12, 4]}"
     (tmp_path / "fenced.yaml").write_text(f"name: fenced\n{limits}\nfence: {{min: [-9, -9, 0], max: [9, 4, 9]}}")
+    errors = "{max_tracking_error_m: 0.03, max_margin_error_m: 0.02, max_rehearsal_error_m: 0.01}"
+    (tmp_path / "strict.yaml").write_text(f"name: strict\n{limits}\nsafety: {errors}")
     monkeypatch.setattr("sys.argv", f"lfd fly --maneuver circle --out a.csv --json {options}".split())
     with pytest.raises(SystemExit) as end:
         main()
