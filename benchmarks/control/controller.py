@@ -10,6 +10,7 @@ from benchmarks.control.keep_out import draw
 from benchmarks.solver import PROBLEM, in_turn, warm_iterations
 from lfd_ros.simulation.maneuvers import maneuver
 from lfd_ros.simulation.trials import fly
+from lfd_ros.trajectory.transform import concatenate
 
 
 def step_times(skill: lfd.Skill, course: lfd.Course | None = None) -> np.ndarray:
@@ -34,7 +35,11 @@ def main() -> None:
         name: (replace(default, reference=lfd.Reference.from_flight(maneuver(name, "quadrotor"))),)
         for name in ("figure-eight", "flip")
     }
-    flights["figure-eight through the fence and eight obstacles"] = draw(2, obstacles=8)
+    blocked, course = draw(2, obstacles=8)
+    # A detour needs time before the obstacle and after it.
+    before, after = (lfd.Reference.hover(blocked.reference.states[end], 3.0) for end in (0, -1))
+    blocked = replace(blocked, reference=concatenate(before, blocked.reference, after))
+    flights["figure-eight through the fence and eight obstacles"] = blocked, course
     for name, flight in flights.items():
         # The flights are the same, so the least of each step's times leaves out the computer's other work.
         median, worst = np.percentile(np.min([step_times(*flight) for _ in range(3)], axis=0), [50, 99])

@@ -86,7 +86,7 @@ def fly(seed: int) -> Outcome:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first-seed", type=int, default=3000)
+    parser.add_argument("--first-seed", type=int, default=4000)
     parser.add_argument("--count", type=int, default=100)
     arguments = parser.parse_args()
     outcomes = []
